@@ -1,0 +1,45 @@
+"""Exact predictor selection at every gridpoint, for seasonal forecasts."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gridsel.errors import GridselError as GridselError
+
+__version__ = "0.1.0"
+
+# The scientific libraries take a second to import, so each name is loaded at its first use.
+_HOMES = {
+    "analysis.comparison": ["compare"],
+    "analysis.grids": ["regrid"],
+    "analysis.predictors": ["Concurrent", "Trend"],
+    "analysis.regions": ["box_mean", "mask", "region"],
+    "analysis.seasons": ["seasonal"],
+    "analysis.selection": ["select"],
+    "io.fields": ["open_field"],
+    "io.indices": ["open_index"],
+}
+__all__ = ["GridselError", *(name for names in _HOMES.values() for name in names)]
+
+if TYPE_CHECKING:
+    from gridsel.analysis.comparison import compare as compare
+    from gridsel.analysis.grids import regrid as regrid
+    from gridsel.analysis.predictors import Concurrent as Concurrent
+    from gridsel.analysis.predictors import Trend as Trend
+    from gridsel.analysis.regions import box_mean as box_mean
+    from gridsel.analysis.regions import mask as mask
+    from gridsel.analysis.regions import region as region
+    from gridsel.analysis.seasons import seasonal as seasonal
+    from gridsel.analysis.selection import select as select
+    from gridsel.io.fields import open_field as open_field
+    from gridsel.io.indices import open_index as open_index
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"gridsel.{home}"), name)
+    raise AttributeError(f"module 'gridsel' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

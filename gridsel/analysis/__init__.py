@@ -1,0 +1,1 @@
+"""Seasons, pairing, selection and skill, on labelled arrays."""

@@ -1,0 +1,208 @@
+"""The settings of a selection, checked once and then applied to any sample of cells."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+from numbers import Integral, Real
+
+import numpy as np
+
+from gridsel.analysis.methods import MAX_CANDIDATES, METHODS
+from gridsel.analysis.status import Status
+from gridsel.errors import GridselError, unknown
+from gridsel.kernels.bound import bound_leaders
+from gridsel.kernels.criteria import Leaders, choose_by_ftest, choose_by_score
+from gridsel.kernels.enumeration import enumerate_leaders
+from gridsel.kernels.ftest import ftest_table
+from gridsel.kernels.lanes import WIDTH
+from gridsel.kernels.residuals import Folds, choose_by_holdout
+from gridsel.kernels.sample import Group, Sample
+from gridsel.kernels.subsets import Subsets
+
+# With more models than this, bounds must prune, and they do only if the full model leaves some years spare.
+_UNPRUNED, _SPARE_YEARS = 2**20, 10
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise GridselError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def odd_window(name: str, value: object) -> int:
+    window = whole_number(name, value, 1)
+    if window % 2 == 0:
+        raise GridselError(f"{name} must be odd, so that the window has a middle year, not {value}.")
+    return window
+
+
+def default_min_years(years: int) -> int:
+    return max(10, ceil(7 * years / 10))
+
+
+@dataclass(frozen=True)
+class Selector:
+    methods: tuple[str, ...]
+    subsets: Subsets
+    order: tuple[int, ...]  # the kernels want the forced predictors last: their k-th is the user's order[k]
+    years: int
+    min_years: int
+    alpha: float
+    count_variance: bool
+    leave_out: int
+
+    @classmethod
+    def of(
+        cls,
+        names: Sequence[str],
+        years: int,
+        methods: tuple[str, ...],
+        *,
+        min_years: int | None = None,
+        alpha: float = 0.05,
+        count_variance: bool = True,
+        max_predictors: int | None = None,
+        always: str | Iterable[str] | None = None,
+        leave_out: int = 5,
+    ) -> "Selector":
+        forced = {always} if isinstance(always, str) else set(always or ())
+        for name in forced - set(names):
+            raise unknown("predictor in always:", name, names)
+        if len(names) > MAX_CANDIDATES:
+            raise GridselError(
+                f"{len(names)} predictors make {2 ** len(names):,} models. The limit is {MAX_CANDIDATES} predictors "
+                "for every method and any max_predictors. Drop some, or screen them."
+            )
+        most = len(names) if max_predictors is None else whole_number("max_predictors", max_predictors, 0)
+        if most < len(forced):
+            raise GridselError(f"max_predictors is {most}, but it counts the {len(forced)} named in always.")
+        if not isinstance(alpha, Real) or not 0 < alpha < 1:
+            raise GridselError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
+        subsets = Subsets(len(names), len(forced), min(most, len(names)))
+        needed = len(names) + _SPARE_YEARS if len(subsets) > _UNPRUNED else 0
+        least = max(default_min_years(years), needed) if min_years is None else whole_number("min_years", min_years, 2)
+        _check_limits(methods, subsets, min(least, years), needed)
+        order = tuple(sorted(range(len(names)), key=lambda k: names[k] in forced))
+        window = odd_window("leave_out", leave_out)
+        return cls(methods, subsets, order, years, least, float(alpha), bool(count_variance), window)
+
+    def sample(self, y: np.ndarray, columns: Sequence[np.ndarray], years: np.ndarray) -> Sample:
+        return Sample.of(y, [columns[k] for k in self.order], years)
+
+    def user_masks(self, masks: np.ndarray) -> np.ndarray:
+        """The kernels' masks with their bits in the order in which the predictors were given."""
+        if self.order == tuple(range(len(self.order))):
+            return masks
+        moved = sum((masks >> k & 1) << place for k, place in enumerate(self.order))
+        return np.where(masks < 0, masks, moved)
+
+    def status(self, sample: Sample) -> np.ndarray:
+        n, _, norm = sample.moments
+        status = np.zeros(len(n), np.int8)
+        status[norm == 0] = Status.CONSTANT
+        status[n < self.min_years] = Status.TOO_FEW_YEARS
+        status[n == 0] = Status.NO_DATA
+        return status
+
+    def choose(self, sample: Sample, period: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The kernels' mask for each (method, cell), and each cell's status. The splits halve `period`."""
+        status = self.status(sample)
+        masks = np.full((len(self.methods), len(status)), -1, np.int32)
+        for group in sample.groups(status == Status.FITTED):
+            chosen = self._by_fit(sample, group) | self._by_holdout(sample, group, period)
+            cells = group.cells if len(group.cells) < len(status) else slice(None)
+            for row, name in enumerate(self.methods):
+                masks[row, cells] = chosen[name]
+        failed = (masks < 0) & (status == Status.FITTED)
+        if failed.any():
+            status[failed.any(axis=0)] = Status.NO_CANDIDATE_MODEL
+            if "cp" in self.methods:
+                status[failed[self.methods.index("cp")] & (failed.sum(axis=0) == 1)] = Status.NO_FULL_MODEL_FOR_CP
+        return masks, status
+
+    @cached_property
+    def cost(self) -> float:
+        """Rough microseconds for a cell, which sizes the chunks."""
+        walks = sum(self.years if name == "cv" else 1 for name in self.methods if METHODS[name].folds)
+        return 0.1 + 5e-3 * walks * len(self.subsets) + min(3e-4 * len(self.subsets), 1.35**self.subsets.count / 20)
+
+    @cached_property
+    def _terms(self) -> dict[str, np.ndarray]:
+        """Each criterion as a * SSE + b * MSE_full, in an array (years, size, 2), ordered as the criterion is."""
+        n, p = np.arange(self.years + 1)[:, None], np.arange(1, self.subsets.most + 2)
+        terms = {}
+        for name in self.methods:
+            if penalty := METHODS[name].penalty:
+                # -2 ln L is n ln SSE plus a constant.
+                with np.errstate(over="ignore"):
+                    a, b = np.exp(penalty(p + self.count_variance, n) / np.maximum(n, 1)), 0 * p
+            elif name == "cp":
+                a, b = 1, 2 * p
+            else:
+                continue
+            terms[name] = np.stack(np.broadcast_arrays(np.where(n > p, a, np.inf), b), axis=-1)
+        return terms
+
+    @cached_property
+    def _ftests(self) -> dict[str, np.ndarray]:
+        levels = {"ftest": self.alpha, "ftest_bonferroni": self.alpha / max(len(self.subsets) - 1, 1)}
+        shape = self.years, self.subsets.forced, self.subsets.most
+        return {name: ftest_table(*shape, level) for name, level in levels.items() if name in self.methods}
+
+    def _by_fit(self, sample: Sample, group: Group) -> dict[str, np.ndarray]:
+        if not self._terms and not self._ftests:
+            return {}
+        leaders, forced = self._leaders(sample, group), self.subsets.forced
+        chosen = {name: choose_by_score(leaders, group.n, forced, terms) for name, terms in self._terms.items()}
+        if self._ftests:
+            masks = choose_by_ftest(leaders, group.n, forced, np.array(list(self._ftests.values())))
+            chosen.update(zip(self._ftests, masks, strict=True))
+        return chosen
+
+    def _leaders(self, sample: Sample, group: Group) -> Leaders:
+        if not _enumeration_is_faster(self.subsets, group.alike):
+            return self._bound(group)
+        leaders, doubtful = enumerate_leaders(group, self.subsets)
+        if doubtful.any():
+            again = sample.group(group.cells[doubtful], group.alike)
+            block, lane = np.divmod(np.flatnonzero(doubtful), WIDTH)
+            for rough, exact in zip(leaders, self._bound(again), strict=True):
+                rough[block, ..., lane] = again.by_cell(exact).T
+        return leaders
+
+    def _bound(self, group: Group) -> Leaders:
+        shape = self.years + 1, self.subsets.most + 1, 2
+        terms = np.array(list(self._terms.values())).reshape(-1, *shape)
+        return bound_leaders(group, self.subsets, terms, next(iter(self._ftests.values()), np.zeros((0, 0, 2))))
+
+    def _by_holdout(self, sample: Sample, group: Group, period: np.ndarray) -> dict[str, np.ndarray]:
+        chosen = {}
+        for name in self.methods:
+            if folds := METHODS[name].folds:
+                middle = period[0] + (period[-1] - period[0] + 1) // 2
+                train, test = folds(sample.years, middle, self.leave_out)
+                keep = test.any(axis=1)
+                chosen[name] = choose_by_holdout(group, self.subsets, Folds.of(train[keep], test[keep]))
+        return chosen
+
+
+def _enumeration_is_faster(subsets: Subsets, alike: bool) -> bool:
+    return len(subsets) <= 2**12
+
+
+def _check_limits(methods: tuple[str, ...], subsets: Subsets, years: int, needed: int) -> None:
+    request = f"{subsets.count} predictors make {len(subsets):,} models"
+    if over := [name for name in methods if name in METHODS and len(subsets) > METHODS[name].max_models]:
+        limit = min(METHODS[name].max_models for name in over)
+        fits = max(most for most in range(subsets.most) if len(Subsets(subsets.count, subsets.forced, most)) <= limit)
+        roomy = ", ".join(name for name, method in METHODS.items() if method.max_models >= len(subsets))
+        raise GridselError(
+            f"{request}, past the limit of {limit:,} for {', '.join(over)}. "
+            f"Set max_predictors to {fits} or less, or use only these methods: {roomy}."
+        )
+    if years < needed:
+        raise GridselError(
+            f"{request}, and an exact search of so many needs {needed} years at every cell, not {years}. "
+            "Set max_predictors, drop some predictors, or raise min_years."
+        )

@@ -1,0 +1,117 @@
+"""The gridsel command. Each command imports what it needs, so that --help is instant."""
+
+from collections.abc import Callable
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import click
+
+import gridsel
+from gridsel.errors import GridselError
+
+_PATH = click.Path(path_type=Path)
+_config = click.argument("config", type=_PATH)
+_set = click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a key: selection.min_years=30."
+)
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except GridselError as error:
+            raise click.ClickException(str(error)) from None
+        except MemoryError:
+            raise click.ClickException("Out of memory. Choose a smaller region, or fewer workers.") from None
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(gridsel.__version__, prog_name="gridsel")
+def main() -> None:
+    """Exact predictor selection at every gridpoint, for seasonal forecasts."""
+
+
+def _run_options(command: Callable[..., None]) -> Callable[..., None]:
+    command = click.option("--workers", type=int, help="Threads, or a local cluster's processes.")(command)
+    return _set(click.option("--scheduler", help="threads, distributed, or a scheduler's address.")(command))
+
+
+def _run(
+    config: Path, overrides: tuple[str, ...], out: Path | None, scheduler: str | None, workers: int | None
+) -> None:
+    from gridsel.workflow.config import load_config
+
+    flags = {"output": out, "compute.scheduler": scheduler, "compute.workers": workers}
+    settings = load_config(
+        config, [*overrides, *(f"{key}={value}" for key, value in flags.items() if value is not None)]
+    )
+    from gridsel.workflow import pipeline
+
+    click.echo(f"\n{pipeline.run(settings)}")
+
+
+@main.command()
+@click.option("--out", type=_PATH, default="gridsel-demo", show_default=True, help="The folder for results.")
+@_run_options
+def demo(**options: Any) -> None:
+    """Do the whole job on the embedded sample, with no network."""
+    _run(Path(str(files("gridsel") / "data" / "demo.yaml")), **options)
+
+
+@main.command()
+@click.argument("field")
+@click.argument("predictors", nargs=-1)
+@click.option("--season", help="The target season. By default the file's own, or DJF.")
+@click.option(
+    "--out", type=_PATH, default="gridsel.yaml", show_default=True, help="The config to write, or - to print it."
+)
+def init(field: str, predictors: tuple[str, ...], season: str | None, out: Path) -> None:
+    """Write a commented config from what the files hold."""
+    from gridsel.io.atomic import replacing
+    from gridsel.workflow.starter import starter_config
+
+    if out.exists():
+        raise GridselError(f"{out} exists already. Name another file with --out.")
+    text = starter_config(field, predictors, out.parent, season)
+    click.echo(text)
+    if str(out) != "-":
+        with replacing(out) as draft:
+            draft.write_text(text, encoding="utf-8")
+        click.echo(f"Written to {out}. Edit it, and then: gridsel check {out}", err=True)
+
+
+@main.command()
+@_config
+@_set
+def check(config: Path, overrides: tuple[str, ...]) -> None:
+    """Show years, units, gaps, pairing and cost, without fitting."""
+    from gridsel.workflow.check import check
+    from gridsel.workflow.config import load_config
+
+    click.echo(check(load_config(config, overrides)))
+
+
+@main.command()
+@_config
+@click.option("--out", type=_PATH, help="The folder for results, in place of the config's.")
+@_run_options
+def run(config: Path, **options: Any) -> None:
+    """Run what a config asks for."""
+    _run(config, **options)
+
+
+@main.command()
+@click.argument("results", type=_PATH)
+def plot(results: Path) -> None:
+    """Draw the figures again from a folder of saved results."""
+    from gridsel.io.folder import OutputFolder
+    from gridsel.workflow.pipeline import draw, files_written
+
+    folder = OutputFolder(results)
+    draw(folder)
+    click.echo(files_written(folder))

@@ -1,0 +1,24 @@
+"""The one exception that a user's mistake raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class GridselError(Exception):
+    """Bad input, with a message that names the cause and the cure."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[object]) -> GridselError:
+    """The error for a name that is not among `choices`, naming the nearest one."""
+    valid = {str(choice).lower(): str(choice) for choice in choices}
+    nearest = get_close_matches(str(name).lower(), valid, n=1, cutoff=0.5)
+    hint = f" Did you mean '{valid[nearest[0]]}'?" if nearest else ""
+    return GridselError(f"Unknown {kind} '{name}'.{hint} Choices: {', '.join(valid.values()) or 'none'}.")
+
+
+class ChoiceNeeded(GridselError):
+    """A file holds several series, and `choices` are their names."""
+
+    def __init__(self, message: str, choices: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.choices = list(choices)

@@ -1,0 +1,1 @@
+"""A path in, a tidy DataArray out; results out."""

@@ -1,0 +1,187 @@
+"""The text format of IRI's Climate Predictability Tool, version 10."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from gridsel.analysis.timeline import first_days
+from gridsel.errors import GridselError
+from gridsel.io.text import is_blank, masked, numbers, read_lines
+
+SIGNATURE = "xmlns:cpt=http://iri.columbia.edu/CPT/v10/"
+_TAG = re.compile(r"(?:cpt|cf):(\w+)\s*=\s*([^,\t]*)", re.IGNORECASE)
+_DATE = re.compile(
+    r"(\d{4})(?:-(\d\d?)(?:-(\d\d?))?)?(?:T[\d:]+)?(?:/(?:(\d{4})-)?(\d\d?)(?:-(\d\d?))?(?:T[\d:]+)?)?", re.ASCII
+)
+_KEYS = {"z": "level", "model": "model", "m": "member", "c": "category"}
+_MAX_VALUES = 2**28
+
+
+@dataclass(frozen=True)
+class _Block:
+    line: int
+    tags: dict[str, str]
+    columns: list[str]
+    extras: dict[str, list[str]]  # the cpt:X, cpt:Y and other rows of a station block
+    labels: list[str]
+    values: np.ndarray
+
+
+def read_cpt(path: Path, missing: float | Sequence[float] | None) -> dict[str, xr.DataArray]:
+    """Each field of the file, or each index."""
+    fields: dict[str, list[_Block]] = defaultdict(list)
+    for block in _blocks(path):
+        fields[block.tags.get("field") or "field"].append(block)
+    if not fields:
+        raise GridselError(f"{path} has a CPT header but no data.")
+    found: dict[str, xr.DataArray] = {}
+    for name, blocks in fields.items():
+        data = _assemble(path, blocks)
+        if missing is not None or "missing" not in blocks[0].tags:
+            data.values = masked(path, data.values, [], missing)
+        if "index" in data.dims:
+            found |= {str(index): data.sel(index=index, drop=True) for index in data["index"].values}
+        else:
+            found[name] = data
+    return found
+
+
+def _cells(line: str) -> list[str]:
+    return [cell.strip().strip('"') for cell in (line.split("\t") if "\t" in line.strip() else line.split())]
+
+
+def _blocks(path: Path) -> Iterator[_Block]:
+    lines = [(number, line) for number, line in enumerate(read_lines(path), 1) if line.strip()]
+    is_header = [line.lstrip('" ')[:3].lower() in ("cpt", "cf:") and "=" in line for _, line in lines]
+    starts = [place for place, header in enumerate(is_header) if header]
+    tags: dict[str, str] = {}
+    listed = next((_cells(line)[1:] for _, line in lines[:10] if re.match(r"cpt:T\s", line)), [])
+    dates = set()
+    for start, end in pairwise([*starts, len(lines)]):
+        body = [row for row in lines[start + 1 : end] if not re.match(r"xmlns:|cpt:T\s", row[1])]
+        tags = tags | {name.lower(): value.strip(' "') for name, value in _TAG.findall(lines[start][1])}
+        dates.add(tags.get("t"))
+        if body or "nrow" in tags:
+            yield _block(path, lines[start][0], tags, body)
+    if tags.get("row", "").upper() == "Y" and len(set(listed) - {""}) > len(dates):
+        raise GridselError(f"{path} lists more dates than it has blocks. The file is cut short.")
+
+
+def _block(path: Path, number: int, tags: dict[str, str], body: list[tuple[int, str]]) -> _Block:
+    if not all(re.fullmatch(r"[1-9]\d{0,8}", tags.get(size, ""), re.ASCII) for size in ("nrow", "ncol")):
+        raise GridselError(f"{path}, line {number}: a block needs whole numbers for cpt:nrow and cpt:ncol.")
+    rows, width = int(tags["nrow"]), int(tags["ncol"])
+    extras = {
+        _cells(line)[0][4:].lower(): _cells(line)[1 : width + 1] for _, line in body[1:] if line.startswith("cpt:")
+    }
+    data = [(at, _cells(line)) for at, line in body[1:] if not line.startswith("cpt:")]
+    columns = [cell for cell in _cells(body[0][1]) if cell][-width:] if body else []
+    if len(data) != rows or len(columns) != width:
+        raise GridselError(
+            f"{path}, line {number}: the block declares {rows} rows of {width} values, but has {len(data)} of "
+            f"{len(columns)}. The file may be cut short."
+        )
+    for at, cells in data:
+        if len(cells) <= width or any(cells[width + 1 :]):
+            raise GridselError(f"{path}, line {at}: there are {len(cells) - 1} values, where cpt:ncol is {width}.")
+    flat = [cell for _, cells in data for cell in cells[1 : width + 1]]
+    try:
+        values = np.array(flat, float)
+    except ValueError:
+        values = numbers(path, flat, [at for at, _ in data for _ in range(width)])
+    code = [] if is_blank(tags.get("missing", "")) else numbers(path, [tags["missing"]], [number]).tolist()
+    values = masked(path, values.reshape(rows, width), code, [])
+    return _Block(number, tags, columns, extras, [cells[0] for _, cells in data], values)
+
+
+def _period(path: Path, line: int, text: str) -> tuple[int, int, int]:
+    """The first month number, the day, and the length in months: 0 for one day, and -1 for a plain year."""
+    found = _DATE.fullmatch(text)
+    if found:
+        year, month, day, last_year, last, last_day = (int(part) if part else 0 for part in found.groups())
+        if day and last and not last_day and not last_year:
+            last = month
+        first = 12 * year + (month or 1) - 1
+        length = 12 * (last_year - year if last_year else last < month) + last - month + 1
+        if month <= 12 and last <= 12 and day <= 31 and (not last or (month and 1 <= length <= 12)):
+            return (first, 1, length) if last else (first, day or 1, 0 if day else 1 if month else -1)
+    raise GridselError(f"{path}, line {line}: '{text[:40]}' is not a CPT date, such as 1981-06/09.")
+
+
+def _places(path: Path, block: _Block) -> tuple[tuple[str, ...], dict[str, Any]]:
+    """The dimensions and coordinates of the cells."""
+    layout = block.tags.get("row", "").lower(), block.tags.get("col", "").lower()
+
+    def degrees(cells: list[str]) -> np.ndarray:
+        return numbers(path, cells, [block.line] * len(cells))
+
+    if layout == ("y", "x"):
+        return ("lat", "lon"), {"lat": degrees(block.labels), "lon": degrees(block.columns)}
+    if layout == ("t", "index") and len(set(block.columns)) == len(block.columns):
+        return ("index",), {"index": block.columns}
+    if layout == ("t", "station") and all(len(block.extras.get(row, ())) == len(block.columns) for row in "xy"):
+        coords = {"lat": ("station", degrees(block.extras["y"])), "lon": ("station", degrees(block.extras["x"]))}
+        return ("station",), coords | {"station": block.columns}
+    raise GridselError(
+        f"{path}, line {block.line}: cpt:row and cpt:col must be Y and X; T and index, with distinct names; "
+        "or T and station, with a cpt:X and a cpt:Y for each."
+    )
+
+
+def _assemble(path: Path, blocks: list[_Block]) -> xr.DataArray:
+    """One field's blocks, keyed by their tags and not by their order."""
+    first = blocks[0]
+    cells, coords = _places(path, first)
+    records: dict[tuple[Any, ...], np.ndarray] = {}
+    for block in blocks:
+        gridded = len(cells) == 2
+        if block.columns != first.columns or (gridded and block.labels != first.labels):
+            raise GridselError(f"{path}, line {block.line}: the cells differ from those of the first block.")
+        dates = [block.tags.get("t", "")] if gridded else block.labels
+        periods = [_period(path, block.line, date) for date in dates]
+        ahead = periods[0][0] - _period(path, block.line, block.tags["s"])[0] if "s" in block.tags else None
+        for date, period, values in zip(dates, periods, [block.values] if gridded else block.values, strict=True):
+            key = (period, ahead, *(block.tags.get(tag, "") for tag in _KEYS))
+            if not np.array_equal(records.setdefault(key, values), values, equal_nan=True):
+                raise GridselError(f"{path}, line {block.line}: {date} occurs twice, with different values.")
+    keys = list(zip(*records, strict=True))
+    axes = _time_axes(path, keys[0], keys[1], coords) | {
+        dim: np.array(k) for dim, k in zip(_KEYS.values(), keys[2:], strict=True) if len(set(k)) > 1
+    }
+    index = []
+    for dim, labels in axes.items():
+        coords[dim], once, places = np.unique(labels, return_index=True, return_inverse=True)
+        index.append(places)
+        if dim == "time" and "months" in coords:
+            coords["months"] = "time", coords["months"][once]
+    shape = (*(len(coords[dim]) for dim in axes), *next(iter(records.values())).shape)
+    if len(set(zip(*index, strict=True))) < len(records) or np.prod(shape, dtype=float) > _MAX_VALUES:
+        raise GridselError(f"{path} mixes blocks that make no one field, such as seasons of different lengths.")
+    values = np.full(shape, np.nan)
+    values[tuple(index)] = list(records.values())
+    attrs = {name: first.tags[name] for name in ("units", "standard_name") if name in first.tags}
+    return xr.DataArray(values, coords, (*axes, *cells), attrs=attrs)
+
+
+def _time_axes(
+    path: Path, periods: Sequence[tuple[int, ...]], ahead: Sequence[int | None], coords: dict[str, Any]
+) -> dict[str, np.ndarray]:
+    """Each record's labels in time. The seasons' lengths are added to `coords`."""
+    months, days, lengths = np.array(periods).T
+    if any(lead is not None for lead in ahead):
+        if None in ahead or lengths.min() < 1 or np.ptp(lengths):
+            raise GridselError(f"{path} has forecasts, so each block needs a cpt:S, and a cpt:T of the same length.")
+        coords["months"] = lengths[0]
+        return {"start": first_days(months - np.array(ahead)), "lead": np.array(ahead)}
+    if (lengths == -1).all():
+        return {"year": months // 12}
+    if lengths.min() > 0:
+        coords["months"] = lengths
+    return {"time": first_days(months) + (days - 1).astype("timedelta64[D]")}

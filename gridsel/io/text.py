@@ -1,0 +1,144 @@
+"""Tables in text, as people and spreadsheets save them."""
+
+import csv
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from gridsel.errors import GridselError
+
+MAX_TEXT_BYTES = 2**30
+_BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "---", ".", "?", "missing"}
+_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+_CODE = re.compile(r"-9(\.9+0*|9+(\.9*0*)?)|99+\.9+0*|999+(\.0*)?")
+_THOUSANDS = r"[-+]?[1-9]\d?\d?({}\d\d\d)+({}\d*)?"
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    comment: bool
+
+
+def read_lines(path: Path) -> list[str]:
+    try:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise GridselError(f"{path} is past the limit of 1 GiB for a text file. Convert it to NetCDF.")
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise GridselError(f"Could not read {path}: {error.strerror}.") from None
+    if "\0" in text:
+        raise GridselError(f"{path} is not UTF-8 text. If it is a spreadsheet or UTF-16, save it as CSV in UTF-8.")
+    if not text.strip():
+        raise GridselError(f"{path} is empty.")
+    return text.replace("\u2212", "-").replace("\u00a0", " ").split("\n")
+
+
+def split_rows(path: Path, lines: Sequence[str], is_data: Callable[[list[str]], bool]) -> list[Row]:
+    """The rows that are not empty, split at the separator under which most lines are data."""
+    sample = [line for line in lines[:: len(lines) // 200 + 1] if not line.lstrip().startswith("#")]
+    try:
+        separator = max((";", "\t", "|", None, ","), key=lambda s: sum(is_data(_split(line, s)) for line in sample))
+        rows = []
+        for number, line in enumerate(lines, 1):
+            comment = line.lstrip().startswith("#")
+            cells = _split(line.lstrip("# \t") if comment else line, separator)
+            if any(cells):
+                rows.append(Row(number, cells, comment))
+    except csv.Error as error:
+        raise GridselError(f"{path} is not a table: {error}.") from None
+    return rows
+
+
+def _split(line: str, separator: str | None) -> list[str]:
+    if separator is None:
+        # Fixed columns run together where a minus sign fills the space between them.
+        return [cell.strip('"') for cell in re.sub(r"(?<=\d)(?=-\d+\.)", " ", line).split()]
+    cells = (
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if '"' in line else line.split(separator)
+    )
+    return [cell.strip() for cell in cells]
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def is_blank(cell: str) -> bool:
+    return cell.lower() in _BLANKS
+
+
+def key(name: object) -> str:
+    """A column's name without its letter case, spaces or punctuation."""
+    return "".join(filter(str.isalnum, str(name).lower()))
+
+
+def numbers(path: Path, cells: Sequence[str], lines: Sequence[int]) -> np.ndarray:
+    """Cells as numbers, with NaN for blanks. The cells together decide whether a comma is the decimal mark."""
+    commas = [cell for cell in cells if "," in cell]
+    mark = "."
+    if commas:
+        grouped = all(re.fullmatch(_THOUSANDS.format(",", r"\."), cell) for cell in commas)
+        points = any("." in cell and is_number(cell) for cell in cells)
+        if grouped and not points and not all(len(cell.lstrip("+-")) > 4 or is_blank(cell) for cell in cells):
+            raise GridselError(
+                f"{path}, line {lines[list(cells).index(commas[0])]}: the comma in {commas[0]} may mark decimals or "
+                "thousands. Save the numbers without thousands separators."
+            )
+        mark = "." if grouped and points else ","
+    other = "." if mark == "," else ","
+    grouping = re.compile(_THOUSANDS.format(re.escape(other), re.escape(mark)))
+    values = np.full(len(cells), np.nan)
+    for place, cell in enumerate(cells):
+        plain = (cell.replace(other, "") if commas and grouping.fullmatch(cell) else cell).replace(",", ".")
+        if is_number(plain) and plain.count(".") < 2 and np.isfinite(value := float(plain)):
+            values[place] = value
+        elif not is_blank(cell):
+            raise GridselError(
+                f"{path}, line {lines[place]}: '{cell[:40]}' is not a number. Leave a missing value empty."
+            )
+    return values
+
+
+def declared_codes(notes: Sequence[Row]) -> list[float]:
+    """The missing codes in the text around a table: one alone on a line, or in a line that says "missing"."""
+    codes = []
+    for row in notes:
+        text = " ".join(row.cells).strip()
+        words = [word.replace(",", ".") for word in re.findall(r"-?\d+(?:[.,]\d+)?", text)]
+        if "miss" in text.lower():
+            codes += [float(word) for word in words if _CODE.fullmatch(word)]
+        elif is_number(text) and len(words) == 1 and not row.comment and not re.fullmatch(r"[12]\d\d\d", text):
+            codes.append(float(words[0]))
+    return codes
+
+
+def looks_like_code(value: float) -> bool:
+    return abs(value) >= 1e20 or _CODE.fullmatch(f"{value:.6g}") is not None
+
+
+def _refuse_undeclared_codes(path: Path, values: np.ndarray) -> None:
+    seen = np.unique(values[~np.isnan(values)])
+    suspects = [value for value in (*seen[:3], *seen[-3:]) if looks_like_code(value)]
+    rest = np.setdiff1d(seen, suspects)
+    for value in suspects if len(rest) else ():
+        beyond = max(rest[0] - value, value - rest[-1])
+        if beyond > np.ptp(rest) or (value < 0 <= rest[0]):
+            raise GridselError(
+                f"{path} holds {value:g}, far outside its other values ({rest[0]:g} to {rest[-1]:g}), and does not "
+                f"declare it missing. If it is, set missing: {value:g}; if it is real, set missing: []."
+            )
+
+
+def masked(
+    path: Path, values: np.ndarray, declared: Sequence[float], missing: float | Sequence[float] | None
+) -> np.ndarray:
+    """Apply the file's own codes and the user's. A user who names any has settled what else is real."""
+    codes = [*declared, *np.atleast_1d(missing if missing is not None else [])]
+    values = np.where(np.isclose(values[..., None], codes, rtol=1e-6, atol=0).any(axis=-1), np.nan, values)
+    if missing is None:
+        _refuse_undeclared_codes(path, values)
+    return values

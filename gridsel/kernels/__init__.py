@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: no labels, files or messages."""

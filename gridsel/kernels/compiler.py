@@ -1,0 +1,24 @@
+"""How every kernel is compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+# Full fastmath would assume that no value is NaN, and NaN is how gaps and refused models travel.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile at first use, and cache on disk. Kernels are serial: dask supplies the threads."""
+    try:
+        return numba.njit(function, cache=True, **_OPTIONS)
+    except RuntimeError:  # numba found no writable folder for its cache
+        return numba.njit(function, **_OPTIONS)
+
+
+def step(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a part of a kernel. It may not allocate, which spares hot loops all reference counting."""
+    return numba.njit(
+        function, _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
+    )

@@ -1,0 +1,110 @@
+"""The best model of each size, by trying every subset on cross products.
+
+With the model's predictors swept out, adding predictor j lowers the error sum by c_j² / G_jj, where G holds
+the cross products of what is left of the predictors and c their products with the residual.
+"""
+
+import numpy as np
+
+from gridsel.kernels.compiler import kernel, step
+from gridsel.kernels.criteria import Leaders
+from gridsel.kernels.lanes import get, if_less, put
+from gridsel.kernels.sample import Blocks, Group, lane_array, load_block
+from gridsel.kernels.subsets import Subsets, Walk
+from gridsel.kernels.tolerances import TIE, WELL_POSED
+
+
+def enumerate_leaders(group: Group, subsets: Subsets) -> tuple[Leaders, np.ndarray]:
+    """The leaders of each cell, and which cells are too ill-conditioned or too closely fitted to trust them."""
+    k, (blocks, years, _) = subsets.count, group.blocks.y.shape
+    best, masks = (lane_array(blocks, subsets.most + 1) for _ in range(2))
+    full, weakest = (lane_array(blocks) for _ in range(2))
+    data = group.work(years), group.work(1, k, years), lane_array(1, years)
+    stack = group.work(k + 1, k, k), lane_array(k + 1, k), lane_array(k + 1)
+    _enumerate(group.blocks, subsets.walk, np.arange(years), *data, *stack, best, masks, full, weakest)
+    leaders = Leaders(best, masks, full, np.full_like(full, k))
+    return leaders, ~(np.minimum(full, weakest) > WELL_POSED).ravel()[: len(group.cells)]
+
+
+@step
+def _cross_products(x: np.ndarray, e: np.ndarray, gram: np.ndarray, cross: np.ndarray) -> None:
+    for a in range(x.shape[1]):
+        with_y = 0.0
+        for t in range(x.shape[2]):
+            with_y += get(x, 0, a, t) * get(e, 0, t)
+        put(with_y, cross, 0, a)
+        for b in range(a + 1):
+            with_x = 0.0
+            for t in range(x.shape[2]):
+                with_x += get(x, 0, a, t) * get(x, 0, b, t)
+            put(with_x, gram, 0, a, b)
+
+
+@step
+def _sweep(gram: np.ndarray, cross: np.ndarray, level: int, j: int) -> None:
+    """Fill the next level with predictors 0 to j - 1, after predictor j has been taken out of them."""
+    inverse = 1.0 / get(gram, level, j, j)
+    for a in range(j):
+        factor = get(gram, level, j, a) * inverse
+        put(get(cross, level, a) - factor * get(cross, level, j), cross, level + 1, a)
+        for b in range(a + 1):
+            put(get(gram, level, a, b) - factor * get(gram, level, j, b), gram, level + 1, a, b)
+
+
+@step
+def _enter(best: np.ndarray, masks: np.ndarray, b: int, size: int, error: float, mask: int) -> None:
+    leader, handicapped = get(best, b, size), error * (1.0 + TIE)
+    put(if_less(handicapped, leader, error, leader), best, b, size)
+    put(if_less(handicapped, leader, mask, get(masks, b, size)), masks, b, size)
+
+
+@kernel
+def _enumerate(
+    blocks: Blocks,
+    walk: Walk,
+    rows: np.ndarray,
+    present: np.ndarray,
+    x: np.ndarray,
+    e: np.ndarray,
+    gram: np.ndarray,
+    cross: np.ndarray,
+    sse: np.ndarray,
+    best: np.ndarray,
+    masks: np.ndarray,
+    full: np.ndarray,
+    weakest: np.ndarray,
+) -> None:
+    k, most = len(blocks.slot), best.shape[1] - 1
+    for b in range(len(blocks.y)):
+        load_block(blocks, b, rows, len(rows), present, x, e)
+        _cross_products(x, e, gram, cross)
+        # No subset has a smaller pivot than the full model has for the same predictor.
+        left, smallest = 1.0, 1.0
+        for level in range(k):
+            j = k - 1 - level
+            pivot, c = get(gram, level, j, j), get(cross, level, j)
+            left -= c * c / pivot
+            smallest = if_less(pivot, smallest, pivot, smallest)
+            _sweep(gram, cross, level, j)
+        put(left, full, b)
+        put(smallest, weakest, b)
+        put(1.0, sse, 0)
+        for size in range(most + 1):
+            put(np.inf if size else 1.0, best, b, size)
+            put(0.0, masks, b, size)
+        for node in range(1, len(walk.masks)):
+            size, j, mask = walk.size[node], walk.added[node], walk.masks[node]
+            if j == 0 and mask & 2:
+                continue
+            c, inverse = get(cross, size - 1, j), 1.0 / get(gram, size - 1, j, j)
+            error = get(sse, size - 1) - c * c * inverse
+            _enter(best, masks, b, size, error, mask)
+            if j == 1 and size < most:
+                # Its only child is entered here, from registers, which spares half of all sweeps.
+                overlap = get(gram, size - 1, 1, 0)
+                c = get(cross, size - 1, 0) - overlap * inverse * c
+                inverse = 1.0 / (get(gram, size - 1, 0, 0) - overlap * overlap * inverse)
+                _enter(best, masks, b, size + 1, error - c * c * inverse, mask | 1)
+            elif j and size < most:
+                put(error, sse, size)
+                _sweep(gram, cross, size - 1, j)

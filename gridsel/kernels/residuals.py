@@ -1,0 +1,178 @@
+"""Every subset's residuals, carried down the subset tree by modified Gram-Schmidt.
+
+Years that are held out take no part in the inner products but get every update, so their residuals are errors
+of prediction. A year's leverage h gives its leave-one-out error as e / (1 - h). A subset without full rank turns
+into NaN, and so do all that contain it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gridsel.kernels.compiler import kernel, step
+from gridsel.kernels.lanes import get, if_less, put
+from gridsel.kernels.sample import Blocks, Group, lane_array, load_block
+from gridsel.kernels.subsets import Subsets, Walk
+from gridsel.kernels.tolerances import EXACT, RANK, TIE
+
+
+class Folds(NamedTuple):
+    """Row f of `rows` lists `train[f]` training years, and then the test years up to `end[f]`.
+
+    A fold without test years stands for leave-one-out within its training years.
+    """
+
+    rows: np.ndarray
+    train: np.ndarray
+    end: np.ndarray
+
+    @classmethod
+    def of(cls, train: np.ndarray, test: np.ndarray) -> "Folds":
+        """From two boolean arrays (fold, year)."""
+        rows = np.argsort(np.where(train, 0, np.where(test, 1, 2)), axis=1, kind="stable")
+        return cls(rows, train.sum(axis=1), (train | test).sum(axis=1))
+
+
+class _Stack(NamedTuple):
+    """One level for each size of model on the way down."""
+
+    present: np.ndarray  # (row)
+    x: np.ndarray  # (size, predictor, row): what the model leaves of each predictor
+    square: np.ndarray  # (size, predictor): its sum of squares in the training years
+    rest: np.ndarray  # (size, row): 1 - h
+    weight: np.ndarray  # (row)
+    e: np.ndarray  # (size, row, lane)
+    cross: np.ndarray  # (size, predictor, lane): the products of x and e in the training years
+
+
+def _stack(group: Group, subsets: Subsets) -> _Stack:
+    years, depth, k, work = group.blocks.y.shape[1], subsets.most + 1, max(subsets.count, 1), group.work
+    of_predictors = work(years), work(depth, k, years), work(depth, k), work(depth, years), work(years)
+    return _Stack(*of_predictors, lane_array(depth, years), lane_array(depth, k))
+
+
+def choose_by_holdout(group: Group, subsets: Subsets, folds: Folds) -> np.ndarray:
+    """The mask with the lowest squared error on the folds' test years, or -1, for each cell."""
+    chosen = lane_array(len(group.blocks.y))
+    by_size = np.argsort(subsets.sizes, kind="stable") + subsets.forced
+    errors = lane_array(len(subsets.walk.masks))
+    _choose(group.blocks, subsets.walk, by_size, folds, _stack(group, subsets), errors, chosen)
+    return group.by_cell(chosen)
+
+
+@step
+def _start(blocks: Blocks, b: int, rows: np.ndarray, train: int, stack: _Stack) -> None:
+    """Put climatology at the root."""
+    load_block(blocks, b, rows, train, stack.present, stack.x, stack.e)
+    count = 0.0
+    for r in range(train):
+        count += get(stack.present, r)
+    share = 1.0 / count
+    for r in range(len(rows)):
+        put(1.0 - get(stack.present, r) * share, stack.rest, 0, r)
+    for a in range(len(blocks.slot)):
+        square, cross = 0.0, 0.0
+        for r in range(train):
+            value = get(stack.x, 0, a, r)
+            square += value * value
+            cross += value * get(stack.e, 0, r)
+        put(square, stack.square, 0, a)
+        put(cross, stack.cross, 0, a)
+
+
+@step
+def _pivot(stack: _Stack, size: int, j: int) -> tuple[float, float]:
+    """1 / (x'x) and the slope of predictor j, as it joins the model one level up. Both are 0 at the root."""
+    inverse, slope = 0.0, 0.0
+    if size:
+        square = get(stack.square, size - 1, j)
+        inverse = if_less(RANK, square, 1.0 / square, np.nan)
+        slope = get(stack.cross, size - 1, j) * inverse
+    return inverse, slope
+
+
+@step
+def _carry(stack: _Stack, size: int, j: int, inverse: float, train: int, end: int) -> None:
+    """Take predictor j out of those below it, which the model's descendants will add."""
+    x, up = stack.x, size - 1
+    for a in range(j):
+        overlap, square = 0.0, 0.0
+        for r in range(train):
+            overlap += get(x, up, j, r) * get(x, up, a, r)
+        overlap *= inverse
+        for r in range(train):
+            left = get(x, up, a, r) - overlap * get(x, up, j, r)
+            put(left, x, size, a, r)
+            square += left * left
+        for r in range(train, end):
+            put(get(x, up, a, r) - overlap * get(x, up, j, r), x, size, a, r)
+        put(square, stack.square, size, a)
+        put(get(stack.cross, up, a) - overlap * get(stack.cross, up, j), stack.cross, size, a)
+
+
+@step
+def _weight(stack: _Stack, up: int, size: int, j: int, r: int, inverse: float, keep: bool) -> float:
+    """1 / (1 - h) in row r. A year of leverage 1 cannot be left out."""
+    value = get(stack.x, up, j, r)
+    rest = get(stack.rest, up, r) - value * value * inverse
+    if keep:
+        put(rest, stack.rest, size, r)
+    return if_less(TIE, rest, 1.0 / rest, np.nan)
+
+
+@step
+def _error(stack: _Stack, size: int, j: int, train: int, end: int) -> float:
+    """Add predictor j to the model one level up. Returns its squared error on the test rows, or its PRESS."""
+    inverse, slope = _pivot(stack, size, j)
+    x, e, up, j = stack.x, stack.e, max(size - 1, 0), j if size else 0
+    is_parent, error = j > 0 and size < len(e) - 1, 0.0
+    if end > train:
+        for r in range(train, end):
+            miss = get(e, up, r) - slope * get(x, up, j, r)
+            error += miss * miss
+            if is_parent:
+                put(miss, e, size, r)
+    else:
+        # Shared weights are found apart, in a loop that vectorises along the years.
+        if stack.weight.ndim == 1:
+            for r in range(end):
+                put(_weight(stack, up, size, j, r, inverse, True), stack.weight, r)
+        for r in range(end):
+            miss = get(e, up, r) - slope * get(x, up, j, r)
+            if is_parent:
+                put(miss, e, size, r)
+            if stack.weight.ndim == 1:
+                miss *= get(stack.weight, r)
+            else:
+                miss *= _weight(stack, up, size, j, r, inverse, is_parent)
+            error += miss * miss
+    if is_parent:
+        _carry(stack, size, j, inverse, train, end)
+    return error
+
+
+@kernel
+def _choose(
+    blocks: Blocks, walk: Walk, by_size: np.ndarray, folds: Folds, stack: _Stack, errors: np.ndarray, chosen: np.ndarray
+) -> None:
+    for b in range(len(blocks.y)):
+        for node in range(len(errors)):
+            put(0.0, errors, node)
+        tested = 0.0
+        for f in range(len(folds.rows)):
+            train, end = folds.train[f], folds.end[f]
+            _start(blocks, b, folds.rows[f, :end], train, stack)
+            count = 0.0
+            for r in range(train if end > train else 0, end):
+                count += get(stack.present, r)
+            tested += count
+            for node in range(len(errors)):
+                error = _error(stack, walk.size[node], walk.added[node], train, end)
+                put(get(errors, node) + if_less(0.0, count, error, 0.0), errors, node)
+        lowest, mask = np.inf, -1.0
+        for node in by_size:
+            error = if_less(get(errors, node), EXACT, EXACT, get(errors, node))
+            bar = lowest * (1.0 - TIE)
+            mask = if_less(error, bar, walk.masks[node], mask)
+            lowest = if_less(error, bar, error, lowest)
+        put(if_less(0.0, tested, mask, -1.0), chosen, b)

@@ -1,0 +1,243 @@
+"""Each cell's sample: which years it has, whether it can be fitted, and its layout for the kernels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from gridsel.kernels.compiler import kernel, step
+from gridsel.kernels.lanes import WIDTH, get, if_less, put, root
+from gridsel.kernels.tolerances import CONSTANT
+
+
+class Blocks(NamedTuple):
+    """Cells in blocks of `WIDTH`, as the kernels take them."""
+
+    y: np.ndarray  # (block, year, lane): zero mean and unit sum of squares in each cell, NaN in gaps
+    shared: np.ndarray  # (predictor, year); the rows of local predictors are not read
+    local: np.ndarray  # (block, local predictor, year, lane)
+    slot: np.ndarray  # (predictor,): its place in `local`, or -1
+
+
+@dataclass(frozen=True)
+class Group:
+    """Cells that take one path through the kernels."""
+
+    cells: np.ndarray  # their places in the sample
+    n: np.ndarray  # their counts of years
+    blocks: Blocks
+    alike: bool  # no gaps and no local predictors, so that all have the same design matrix
+
+    def work(self, *shape: int) -> np.ndarray:
+        """A work array for what depends on the predictors alone."""
+        return np.zeros(shape) if self.alike else lane_array(*shape)
+
+    def by_cell(self, values: np.ndarray) -> np.ndarray:
+        """(block, ..., lane) as (..., cell)."""
+        return np.moveaxis(values, 0, -2).reshape(*values.shape[1:-1], -1)[..., : len(self.cells)]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The predictand and predictors of some cells. A year counts at a cell if all of them are present."""
+
+    y: np.ndarray  # (year, cell), C-ordered float64
+    shared: np.ndarray  # (predictor, year), complete
+    local: np.ndarray  # (local predictor, year, cell)
+    slot: np.ndarray
+    years: np.ndarray
+
+    @classmethod
+    def of(cls, y: np.ndarray, columns: list[np.ndarray], years: np.ndarray) -> "Sample":
+        """From a predictand (year, cell) and predictors, each (year,) or (year, cell)."""
+        is_local = np.array([column.ndim == 2 for column in columns], bool)
+        shared = np.zeros((len(columns), len(y)))
+        local = np.empty((is_local.sum(), *y.shape))
+        slot = np.where(is_local, np.cumsum(is_local) - 1, -1)
+        for k, column in enumerate(columns):
+            (local if is_local[k] else shared)[slot[k] if is_local[k] else k] = column
+        if len(local):
+            y = np.where(np.isfinite(local).all(axis=0), y, np.nan)
+        sample = cls(np.ascontiguousarray(y, np.float64), shared, local, slot, years)
+        complete = np.asarray(np.isfinite(shared).all(axis=0))
+        return sample if complete.all() else sample.in_years(complete)
+
+    def in_years(self, keep: np.ndarray) -> "Sample":
+        return Sample(
+            self.y[keep], self.shared.compress(keep, 1), self.local.compress(keep, 1), self.slot, self.years[keep]
+        )
+
+    def at(self, cells: np.ndarray) -> "Sample":
+        return replace(self, y=self.y.take(cells, 1), local=self.local.take(cells, 2))
+
+    @cached_property
+    def moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each cell's count of years, mean, and root sum of squares about it, which is zero for a constant."""
+        return _moments(self.y)
+
+    def group(self, cells: np.ndarray, alike: bool = False) -> Group:
+        n, mean, norm = self.moments
+        y = lane_array(-(-len(cells) // WIDTH), len(self.y))
+        _pack(self.y, cells, mean, norm, y)
+        local = lane_array(len(y), len(self.local), len(self.y))
+        if len(self.local):
+            padded = np.resize(cells, (len(y), WIDTH))
+            local[:] = self.local.take(padded, 2).transpose(2, 0, 1, 3)
+        return Group(cells, n[cells], Blocks(y, self.shared, local, self.slot), alike)
+
+    def groups(self, wanted: np.ndarray) -> Iterator[Group]:
+        """The wanted cells, those with one design matrix first."""
+        alike = (self.moments[0] == len(self.y)) & (len(self.local) == 0)
+        for kind in (True, False):
+            cells = np.flatnonzero(wanted & (alike == kind))
+            if len(cells):
+                yield self.group(cells, kind)
+
+
+def lane_array(*shape: int) -> np.ndarray:
+    """An unfilled array with a lane axis, aligned so that no vector straddles two cache lines."""
+    size = WIDTH * prod(shape)
+    memory = np.empty(size + 8)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + size].reshape(*shape, WIDTH)
+
+
+@kernel
+def _moments(y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    years, cells = y.shape
+    n, mean, norm = np.empty(cells, np.int64), np.empty(cells), np.empty(cells)
+    block, found = np.zeros((years, WIDTH)), np.empty((3, WIDTH))
+    for start in range(0, cells, WIDTH):
+        lanes = min(WIDTH, cells - start)
+        for t in range(years):
+            row = y[t, start : start + lanes]
+            for lane in range(lanes):
+                block[t, lane] = row[lane]
+        count, total, square = 0.0, 0.0, 0.0
+        for t in range(years):
+            value = get(block, t)
+            count += if_less(value * value, np.inf, 1.0, 0.0)
+            total += if_less(value * value, np.inf, value, 0.0)
+        centre = total / count
+        for t in range(years):
+            value = get(block, t) - centre
+            square += if_less(value * value, np.inf, value * value, 0.0)
+        put(count, found, 0)
+        put(centre, found, 1)
+        put(if_less(CONSTANT * count * centre * centre, square, root(square), 0.0), found, 2)
+        for lane in range(lanes):
+            n[start + lane], mean[start + lane], norm[start + lane] = found[0, lane], found[1, lane], found[2, lane]
+    return n, mean, norm
+
+
+@kernel
+def _pack(y: np.ndarray, cells: np.ndarray, mean: np.ndarray, norm: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` (block, year, lane). The last block's spare lanes repeat the last cell."""
+    source, centre, scale = np.empty(WIDTH, np.uint64), np.empty(WIDTH), np.empty(WIDTH)
+    for b in range(len(out)):
+        for lane in range(WIDTH):
+            cell = cells[min(b * WIDTH + lane, len(cells) - 1)]
+            source[lane], centre[lane], scale[lane] = cell, mean[cell], 1.0 / norm[cell]
+        for t in range(len(y)):
+            for lane in range(WIDTH):
+                out[b, t, lane] = y[t, source[lane]]
+            value = (get(out, b, t) - get(centre)) * get(scale)
+            put(if_less(value * value, np.inf, value, np.nan), out, b, t)
+
+
+@step
+def load_block(
+    blocks: Blocks, b: int, rows: np.ndarray, train: int, present: np.ndarray, x: np.ndarray, e: np.ndarray
+) -> None:
+    """Lay out the years `rows` of block b, centred on the first `train` of them, with zeros in the gaps.
+
+    Fills `present` (row), `x` (0, predictor, row) and `e` (0, row). A constant predictor becomes all zeros.
+    """
+    count, total = 0.0, 0.0
+    for r in range(len(rows)):
+        value = get(blocks.y, b, rows[r])
+        put(if_less(value, np.inf, 1.0, 0.0), present, r)
+        put(if_less(value, np.inf, value, 0.0), e, 0, r)
+        if r < train:
+            count += get(present, r)
+            total += get(e, 0, r)
+    mean = total / count
+    for r in range(len(rows)):
+        put(get(e, 0, r) - mean * get(present, r), e, 0, r)
+    for k in range(len(blocks.slot)):
+        for r in range(len(rows)):
+            if blocks.slot[k] < 0:
+                put(get(blocks.shared, k, rows[r]) * get(present, r), x, 0, k, r)
+            else:
+                put(if_less(0.0, get(present, r), get(blocks.local, b, blocks.slot[k], rows[r]), 0.0), x, 0, k, r)
+        centre, square = 0.0, 0.0
+        for r in range(train):
+            centre += get(x, 0, k, r)
+        centre /= count
+        for r in range(len(rows)):
+            anomaly = get(x, 0, k, r) - centre * get(present, r)
+            put(anomaly, x, 0, k, r)
+            if r < train:
+                square += anomaly * anomaly
+        scale = if_less(CONSTANT * count * centre * centre, square, 1.0 / root(square), 0.0)
+        for r in range(len(rows)):
+            put(get(x, 0, k, r) * scale, x, 0, k, r)
+
+
+@step
+def load_cell(blocks: Blocks, cell: int, k: int, rows: np.ndarray, out: np.ndarray) -> tuple[float, float]:
+    """Put predictor k's values in the years `rows` of one cell into `out`, centred and of unit length.
+
+    Returns the mean and the factor that was applied, which is zero for a constant.
+    """
+    n, slot = len(rows), blocks.slot[k]
+    if slot < 0:
+        for r in range(n):
+            out[r] = blocks.shared[k, rows[r]]
+    else:
+        for r in range(n):
+            out[r] = blocks.local[cell // WIDTH, slot, rows[r], cell % WIDTH]
+    mean, square = 0.0, 0.0
+    for r in range(n):
+        mean += out[r]
+    mean /= n
+    for r in range(n):
+        out[r] -= mean
+        square += out[r] * out[r]
+    scale = 1.0 / np.sqrt(square) if square > CONSTANT * n * mean * mean else 0.0
+    for r in range(n):
+        out[r] *= scale
+    return mean, scale
+
+
+@step
+def load_series(blocks: Blocks, cell: int, rows: np.ndarray, out: np.ndarray) -> int:
+    """Put one cell's predictand into `out` without its gaps, and its years into `rows`. Returns their count."""
+    n = 0
+    for t in range(blocks.y.shape[1]):
+        out[n] = blocks.y[cell // WIDTH, t, cell % WIDTH]
+        rows[n] = t
+        n += out[n] == out[n]
+    return n
+
+
+@step
+def project_out(unit: np.ndarray, vector: np.ndarray, n: int) -> float:
+    """One step of modified Gram-Schmidt on the first n entries. Returns the component that was removed."""
+    component = 0.0
+    for r in range(n):
+        component += unit[r] * vector[r]
+    for r in range(n):
+        vector[r] -= component * unit[r]
+    return component
+
+
+@step
+def sum_squares(vector: np.ndarray, n: int) -> float:
+    total = 0.0
+    for r in range(n):
+        total += vector[r] * vector[r]
+    return total

@@ -1,0 +1,12 @@
+"""Where rounding ends and a difference begins. Sums of squares are relative to the centred series' own."""
+
+# A predictor with less than this left after the others adds no rank. It is the square of R's 1e-7.
+RANK = 1e-14
+# An error sum below this is an exact fit, and all exact fits tie.
+EXACT = 1e-14
+# Criteria that differ by less than this share are tied.
+TIE = 1e-10
+# A series whose variance is below this share of its squared mean is constant.
+CONSTANT = 1e-26
+# Cross products square the condition number, so they are trusted only above this pivot and this error sum.
+WELL_POSED = 1e-5

@@ -1,0 +1,1 @@
+"""A result Dataset in, a Figure out."""

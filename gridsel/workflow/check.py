@@ -1,0 +1,74 @@
+"""What a config's inputs hold, without fitting anything."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from gridsel.analysis.coverage import coverage
+from gridsel.analysis.methods import TIPPETT, method_names
+from gridsel.analysis.pairing import Paired, checked_predictand, pair, pair_one, year_span
+from gridsel.analysis.selector import Selector
+from gridsel.analysis.timeline import origin
+from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
+from gridsel.workflow.schema import Config
+from gridsel.workflow.summary import cell_counts
+
+_COLLINEAR = 0.8
+
+
+def check(config: Config) -> str:
+    sources = Sources(config)
+    seasons = dict.fromkeys(config.predictand.season)
+    return "\n\n".join("\n".join(_season(sources, sources.inputs(season))) for season in seasons)
+
+
+def _held(data: xr.DataArray) -> str:
+    return f"{data.name} ({data.attrs.get('units') or 'no units'}) in {origin(data)}"
+
+
+def _season(sources: Sources, inputs: Inputs) -> list[str]:
+    config, (predictand, years) = sources.config, checked_predictand(inputs.predictand, "year")
+    paired = pair(predictand, inputs.predictors)
+    methods = method_names(config.selection.methods or TIPPETT)
+    keywords = selection_keywords(config)
+    selector = Selector.of(paired.names, len(paired.years), methods, leave_out=config.selection.leave_out, **keywords)
+    found = coverage(paired, selector)
+    shape = " x ".join(f"{size} {dim}" for dim, size in predictand.sizes.items() if dim != "year")
+    lines = [
+        f"Predictand: {_held(predictand)}",
+        f"  {predictand.attrs['season']} {predictand.attrs['how']}, {year_span(years)}, on {shape}",
+        "Predictors",
+    ]
+    for name, predictor in inputs.predictors.items():
+        column = pair_one(name, predictor, predictand, years)
+        lines.append(f"  {name}: {column.sentence}")
+        if name in sources.series:
+            kind = "local" if column.values.ndim > 1 else "shared"
+            lines.append(f"    {kind}: {_held(sources.series[name])}")
+            empty = paired.years[found["empty_years"].sel(series=name).values]
+            if len(lost := np.union1d(years[~column.covered], empty)):
+                lines.append(f"    years lost to {origin(sources.series[name])}: {year_span(lost)}")
+    usable = found["status"].values == 0
+    gappy = int((found["n_years"].values[usable] < len(paired.years)).sum())
+    lines += [
+        f"Period: {paired.years[0]}-{paired.years[-1]}, {len(paired.years)} years; a cell needs {selector.min_years}",
+        f"Cells that can be fitted: {cell_counts(found['status'].values)}; {gappy:,} of those fitted have gaps",
+    ]
+    if len(empty := paired.years[found["empty_years"].values[0]]):
+        lines.append(f"Years with no value anywhere in {origin(predictand)}: {year_span(empty)}")
+    lines += _collinear(paired)
+    return [*lines, f"Models: {len(selector.subsets):,} at each cell, for {', '.join(methods)}"]
+
+
+def _collinear(paired: Paired) -> list[str]:
+    """Local predictors are judged by their typical cell."""
+    series = {name: xr.DataArray(column.values) for name, column in paired.columns.items()}
+    lines = []
+    with np.errstate(all="ignore"):
+        for a, b in combinations(series, 2):
+            r = pd.Series(np.ravel(xr.corr(series[a], series[b], paired.dim))).dropna()
+            if len(r) and abs(r.median()) >= _COLLINEAR:
+                lines.append(f"Strongly collinear: {a} and {b} correlate at {r.median():.2f}")
+    return lines or [f"No two predictors correlate beyond {_COLLINEAR}"]

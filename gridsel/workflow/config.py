@@ -1,0 +1,118 @@
+"""Reading a config: YAML that can run no code, overrides, validation, and paths made absolute."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from gridsel.errors import GridselError
+from gridsel.workflow.schema import Config
+
+_MAX_BYTES = 2**20
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        """Keys stay as typed (YAML would read a predictor named NO as false), and none may repeat."""
+        seen = set()
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+                key.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)
+
+
+def _parse(text: str | bytes, source: object) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise GridselError(f"{source}{line}: not valid YAML: {error.problem}.{hint}") from None
+    except (yaml.YAMLError, RecursionError, ValueError):
+        raise GridselError(f"{source} is not a YAML text file in UTF-8.") from None
+
+
+def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
+    """Relative paths start at the config's folder, but those in `overrides` ("key.key=value") at the current one."""
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise GridselError(f"{path} is too large to be a config. To make one from data, use gridsel init.")
+        given = _parse(path.read_bytes(), path)
+    except OSError as error:
+        raise GridselError(f"Could not read the config {path}: {error.strerror}.") from None
+    if not isinstance(given, dict):
+        raise GridselError(f"{path} is not a config: it needs the sections predictand and predictors.")
+    given = _merged({"output": Config.model_fields["output"].default}, given)
+    _anchor(given, path.absolute().parent)
+    for override in overrides:
+        keys, equals, text = override.partition("=")
+        if not equals:
+            raise GridselError(f"--set takes key=value, such as selection.min_years=30, not '{override}'.")
+        change: Any = (
+            text if keys.lower().endswith(("path", "output")) and text[:1] != "[" else _parse(text, f"--set {keys}")
+        )
+        for key in reversed(keys.strip().split(".")):
+            change = {key: change}
+        _anchor(change, Path.cwd())
+        given = _merged(given, change)
+    return validated(given, path)
+
+
+def validated(given: dict[str, Any], source: object) -> Config:
+    try:
+        return Config.model_validate(given)
+    except ValidationError as error:
+        problem = error.errors(include_url=False)[0]
+        where = ".".join(str(part) for part in problem["loc"] if not isinstance(part, int))
+        message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        if problem["type"] == "missing":
+            message = "this is needed" if isinstance(problem["loc"][-1], str) else "two values are needed"
+        elif problem["type"] in ("model_type", "dict_type"):
+            message = "this takes keys and values, such as {kind: trend}"
+        elif problem["type"] != "value_error" and isinstance(problem["input"], str | int | float):
+            message += f", not {problem['input']!r}"
+        raise GridselError(f"{source}{': ' * bool(where)}{where}: {message}.") from None
+
+
+def as_yaml(config: Config) -> str:
+    return yaml.safe_dump(config.model_dump(mode="json", exclude_none=True), sort_keys=False, allow_unicode=True)
+
+
+def _merged(given: Any, change: Any) -> Any:
+    if not isinstance(given, dict) or not isinstance(change, dict):
+        return change
+    given = dict(given)
+    for key, value in change.items():
+        own = key if key in given else next((own for own in given if str(own).lower() == str(key).lower()), key)
+        given[own] = _merged(given.get(own), value)
+    return given
+
+
+def _sections(given: Any, depth: int = 3) -> Iterator[dict[str, Any]]:
+    if isinstance(given, dict) and depth:
+        yield given
+        for value in given.values():
+            yield from _sections(value, depth - 1)
+
+
+def _is_file(mask: Any) -> bool:
+    return isinstance(mask, str) and ("." in mask or "/" in mask)
+
+
+def _anchor(given: dict[str, Any], folder: Path) -> None:
+    def absolute(value: Any) -> Any:
+        if not isinstance(value, str | int) or isinstance(value, bool) or "://" in str(value):
+            return value
+        return str(folder / os.path.expanduser(str(value)))
+
+    for section in _sections(given):
+        for key, value in section.items():
+            name = str(key).strip().lower()
+            if name in ("path", "output", "boundaries") or (name == "mask" and _is_file(value)):
+                section[key] = [absolute(item) for item in value] if isinstance(value, list) else absolute(value)

@@ -1,0 +1,128 @@
+"""The predictand and predictors that a config describes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from gridsel.analysis.grids import regrid
+from gridsel.analysis.predictors import Concurrent, Trend
+from gridsel.analysis.regions import box_mean, mask, region
+from gridsel.analysis.seasons import seasonal
+from gridsel.analysis.timeline import origin
+from gridsel.errors import GridselError
+from gridsel.geography import positions
+from gridsel.io.fields import file_kind, open_field
+from gridsel.io.indices import open_index
+from gridsel.io.sources import find_files, unpacked
+from gridsel.months import Season
+from gridsel.workflow.schema import Config, Data, Predictor
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """One target season's. Large fields are still lazy."""
+
+    predictand: xr.DataArray
+    predictors: dict[str, Any]
+
+
+@contextmanager
+def _under(key: str) -> Iterator[None]:
+    """Say which part of the config an error belongs to."""
+    try:
+        yield
+    except GridselError as error:
+        raise GridselError(f"{key}: {error}") from None
+
+
+class Sources:
+    """A config's files, each opened once for all its seasons."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.files: list[Path] = []
+        with _under("predictand"):
+            self.field = self._open(config.predictand)
+        self.series = {}
+        for name, spec in config.predictors.items():
+            with _under(f"predictors.{name}"):
+                if spec.kind != "trend":
+                    self.series[name] = self.field if spec.kind == "persistence" else self._open(spec)
+
+    def inputs(self, season: str) -> Inputs:
+        spec = self.config.predictand
+        with _under("predictand"):
+            predictand = self._reduce(self.field, spec, season)
+            lat, lon = positions(predictand)
+            if extra := set(predictand.dims) - {"year", *lat.dims, *lon.dims}:
+                dim = extra.pop()
+                raise GridselError(
+                    f"{origin(predictand)} also varies along '{dim}'. Choose one value, as in "
+                    f"pick: {{{dim}: {predictand[dim].values[0]}}}."
+                )
+            if spec.years:
+                held = predictand["year"].values
+                predictand = predictand.sel(year=slice(*spec.years))
+                if not predictand.size:
+                    raise GridselError(
+                        f"years is {list(spec.years)}, but {season} is complete only in {held[0]}-{held[-1]}."
+                    )
+        predictors = {}
+        for name in self.config.predictors:
+            with _under(f"predictors.{name}"):
+                predictors[name] = self._predictor(name, Season.parse(season), predictand)
+        return Inputs(predictand, predictors)
+
+    def _open(self, spec: Data) -> xr.DataArray:
+        files = find_files(spec.path or [])
+        self.files += files
+        if not isinstance(spec, Predictor):
+            data = open_field(files, spec.variable, pick=spec.pick, missing=spec.missing)
+        elif spec.kind == "index" or (spec.kind is None and file_kind(unpacked(files[0])) == "table"):
+            data = open_index(files, spec.column or spec.variable, missing=spec.missing, date_format=spec.date_format)
+        else:
+            name = spec.variable or spec.column
+            data = open_field(files, name, pick=spec.pick, missing=spec.missing, first_lead=spec.first_lead)
+        return data.assign_attrs(units=spec.units) if spec.units else data
+
+    def _reduce(self, data: xr.DataArray, spec: Data, season: str | Season, issued: str | None = None) -> xr.DataArray:
+        if spec.region:
+            data = region(data, spec.region)
+        data = seasonal(data, season, spec.how, above=spec.above, below=spec.below, issued=issued)
+        if not spec.mask or not Path(spec.mask).is_absolute():
+            return mask(data, spec.mask) if spec.mask else data
+        self.files += find_files(spec.mask)
+        return mask(data, open_field(spec.mask))
+
+    def _predictor(self, name: str, target: Season, predictand: xr.DataArray) -> Any:
+        spec = self.config.predictors[name]
+        if spec.kind == "trend":
+            return Trend()
+        data = self.series[name]
+        if spec.kind == "hindcast" and "start" not in data.dims:
+            raise GridselError(f"{origin(data)} has no forecast starts and leads, so it is no hindcast.")
+        if spec.kind == "persistence":
+            shared = self.config.predictand.keywords("path", "season", "years", "mask")
+            spec = spec.model_copy(update={k: v for k, v in shared.items() if k not in spec.model_fields_set})
+        is_same = ("start" in data.dims or spec.concurrent) and not spec.months_before
+        season = spec.season or (target if is_same else target.before(spec.months_before or 3, spec.gap))
+        data = self._reduce(region(data, spec.box) if spec.box else data, spec, season, spec.issued)
+        if spec.box:
+            data = box_mean(data, spec.box).compute()
+        if spec.regrid:
+            data = regrid(data, predictand, spec.regrid)
+        return Concurrent(data) if spec.concurrent else data
+
+
+def selection_keywords(config: Config) -> dict[str, Any]:
+    """The `selection` section's keywords that every stage takes."""
+    keywords = config.selection.keywords("methods", "coefficients", "leave_out")
+    spelt = {name.lower(): name for name in config.predictors}
+    always = [
+        name if name in config.predictors else spelt.get(name.lower(), name) for name in keywords.get("always", ())
+    ]
+    return keywords | {"always": always}

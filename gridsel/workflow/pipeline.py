@@ -1,0 +1,117 @@
+"""A run: inputs, stages, files, and then figures."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import xarray as xr
+
+from gridsel.analysis.comparison import compare
+from gridsel.analysis.methods import TIPPETT
+from gridsel.analysis.selection import select
+from gridsel.errors import GridselError
+from gridsel.io.folder import OutputFolder
+from gridsel.io.results import open_result, station_table, write_csv, write_netcdf
+from gridsel.io.sources import checksum
+from gridsel.workflow.config import as_yaml
+from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
+from gridsel.workflow.progress import stage
+from gridsel.workflow.schedulers import scheduler
+from gridsel.workflow.schema import Config
+from gridsel.workflow.summary import summarise, why_nothing_fits
+
+TITLES = {"selection": "Selected models", "comparison": "Comparison of selection methods"}
+# Seasonal fields up to this size stay in memory between stages. Larger ones are read again by each.
+_HELD_BYTES = 2e9
+
+
+def run(config: Config) -> str:
+    """Do what the config asks, and return the summary."""
+    seasons, summary = list(dict.fromkeys(config.predictand.season)), []
+    with stage("Opening files"):
+        sources = Sources(config)
+        inputs = {season: sources.inputs(season) for season in seasons}
+    folder = OutputFolder(Path(config.output), sources.files)
+    prefixes = {season: f"{season}/" if len(seasons) > 1 else "" for season in seasons}
+    for prefix in prefixes.values():
+        for name in TITLES:
+            folder.check(f"{prefix}{name}.nc")
+    with ThreadPoolExecutor(1) as pool, scheduler(config.compute), folder.batch(lambda name: True) as draft:
+        checksums = pool.submit(lambda: {str(path): checksum(path) for path in dict.fromkeys(sources.files)})
+        for season, prefix in prefixes.items():
+            results = _analyse(config, inputs.pop(season), season)
+            provenance = {"config": as_yaml(config), "input_sha256": json.dumps(checksums.result())}
+            with stage(f"{season}: writing"):
+                for name, result in results.items():
+                    write_netcdf(result.assign_attrs(provenance), draft(f"{prefix}{name}.nc"), TITLES[name])
+                    if (table := station_table(result)) is not None:
+                        write_csv(table, draft(f"{prefix}{name}.csv"))
+            summary.append(summarise(results))
+    if config.figures:
+        draw(folder)
+    return "\n\n".join([*summary, files_written(folder)])
+
+
+def _held(inputs: Inputs) -> Inputs:
+    """The inputs, read once if they fit in memory."""
+
+    def hold(data: Any) -> Any:
+        return data.persist() if isinstance(data, xr.DataArray) and data.chunks and data.nbytes < _HELD_BYTES else data
+
+    return Inputs(hold(inputs.predictand), {name: hold(value) for name, value in inputs.predictors.items()})
+
+
+def _analyse(config: Config, inputs: Inputs, season: str) -> dict[str, xr.Dataset]:
+    keywords, methods = selection_keywords(config), config.selection.methods or TIPPETT
+    lead = config.selection.coefficients or ("aicc" if "aicc" in methods else methods[0])
+    options: dict[str, Any] = keywords | {"coefficients": lead, "leave_out": config.selection.leave_out}
+    if inputs.predictand.chunks:
+        # Building the lazy maps checks every setting, before any time goes on reading.
+        select(inputs.predictand, inputs.predictors, methods, **options)
+    with stage(f"{season}: reading"):
+        inputs = _held(inputs)
+    with stage(f"{season}: selecting"):
+        maps = select(inputs.predictand, inputs.predictors, methods, **options).compute()
+        results = {"selection": maps, "comparison": compare(maps)}
+    if not results["comparison"]["n_cells"].any():
+        raise GridselError(why_nothing_fits(maps))
+    return results
+
+
+def draw(folder: OutputFolder) -> None:
+    """Draw every figure from the saved results, in the folder or in its seasons' folders."""
+    from gridsel.plots.gallery import gallery
+
+    saved = [f"{name}.nc" for name in TITLES]
+    places = sorted(
+        {
+            PurePosixPath(name).parent
+            for name in (*folder.names, *saved)
+            if PurePosixPath(name).name in saved and (folder.path / name).exists()
+        }
+    )
+    if not places:
+        raise GridselError(f"{folder.path} holds no results of gridsel run, such as selection.nc.")
+    with (
+        stage("Drawing") as advance,
+        folder.batch(lambda name: "figures" in PurePosixPath(name).parts) as draft,
+        ExitStack() as files,
+    ):
+        drawings: dict[str, Any] = {}
+        for place in places:
+            paths = {name: folder.path / place / f"{name}.nc" for name in TITLES}
+            results = {name: files.enter_context(open_result(path)) for name, path in paths.items() if path.exists()}
+            drawings |= {str(place / "figures" / f"{name}.png"): make for name, make in gallery(results).items()}
+        for done, (name, make) in enumerate(drawings.items()):
+            make().savefig(draft(name), format="png", pil_kwargs={"compress_level": 3})
+            advance(done + 1, len(drawings))
+
+
+def files_written(folder: OutputFolder) -> str:
+    paths = [PurePosixPath(name) for name in folder.names]
+    drawn = [path.parent for path in paths if path.suffix == ".png"]
+    listed = [str(path) for path in paths if path.suffix != ".png"]
+    listed += [f"{parent}/ ({drawn.count(parent)} figures)" for parent in dict.fromkeys(drawn)]
+    return f"Written to {folder.path}: {', '.join(listed)}"

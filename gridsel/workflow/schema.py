@@ -1,0 +1,159 @@
+"""What a config may say. The descriptions become docs/config.md."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from gridsel.errors import GridselError, unknown
+from gridsel.months import Season
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _listed(value: Any) -> Any:
+    return value if value is None or isinstance(value, list) else [value]
+
+
+def _in_order(years: tuple[int, int]) -> tuple[int, int]:
+    if years[0] > years[1]:
+        raise ValueError("the first year comes after the last")
+    return years
+
+
+def _season(value: Any) -> str:
+    try:
+        return str(Season.parse(value if isinstance(value, str | int) else "a list"))
+    except GridselError as error:
+        raise ValueError(str(error)) from None
+
+
+Lower, Listed = BeforeValidator(_lower), BeforeValidator(_listed)
+Name = Annotated[str, Lower]
+SeasonName = Annotated[str, BeforeValidator(_season)]
+Years = Annotated[
+    tuple[int, int], BeforeValidator(lambda v: v.split("-") if isinstance(v, str) else v), AfterValidator(_in_order)
+]
+
+
+def _key(description: str, default: Any = None, **limits: Any) -> Any:
+    return Field(default, description=description, **limits)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if given is None or given is True:
+            return {}
+        if not isinstance(given, dict):
+            return given
+        keys = {str(key).strip().lower().replace("-", "_"): value for key, value in given.items()}
+        for key in keys:
+            if key not in cls.model_fields:
+                raise ValueError(str(unknown("key", key, cls.model_fields)))
+        if len(keys) < len(given):
+            raise ValueError("a key is given twice, in different letter cases")
+        return keys
+
+    def keywords(self, *leaving: str) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True, exclude=set(leaving))
+
+
+class Box(Section):
+    lat: tuple[float, float] | None = _key("`[south, north]`.")
+    lon: tuple[float, float] | None = _key("`[west, east]`, running east, in either longitude convention.")
+
+
+def _box(value: Any) -> Any:
+    return value if value is None or isinstance(value, str) else Box.model_validate(value).keywords()
+
+
+BoxOrName = Annotated[Any, BeforeValidator(_box)]
+
+
+class Data(Section):
+    path: Annotated[list[str] | None, Listed] = _key("A file, pattern, Zarr store or URL, or a list of them.")
+    variable: str | None = _key("Needed where the file holds several.")
+    pick: dict[str, str | float] | None = _key("One label of each further dimension, such as `{level: 850}`.")
+    missing: Annotated[list[float] | None, Listed] = _key("Missing codes that the file does not declare.")
+    units: str | None = _key("The units, where the file's label is absent or wrong. No value is converted.")
+    how: Annotated[Literal["mean", "sum", "total", "count"], Lower] = _key(
+        "`mean`, weighted by days; `sum`; `total` of a rate; or `count` of days.", "mean"
+    )
+    above: float | None = _key("With `how: count`, count the days with at least this value.")
+    below: float | None = _key("With `how: count`, count the days with less than this value.")
+    region: BoxOrName = _key("Keep the cells in `{lat: [south, north], lon: [west, east]}`.")
+    mask: str | None = _key("`land`, `sea`, or a NetCDF file on the same grid that is non-zero at the cells to keep.")
+
+
+class Predictand(Data):
+    path: Annotated[list[str], Listed] = _key("A file, pattern, Zarr store or URL, or a list of them.", ...)
+    season: Annotated[list[SeasonName], Listed] = _key(
+        "`DJF`, `Dec-Feb` or `Jul`. With a list, each season gets a folder of its own.", ..., min_length=1
+    )
+    years: Years | None = _key("`[first, last]`, by the year of the season's last month. By default, all.")
+
+
+class Predictor(Data):
+    kind: Annotated[Literal["index", "field", "hindcast", "trend", "persistence"] | None, Lower] = _key(
+        "`trend`, or `persistence` for the predictand's own earlier season. A file's kind is found from the file, "
+        "but a CSV of stations needs `field`."
+    )
+    column: str | None = _key("The name of an index's column, or its place counted from 1.")
+    date_format: str | None = _key("A `strptime` format, for an index whose dates could be read in two ways.")
+    season: SeasonName | None = _key("Its last occurrence before the target is used. A hindcast takes the target.")
+    months_before: int | None = _key(
+        "In place of `season`: this many months before the target. By default 3.", ge=1, le=12
+    )
+    gap: int = _key("With `months_before`: months left between those and the target.", 0, ge=0, le=11)
+    concurrent: bool = _key("Pair observations with the season that they overlap. This gives no forecast.", False)
+    issued: str | None = _key("A hindcast's start month, where several cover the target.")
+    first_lead: Literal[0, 1] | None = _key("The number that a hindcast with whole-number leads gives its start month.")
+    box: BoxOrName = _key(
+        "Make an index from the mean of `nino12`, `nino3`, `nino34`, `nino4`, or a box like `region`."
+    )
+    regrid: Annotated[Literal["linear", "nearest"] | None, Lower] = _key("Put a field on the predictand's cells.")
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        given = self.model_dump(exclude_defaults=True)
+        if self.kind == "trend" and len(given) > 1:
+            raise ValueError("a trend takes no other key")
+        if (self.kind in ("trend", "persistence")) == bool(self.path):
+            raise ValueError("give either a path, or kind: trend or kind: persistence")
+        if self.season and (self.months_before or self.gap):
+            raise ValueError("give either season, or months_before and gap")
+        if self.kind == "persistence" and self.concurrent:
+            raise ValueError("persistence cannot be concurrent, as it would be the predictand itself")
+        return self
+
+
+class Selection(Section):
+    methods: Annotated[list[Name] | None, Listed] = _key("By default, Tippett's nine.")
+    min_years: int | None = _key("The fewest complete years at a cell. By default 70% of the period, and at least 10.")
+    alpha: float = _key("The level of the significance tests.", 0.05)
+    count_variance: bool = _key("Whether the error variance counts as a parameter, as it does in R.", True)
+    max_predictors: int | None = _key("The most that a model may hold, those of `always` included.")
+    always: Annotated[list[str] | None, Listed] = _key("Predictors that every model holds.")
+    leave_out: int = _key("The odd window of years that the method `cv` leaves out.", 5)
+    coefficients: Name | None = _key("The method whose coefficients are saved. By default `aicc`, or else the first.")
+
+
+class Compute(Section):
+    scheduler: str = _key(
+        "`threads`; `distributed`, for a cluster on this machine; or a scheduler's address.", "threads"
+    )
+    workers: int | None = _key("Threads, or the cluster's processes. By default, one for each core.", ge=1, le=1024)
+
+
+class Config(Section):
+    predictand: Predictand = _key("What is to be predicted.", ...)
+    predictors: dict[str, Predictor] = _key("The candidates, by name.", ..., min_length=1)
+    selection: Selection = _key("The keywords of `gridsel.select`.", Selection())
+    compute: Compute = _key("Where the work runs.", Compute())
+    figures: bool = _key("Whether to draw figures.", True)
+    output: str = _key("The folder for results.", "results")

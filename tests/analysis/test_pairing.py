@@ -1,0 +1,84 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gridsel
+from gridsel.analysis.pairing import pair
+from gridsel.months import Season
+from samples import monthly_field
+
+TIME = pd.date_range("1960-01-01", "1979-12-01", freq="MS")
+CALENDAR = xr.DataArray(12.0 * TIME.year + TIME.month - 1, {"time": TIME})
+seasons = st.builds(Season, st.integers(1, 12), st.integers(1, 12))
+
+
+@given(target=seasons, own=seasons)
+def test_a_predictor_is_the_last_occurrence_that_ended_before_the_target(target, own):
+    paired = pair(gridsel.seasonal(CALENDAR, target), {"x": gridsel.seasonal(CALENDAR, own, "sum")})
+    last_month = paired.columns["x"].values.values / own.length + (own.length - 1) / 2
+    gap = np.array([target.start(year) for year in paired.years]) - last_month
+    assert ((gap >= 1) & (gap <= 12)).all()
+
+
+def test_a_missing_season_is_not_replaced_by_an_older_one():
+    son = gridsel.seasonal(CALENDAR, "SON").drop_sel(year=1965)
+    column = pair(gridsel.seasonal(CALENDAR, "DJF"), {"x": son}).columns["x"]
+    assert np.flatnonzero(np.isnan(column.values)).tolist() == [5]
+    assert column.sentence == "Sep-Nov 1960 predicts Dec 1960-Feb 1961"
+
+
+def test_the_same_season_takes_an_explicit_option():
+    djf = gridsel.seasonal(CALENDAR, "DJF")
+    assert pair(djf, {"x": djf}).columns["x"].values[0] == djf[0] and pair(djf, {"x": djf}).years[0] == 1962
+    np.testing.assert_array_equal(pair(djf, {"x": gridsel.Concurrent(djf)}).columns["x"].values, djf)
+
+
+def test_plain_arrays_are_paired_by_label():
+    y = xr.DataArray([1.0, 2, 3], {"year": [2002, 2000, 2001]})
+    paired = pair(y, {"x": pd.Series([5.0, 6, 7], [2001, 2002, 2003])})
+    assert paired.predictand.values.tolist() == [3, 1] and paired.columns["x"].values.values.tolist() == [5, 6]
+    with pytest.raises(gridsel.GridselError, match="No year"):
+        pair(y, {"x": y.assign_coords(year=y.year + 10)})
+
+
+def test_one_grid_is_recognised_through_rounding_order_and_convention():
+    field = monthly_field()
+    other = field.assign_coords(lat=field.lat + 1e-6, lon=field.lon % 360).sortby("lon").isel(lat=[2, 1, 0])
+    paired = pair(gridsel.seasonal(field, "DJF"), {"x": gridsel.Concurrent(gridsel.seasonal(other.T, "DJF"))})
+    np.testing.assert_allclose(paired.columns["x"].values, paired.predictand)
+
+
+@pytest.mark.parametrize("lon", [(-19, -9, 1, 11), (-20, -10, 0), (-20, -15, -10, -5, 0, 5, 10)])
+def test_another_grid_is_never_intersected_silently(lon):
+    with pytest.raises(gridsel.GridselError, match="regrid"):
+        pair(gridsel.seasonal(monthly_field(), "DJF"), {"x": gridsel.seasonal(monthly_field(lon=lon), "SON")})
+
+
+def hindcast(starts):
+    """Each value is the month number for which it is valid, and members differ about it."""
+    start = TIME[TIME.month.isin(starts)]
+    valid = xr.DataArray(12.0 * start.year + start.month - 1, {"start": start}) + xr.DataArray(
+        range(6), {"lead": range(6)}
+    )
+    return valid + xr.DataArray([-1, 1, np.nan], dims="member")
+
+
+def test_a_hindcast_is_paired_by_the_season_that_it_is_valid_for():
+    djf = gridsel.seasonal(CALENDAR, "DJF")
+    column = pair(djf, {"x": gridsel.seasonal(hindcast([11]), "DJF")}).columns["x"]
+    np.testing.assert_allclose(column.values, djf)
+    assert column.sentence == "the forecast issued in Nov 1960 for Dec 1960-Feb 1961 predicts Dec 1960-Feb 1961"
+
+
+def test_the_start_month_must_be_named_where_several_serve():
+    with pytest.raises(gridsel.GridselError, match=r"Oct, Nov\. Set issued"):
+        gridsel.seasonal(hindcast([10, 11]), "DJF")
+    assert gridsel.seasonal(hindcast([10, 11]), "DJF", issued="Oct").issued.dt.month[0] == 10
+
+
+def test_a_hindcast_issued_after_the_target_began_is_refused():
+    with pytest.raises(gridsel.GridselError, match="issued after"):
+        pair(gridsel.seasonal(CALENDAR, "DJF"), {"x": gridsel.seasonal(hindcast([1]), "JFM")})

@@ -1,0 +1,75 @@
+import cartopy.crs as ccrs
+import numpy as np
+import pytest
+import xarray as xr
+from matplotlib.colors import to_rgb
+from matplotlib.text import Text
+
+import gridsel
+from gridsel.plots.canvas import Canvas
+from gridsel.plots.gallery import gallery
+from gridsel.plots.selection import model_map
+from gridsel.plots.style import MODEL_COLOURS, NO_DATA
+from samples import labelled, regression
+
+ROW, COLUMN = np.meshgrid(np.arange(6.0), np.arange(8.0), indexing="ij")
+DOMAINS = {
+    "global": {"lat": np.linspace(75, -75, 6), "lon": np.arange(22.5, 360, 45)},
+    "date line": {"lat": np.arange(6.0) * 5, "lon": [-175.0, -165, -155, -145, 145, 155, 165, 175]},
+    "polar": {"lat": np.arange(60.0, 90, 5), "lon": np.arange(0.0, 360, 45)},
+    "curvilinear": {
+        "lat": (("y", "x"), 2 * ROW + 0.3 * COLUMN),
+        "lon": (("y", "x"), (355 + 2 * COLUMN - 0.3 * ROW) % 360),
+    },
+    "stations": {"lat": ("station", ROW.ravel() - 30), "lon": ("station", COLUMN.ravel() + 20)},
+}
+
+
+def inputs(domain, names):
+    predictand, predictors = labelled(*regression(count=len(names), cells=48, signal=1))
+    predictand[:, 9] = np.nan
+    dims = {"curvilinear": ("y", "x"), "stations": ("station",)}.get(domain, ("lat", "lon"))
+    values = predictand.values.reshape(30, *((6, 8) if len(dims) == 2 else (48,)))
+    field = xr.DataArray(values, {"year": predictand.year, **DOMAINS[domain]}, ("year", *dims), "cost in $ and $\\oops")
+    return field, dict(zip(names, predictors.values(), strict=True))
+
+
+@pytest.mark.parametrize("domain", DOMAINS)
+def test_each_cell_is_painted_in_its_place_in_its_model_s_colour(domain):
+    maps = gridsel.select(*inputs(domain, ["a", "b"]), "aic")
+    canvas = Canvas(maps)
+    canvas._lines = []
+    figure = model_map(maps, canvas=canvas)
+    figure.canvas.draw()
+    pixels = np.asarray(figure.canvas.buffer_rgba())[::-1, :, :3] / 255
+    masks, lat, lon = (array.values.ravel() for array in xr.broadcast(maps.model_aic, maps.lat, maps.lon))
+    points = canvas.projection.transform_points(ccrs.PlateCarree(), lon, lat)[:, :2]
+    x, y = figure.axes[0].transData.transform(points).astype(int).T
+    np.testing.assert_allclose(pixels[y, x], [to_rgb([*MODEL_COLOURS, NO_DATA][mask]) for mask in masks], atol=0.01)
+
+
+def assert_text_is_whole(name, figure):
+    figure.canvas.draw()
+    hidden = {id(text) for axes in figure.axes for axis in (axes.xaxis, axes.yaxis) for text in axis.findobj(Text)}
+    ticks = [
+        text
+        for axes in figure.axes
+        for axis in (axes.xaxis, axes.yaxis)
+        if axis.get_visible()
+        for text in (axis.label, *(tick.label1 for tick in axis._update_ticks()))
+    ]
+    texts = [text for text in figure.findobj(Text) if id(text) not in hidden] + ticks
+    boxes = [(text, text.get_window_extent()) for text in texts if text.get_visible() and text.get_text()]
+    assert boxes
+    for place, (text, box) in enumerate(boxes):
+        assert figure.bbox.contains(box.x0, box.y0) and figure.bbox.contains(box.x1, box.y1), (name, text)
+        for other, second in boxes[:place]:
+            assert text.get_rotation() % 90 or not box.padded(-1).overlaps(second), (name, text, other)
+
+
+@pytest.mark.parametrize(("domain", "count"), [("global", 2), ("date line", 10), ("curvilinear", 3), ("stations", 10)])
+def test_no_text_is_clipped_or_overlaps(domain, count):
+    names = ["_NINO3.4 $x^$", "Indian Ocean Dipole, September to November", *map(str, range(8))][:count]
+    maps = gridsel.select(*inputs(domain, names), ["aicc", "split_backward"])
+    for name, draw in gallery({"selection": maps, "comparison": gridsel.compare(maps)}).items():
+        assert_text_is_whole(name, draw())
