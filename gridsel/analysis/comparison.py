@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from gridsel.analysis.methods import method_names
@@ -39,15 +40,14 @@ def compare(maps: xr.Dataset, groups: Mapping[str, Iterable[str]] | None = None)
     masks = np.stack([chosen[name].transpose(*first.dims).values.ravel() for name in methods])
     fitted = (masks >= 0).any(axis=0)
     area = area_weights(chosen).broadcast_like(first).transpose(*first.dims).values.ravel()[fitted]
-    masks = masks.compress(fitted, axis=1)
+    masks, weights = _patterns(masks.compress(fitted, axis=1), area)
     bits = int(masks.max(initial=0)).bit_length()
     names = predictor_names(maps) if "predictors" in maps.attrs else [f"x{j + 1}" for j in range(bits)]
     members = {"all": tuple(methods)} | {name: g for name, g in TIPPETT_GROUPS.items() if set(g) <= set(methods)}
     members |= {str(name): method_names(group, methods) for name, group in (groups or {}).items()}
-    tallies = [_tally(row, area) for row in masks]
+    tallies = [_tally(row, weights) for row in masks]
     models = _listed_models(tallies, len(names))
     rows = dict(zip(methods, masks, strict=True))
-    weights = np.stack([np.ones_like(area), area])
     pairs = {(a, b): _agreement([rows[a], rows[b]], weights) for a in methods for b in methods if a <= b}
     sizes = np.arange(len(names) + 1)
     shares = {
@@ -60,7 +60,7 @@ def compare(maps: xr.Dataset, groups: Mapping[str, Iterable[str]] | None = None)
         "group_agreement": [_agreement([rows[name] for name in group], weights) for group in members.values()],
     }
     variables: dict[str, Any] = {
-        "n_cells": ("method", (masks >= 0).sum(axis=1).astype(np.int32), {"long_name": "Fitted cells"})
+        "n_cells": ("method", ((masks >= 0) @ weights[0]).astype(np.int32), {"long_name": "Fitted cells"})
     }
     for name, (dims, meaning) in _MEANINGS.items():
         plain, weighted = np.moveaxis(np.array(shares[name]), 1, 0)
@@ -72,12 +72,23 @@ def compare(maps: xr.Dataset, groups: Mapping[str, Iterable[str]] | None = None)
     return xr.Dataset(variables, coords, maps.attrs)
 
 
-def _tally(masks: np.ndarray, area: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _patterns(masks: np.ndarray, area: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct columns of `masks`, which are far fewer than the cells, with their counts and their areas."""
+    codes = np.zeros(len(area), np.int64)
+    for row in masks:
+        if codes.max(initial=0) >= 2**32:
+            codes = pd.factorize(codes)[0]
+        codes = codes * (int(row.max(initial=0)) + 2) + (row + 1)
+    codes, distinct = pd.factorize(codes)
+    example = np.empty(len(distinct), int)
+    example[codes] = np.arange(len(codes))
+    return masks[:, example], np.stack([np.bincount(codes), np.bincount(codes, area)])
+
+
+def _tally(masks: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The models that occur, and their shares (plain or by area, model)."""
-    area, masks = area[masks >= 0], masks[masks >= 0]
-    top = masks.max(initial=0)
-    seen, places = (np.arange(top + 1), masks) if top < 4096 else np.unique(masks, return_inverse=True)
-    counts = np.stack([np.bincount(places, weights, len(seen)) for weights in (None, area)])
+    seen, places = np.unique(masks[masks >= 0], return_inverse=True)
+    counts = np.stack([np.bincount(places, row[masks >= 0], len(seen)) for row in weights])
     with np.errstate(invalid="ignore"):
         return seen, counts / counts.sum(axis=1, keepdims=True)
 

@@ -15,7 +15,6 @@ from gridsel.analysis.timeline import first_days
 from gridsel.errors import GridselError
 from gridsel.io.text import is_blank, masked, numbers, read_lines
 
-SIGNATURE = "xmlns:cpt=http://iri.columbia.edu/CPT/v10/"
 _TAG = re.compile(r"(?:cpt|cf):(\w+)\s*=\s*([^,\t]*)", re.IGNORECASE)
 _DATE = re.compile(
     r"(\d{4})(?:-(\d\d?)(?:-(\d\d?))?)?(?:T[\d:]+)?(?:/(?:(\d{4})-)?(\d\d?)(?:-(\d\d?))?(?:T[\d:]+)?)?", re.ASCII
@@ -54,19 +53,19 @@ def read_cpt(path: Path, missing: float | Sequence[float] | None) -> dict[str, x
 
 
 def _cells(line: str) -> list[str]:
-    return [cell.strip().strip('"') for cell in (line.split("\t") if "\t" in line.strip() else line.split())]
+    return [cell.strip() for cell in (line.split("\t") if "\t" in line.strip() else line.split())]
 
 
 def _blocks(path: Path) -> Iterator[_Block]:
-    lines = [(number, line) for number, line in enumerate(read_lines(path), 1) if line.strip()]
-    is_header = [line.lstrip('" ')[:3].lower() in ("cpt", "cf:") and "=" in line for _, line in lines]
+    lines = [(number, line.replace('"', "")) for number, line in enumerate(read_lines(path), 1) if line.strip('"\t ')]
+    is_header = [line.lstrip()[:3].lower() in ("cpt", "cf:") and "=" in line for _, line in lines]
     starts = [place for place, header in enumerate(is_header) if header]
     tags: dict[str, str] = {}
     listed = next((_cells(line)[1:] for _, line in lines[:10] if re.match(r"cpt:T\s", line)), [])
     dates = set()
     for start, end in pairwise([*starts, len(lines)]):
         body = [row for row in lines[start + 1 : end] if not re.match(r"xmlns:|cpt:T\s", row[1])]
-        tags = tags | {name.lower(): value.strip(' "') for name, value in _TAG.findall(lines[start][1])}
+        tags = tags | {name.lower(): value.strip() for name, value in _TAG.findall(lines[start][1])}
         dates.add(tags.get("t"))
         if body or "nrow" in tags:
             yield _block(path, lines[start][0], tags, body)

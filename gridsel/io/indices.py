@@ -89,11 +89,15 @@ def _value_columns(table: Table, columns: list[int]) -> dict[str, int]:
 
 def _choose(table: Table, columns: list[int], wanted: str | int | None) -> tuple[str, int]:
     named = _value_columns(table, columns)
+    if not named:
+        raise GridselError(f"{table.path} has dates, but no column of values.")
     if wanted is None:
         matches = list(named)
     else:
         text = str(wanted).strip()
-        places = {str(place + offset): name for name, place in named.items() for offset in (1, -len(table.names))}
+        places = {
+            str(place + offset): name for name, place in named.items() for offset in (1, -1 - max(named.values()))
+        }
         matches = (
             [name for name in named if name == text]
             or [name for number, name in places.items() if number == text]

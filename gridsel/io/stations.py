@@ -29,7 +29,8 @@ def read_stations(path: Path, missing: float | Sequence[float] | None) -> xr.Dat
         )
     layout = layout_of(table)
     ids: dict[str, int] = {}
-    station = np.array([ids.setdefault(name, len(ids)) for name in table.column(found[0])])
+    names = table.column(found[0])
+    station = np.array([ids.setdefault(name.casefold().rstrip("."), len(ids)) for name in names])
     where = table.numbers(found[1:])
     first = np.unique(station, return_index=True)[1]
     if (wrong := ~np.isclose(where, where[first][station], atol=1e-3).all(axis=1) | (abs(where[:, 0]) > 90)).any():
@@ -44,7 +45,9 @@ def read_stations(path: Path, missing: float | Sequence[float] | None) -> xr.Dat
         series = {table.names[place]: table.numbers([place])[:, 0] for place in kept}
     time, once, step = np.unique(layout.time.ravel(), return_index=True, return_inverse=True)
     dim = "time" if time.dtype.kind == "M" else "year"
-    stations = xr.Dataset(coords={dim: time.astype("datetime64[s]") if dim == "time" else time, "station": list(ids)})
+    stations = xr.Dataset(
+        coords={dim: time.astype("datetime64[s]") if dim == "time" else time, "station": [names[row] for row in first]}
+    )
     for name, read in series.items():
         values, grid = masked(path, read, declared_codes(table.notes), missing), np.full((len(time), len(ids)), np.nan)
         grid[step, station] = values

@@ -53,7 +53,7 @@ def _is_when(cell: str) -> bool:
 
 def _dated_column(cells: list[str]) -> int | None:
     """The first column that holds a year or a date, if the row holds a number too."""
-    place = next((place for place, cell in enumerate(cells[:8]) if _is_when(cell)), None)
+    place = next((place for place, cell in enumerate(cells[:20]) if _is_when(cell)), None)
     return place if any(is_number(cell) for other, cell in enumerate(cells) if other != place) else None
 
 
@@ -98,6 +98,8 @@ def read_table(path: Path, lines: Sequence[str]) -> Table:
 def _opens_table(cells: list[str], dated: int, width: int) -> bool:
     """Whether a dated row is data, and not a title or PSL's line of first and last year."""
     values = [cell for place, cell in enumerate(cells) if place != dated and cell]
+    if len(values) == width - 1 and len(cells) == width:
+        return True
     if width > 2 and len(values) == 1 and year_of(values[0]):
         return False
     return all(is_number(cell) or is_blank(cell) for cell in values) or (
@@ -122,7 +124,9 @@ def _check_rows(table: Table, body: list[Row], span: range, is_data: list[bool],
 
 def _header(above: list[Row], width: int) -> list[str]:
     """The nearest line above the data that names its columns. In a comment, the year and month may go unnamed."""
-    for row in reversed(above[-3:]):
+    known = _YEAR_NAMES | _MONTH_NAMES | {"date", "time"}
+    # A row of units may stand between the header and the data.
+    for row in sorted(above[:-4:-1], key=lambda row: row.comment or not known & set(map(key, row.cells))):
         cells = row.cells[: max(place + 1 for place, cell in enumerate(row.cells) if cell)]
         missing = width - len(cells)
         numbered = cells[-12:] == [str(month) for month in range(1, 13)]

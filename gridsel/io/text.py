@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -34,7 +35,7 @@ def read_lines(path: Path) -> list[str]:
         raise GridselError(f"{path} is not UTF-8 text. If it is a spreadsheet or UTF-16, save it as CSV in UTF-8.")
     if not text.strip():
         raise GridselError(f"{path} is empty.")
-    return text.replace("\u2212", "-").replace("\u00a0", " ").split("\n")
+    return unicodedata.normalize("NFKC", text).replace("\u2212", "-").split("\n")
 
 
 def split_rows(path: Path, lines: Sequence[str], is_data: Callable[[list[str]], bool]) -> list[Row]:

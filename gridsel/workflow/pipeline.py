@@ -18,13 +18,11 @@ from gridsel.io.sources import checksum
 from gridsel.workflow.config import as_yaml
 from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
 from gridsel.workflow.progress import stage
-from gridsel.workflow.schedulers import scheduler
+from gridsel.workflow.schedulers import held, scheduler
 from gridsel.workflow.schema import Config
 from gridsel.workflow.summary import summarise, why_nothing_fits
 
 TITLES = {"selection": "Selected models", "comparison": "Comparison of selection methods"}
-# Seasonal fields up to this size stay in memory between stages. Larger ones are read again by each.
-_HELD_BYTES = 2e9
 
 
 def run(config: Config) -> str:
@@ -54,15 +52,6 @@ def run(config: Config) -> str:
     return "\n\n".join([*summary, files_written(folder)])
 
 
-def _held(inputs: Inputs) -> Inputs:
-    """The inputs, read once if they fit in memory."""
-
-    def hold(data: Any) -> Any:
-        return data.persist() if isinstance(data, xr.DataArray) and data.chunks and data.nbytes < _HELD_BYTES else data
-
-    return Inputs(hold(inputs.predictand), {name: hold(value) for name, value in inputs.predictors.items()})
-
-
 def _analyse(config: Config, inputs: Inputs, season: str) -> dict[str, xr.Dataset]:
     keywords, methods = selection_keywords(config), config.selection.methods or TIPPETT
     lead = config.selection.coefficients or ("aicc" if "aicc" in methods else methods[0])
@@ -71,7 +60,7 @@ def _analyse(config: Config, inputs: Inputs, season: str) -> dict[str, xr.Datase
         # Building the lazy maps checks every setting, before any time goes on reading.
         select(inputs.predictand, inputs.predictors, methods, **options)
     with stage(f"{season}: reading"):
-        inputs = _held(inputs)
+        inputs = Inputs(held(inputs.predictand), {name: held(data) for name, data in inputs.predictors.items()})
     with stage(f"{season}: selecting"):
         maps = select(inputs.predictand, inputs.predictors, methods, **options).compute()
         results = {"selection": maps, "comparison": compare(maps)}

@@ -2,12 +2,31 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import dask
 import dask.system
+import numpy as np
+import xarray as xr
 
 from gridsel.errors import GridselError, unknown
 from gridsel.workflow.schema import Compute
+
+
+# Seasonal fields up to this size stay in memory between stages. Larger ones are read again by each.
+_HELD_BYTES = 2e9
+
+
+def held(data: Any) -> Any:
+    """A lazy field, read once if it fits in memory: the cluster's, or else this process's."""
+    if not isinstance(data, xr.DataArray) or not data.chunks or data.nbytes > _HELD_BYTES:
+        return data
+    if dask.config.get("scheduler", None) != "threads":
+        return data.persist()
+    # Computing would hold the chunks and the joined array at once.
+    values = np.empty(data.shape, data.dtype)
+    data.data.store(values, lock=False)
+    return data.copy(deep=False, data=values)
 
 
 @contextmanager
