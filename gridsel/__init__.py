@@ -9,29 +9,42 @@ __version__ = "0.1.0"
 
 # The scientific libraries take a second to import, so each name is loaded at its first use.
 _HOMES = {
-    "analysis.comparison": ["compare"],
-    "analysis.grids": ["regrid"],
-    "analysis.predictors": ["Concurrent", "Trend"],
-    "analysis.regions": ["box_mean", "mask", "region"],
-    "analysis.seasons": ["seasonal"],
-    "analysis.selection": ["select"],
-    "io.fields": ["open_field"],
-    "io.indices": ["open_index"],
+    'analysis.comparison': ['compare'],
+    'analysis.forecasts': ['forecast'],
+    'analysis.grids': ['regrid'],
+    'analysis.hindcasts': ['hindcast'],
+    'analysis.noise': ['noise_test'],
+    'analysis.predictors': ['BestRegion', 'Concurrent', 'EOFs', 'Screened', 'Trend'],
+    'analysis.regions': ['box_mean', 'mask', 'region'],
+    'analysis.scores': ['score'],
+    'analysis.seasons': ['seasonal'],
+    'analysis.selection': ['select'],
+    'io.fields': ['open_field'],
+    'io.indices': ['open_index'],
+    'io.results': ['open_result'],
 }
 __all__ = ["GridselError", *(name for names in _HOMES.values() for name in names)]
 
 if TYPE_CHECKING:
     from gridsel.analysis.comparison import compare as compare
+    from gridsel.analysis.forecasts import forecast as forecast
     from gridsel.analysis.grids import regrid as regrid
+    from gridsel.analysis.hindcasts import hindcast as hindcast
+    from gridsel.analysis.noise import noise_test as noise_test
+    from gridsel.analysis.predictors import BestRegion as BestRegion
     from gridsel.analysis.predictors import Concurrent as Concurrent
+    from gridsel.analysis.predictors import EOFs as EOFs
+    from gridsel.analysis.predictors import Screened as Screened
     from gridsel.analysis.predictors import Trend as Trend
     from gridsel.analysis.regions import box_mean as box_mean
     from gridsel.analysis.regions import mask as mask
     from gridsel.analysis.regions import region as region
+    from gridsel.analysis.scores import score as score
     from gridsel.analysis.seasons import seasonal as seasonal
     from gridsel.analysis.selection import select as select
     from gridsel.io.fields import open_field as open_field
     from gridsel.io.indices import open_index as open_index
+    from gridsel.io.results import open_result as open_result
 
 
 def __getattr__(name: str) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
 
 
 class GridselError(Exception):
@@ -22,3 +23,9 @@ class ChoiceNeeded(GridselError):
     def __init__(self, message: str, choices: Iterable[str] = ()) -> None:
         super().__init__(message)
         self.choices = list(choices)
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise GridselError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)

@@ -70,7 +70,7 @@ Timing = tuple[np.ndarray, float]
 Runner = Callable[[Work], Timing]
 
 
-def timed(call: Callable[[], np.ndarray], cells: int) -> Timing:
+def timed(call: Callable[[], Any], cells: int) -> tuple[Any, float]:
     """The best of several turns, of which the first warms up."""
     seconds: list[float] = []
     while len(seconds) < 2 or (len(seconds) < 8 and sum(seconds) < 6):
@@ -89,6 +89,19 @@ def select(work: Work) -> Timing:
     with dask.config.set(scheduler="threads", num_workers=work.threads):
         maps, seconds = timed(call, work.cells)
     return np.stack([maps[f"model_{name}"] for name in work.methods]), seconds  # type: ignore[call-overload]
+
+
+def hindcast(work: Work) -> Timing:
+    data = work.labelled()
+    with dask.config.set(scheduler="synchronous"):
+        past, seconds = timed(lambda: gridsel.hindcast(*data, work.methods[0], leave_out=1), work.cells)
+    return past.to_array().values, seconds
+
+
+def forecast(work: Work) -> Timing:
+    data = replace(work, years=work.years + 1).labelled()
+    with dask.config.set(scheduler="synchronous"):
+        return timed(lambda: gridsel.forecast(*data, 1950 + work.years)["mean"].values, work.cells)
 
 
 def on_first(cells: int | None, peer: Callable[..., Any], work: Work) -> Timing:
@@ -166,6 +179,13 @@ def cases() -> Iterator[Case]:
         1 / 1.1,
         False,
     )
+    refit = partial(on_first, None, peers.numpy_hindcast)
+    yield Case("n=42, K=2, hindcast by AICc", Work(42, 2, 50_000, ("aicc",)), "NumPy", refit, 5, run=hindcast)
+    yield Case("n=60, K=10, hindcast by AICc", Work(60, 10, 10_000, ("aicc",)), "NumPy", refit, 40, run=hindcast)
+    selecting = "NumPy, selecting by BIC", numpy()[1]
+    yield Case("n=60, K=10, pooled forecast", replace(ten, cells=20_000), *selecting, 1, False, forecast)
+    single = "gridsel, one pooled forecast", forecast
+    yield Case("n=60, K=10, pooled hindcast", Work(60, 10, 2000, ("pooled",)), *single, None, False, hindcast)
 
 
 def row(case: Case) -> str:

@@ -60,6 +60,34 @@ def numpy_select(x: np.ndarray, y: np.ndarray, methods: tuple[str, ...]) -> np.n
     return chosen
 
 
+def numpy_hindcast(x: np.ndarray, y: np.ndarray, methods: tuple[str, ...]) -> np.ndarray:
+    """Leave one year out, select, refit, and give what gridsel.hindcast gives. Returns (output, year, cell)."""
+    folds, designs = [], dict(subsets(x))
+    for year, observed in enumerate(y):
+        others = np.arange(len(y)) != year
+        train, n = y[others], len(y) - 1
+        chosen = numpy_select(x[others], train, methods)[0]
+        mean, scale, dof = np.empty((3, len(chosen)))
+        order = np.argsort(chosen, kind="stable")
+        masks, starts = np.unique(chosen[order], return_index=True)
+        total = np.einsum("tc,tc->c", train, train)
+        for mask, cells in zip(masks, np.split(order, starts[1:]), strict=True):
+            q, r = np.linalg.qr(designs[mask][others])
+            along, point = q.T @ train.take(cells, 1), np.linalg.solve(r.T, designs[mask][year])
+            mean[cells], dof[cells] = point @ along, n - len(point)
+            scale[cells] = np.sqrt((total[cells] - (along * along).sum(axis=0)) / dof[cells] * (1 + point @ point))
+        ordered = np.sort(train.T, axis=1).T
+        low, high = (ordered[int(at)] * (1 - at % 1) + ordered[int(at) + 1] * (at % 1) for at in ((n - 1) / 3, (n - 1) / 1.5))
+        z = (np.stack([low, high, observed]) - mean) / scale
+        cdf, nu, at = special.stdtr(dof, z), np.arange(2.0, n), dof.astype(int) - 2
+        peak = 2 * np.sqrt(nu) / (nu - 1) / special.beta(0.5, nu / 2)
+        ratio = special.beta(0.5, nu - 0.5) / special.beta(0.5, nu / 2)
+        crps = scale * (z[2] * (2 * cdf[2] - 1) + peak[at] * ((1 + z[2] ** 2 / dof) ** ((1 - dof) / 2) - ratio[at]))
+        plain = np.abs(train - observed).mean(axis=0) - (2 * np.arange(n) - n + 1) @ ordered / n**2
+        folds.append([mean, cdf[0], cdf[1] - cdf[0], 1 - cdf[1], train.mean(axis=0), low, high, observed, crps, plain, chosen])
+    return np.stack(folds, axis=1)
+
+
 def statsmodels_select(x: np.ndarray, y: np.ndarray, methods: tuple[str, ...]) -> np.ndarray:
     import statsmodels.api as sm
 

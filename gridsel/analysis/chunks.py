@@ -35,20 +35,23 @@ class CellJob:
     outputs: dict[str, Output]
     cost: float  # rough microseconds for a cell
     width: int = 0  # values that the function holds for a cell, where that is more than its years
+    totals: tuple[str, ...] = ()  # further results, which have no cell axis and are summed over all cells
 
     def on(self, y: np.ndarray, columns: Sequence[np.ndarray], *extras: Any) -> dict[str, np.ndarray]:
         years, cells = y.shape
-        held = max(self.width, years * (1 + sum(column.ndim == 2 for column in columns)))
+        held = max(self.width * 3 // 2, years * (1 + sum(column.ndim == 2 for column in columns)))
         tile = max(32, _TILE_VALUES // held // 32 * 32)
         results: dict[str, np.ndarray] = {
             name: np.empty((*out.dims.values(), cells), out.dtype) for name, out in self.outputs.items()
         }
+        sums: dict[str, Any] = dict.fromkeys(self.totals, 0)
         for start in range(0, cells, tile):
             part = slice(start, start + tile)
             found = self.function(y[:, part], _cut(columns, part), *extras)
             for name, result in results.items():
                 result[..., part] = found[name]
-        return results
+            sums = {name: sums[name] + found[name] for name in sums}
+        return results | sums
 
 
 def _cut(columns: Sequence[np.ndarray], part: slice) -> list[np.ndarray]:
@@ -60,21 +63,36 @@ def is_lazy(paired: Paired) -> bool:
 
 
 def map_cells(job: CellJob, paired: Paired, *extras: Any) -> xr.Dataset:
-    """The job's outputs as maps, which are lazy if any input is. `extras` may be dask.delayed objects."""
+    """The job's outputs as maps, which are lazy if any input is. `extras` may be dask.delayed objects.
+
+    A job with totals is computed at once, and they become attributes.
+    """
     predictand = paired.predictand
     columns = [column.values.data for column in paired.columns.values()]
     run = _lazily if is_lazy(paired) else _now
     arrays = run(job, predictand.data, columns, extras)
+    if job.totals:
+        import dask
+
+        (arrays,) = dask.compute(arrays)
     cells = predictand.dims[1:]
     variables = {name: ((*out.dims, *cells), arrays[name], out.attrs) for name, out in job.outputs.items()}
     used = {dim for out in job.outputs.values() for dim in out.dims} | set(cells)
-    return xr.Dataset(variables, {name: c.variable for name, c in predictand.coords.items() if set(c.dims) <= used})
+    return xr.Dataset(variables, {name: c.variable for name, c in predictand.coords.items() if set(c.dims) <= used}, {name: arrays[name] for name in job.totals})
 
 
 def _on_chunk(job: CellJob, y: np.ndarray, *rest: Any, count: int) -> dict[str, np.ndarray]:
     columns = [column if column.ndim == 1 else column.reshape(len(y), -1) for column in rest[:count]]
     results = job.on(y.reshape(len(y), -1), columns, *rest[count:])
-    return {name: result.reshape(result.shape[:-1] + y.shape[1:]) for name, result in results.items()}
+    return _shaped(job, results, y.shape[1:])
+
+
+def _shaped(job: CellJob, results: dict[str, np.ndarray], shape: tuple[int, ...]) -> dict[str, np.ndarray]:
+    return results | {name: results[name].reshape(results[name].shape[:-1] + shape) for name in job.outputs}
+
+
+def _total(pieces: Any, name: str) -> np.ndarray:
+    return sum(piece[name] for piece in pieces)
 
 
 def _now(job: CellJob, y: np.ndarray, columns: list[np.ndarray], extras: Sequence[Any]) -> dict[str, np.ndarray]:
@@ -88,7 +106,7 @@ def _now(job: CellJob, y: np.ndarray, columns: list[np.ndarray], extras: Sequenc
     parts = (_cut(flat, slice(*ends)) for ends in pairwise(np.linspace(0, cells, tasks + tasks % 2 + 1).astype(int)))
     done = dask.compute(*(dask.delayed(job.on)(part[0], part[1:], *extras) for part in parts))
     joined = {name: np.concatenate([piece[name] for piece in done], axis=-1) for name in job.outputs}
-    return {name: result.reshape(result.shape[:-1] + y.shape[1:]) for name, result in joined.items()}
+    return _shaped(job, joined | {name: _total(done, name) for name in job.totals}, y.shape[1:])
 
 
 def _lazily(job: CellJob, y: Any, columns: list[Any], extras: Sequence[Any]) -> dict[str, Any]:
@@ -109,7 +127,8 @@ def _lazily(job: CellJob, y: Any, columns: list[Any], extras: Sequence[Any]) -> 
         arguments += [extra, None]
     meta = np.empty((0,) * (y.ndim - 1), object)
     done = dask.array.blockwise(_on_chunk, axes[1:], *arguments, concatenate=True, meta=meta, count=len(columns))
-    arrays = {}
+    pieces = list(done.to_delayed(optimize_graph=False).flat) if job.totals else []
+    arrays = {name: dask.delayed(_total)(pieces, name) for name in job.totals}
     for name, out in job.outputs.items():
         new = {y.ndim + k: size for k, size in enumerate(out.dims.values())}
         meta = np.empty((0,) * (len(new) + y.ndim - 1), out.dtype)

@@ -54,8 +54,30 @@ METHODS = {
     "split_backward": Method("Split, trained on second half", folds=_backward, max_models=MAX_ENUMERATED),
     "loo": Method("Leave-one-out", folds=_leave_one_out, max_models=MAX_ENUMERATED),
     "cv": Method("Leave-k-out", folds=leave_window_out, max_models=2**12),
+    "lrt": Method("Likelihood-ratio tests"),
+    "screening": Method("Screening by t-tests"),
 }
 TIPPETT = tuple(METHODS)[:9]
+
+
+@dataclass(frozen=True)
+class Averaging:
+    """A method of forecasts that weights all models, by a criterion or else by a pooled prior."""
+
+    title: str
+    criterion: str | None = None
+
+
+AVERAGES = {
+    "average_aicc": Averaging("Average by AICc weights", "aicc"),
+    "average_bic": Averaging("Average by BIC weights", "bic"),
+    "pooled": Averaging("Pooled average"),
+}
+DEFAULT_FORECAST = "pooled"
+
+
+def method_title(name: str) -> str:
+    return (METHODS.get(name) or AVERAGES.get(name) or Method(name)).title
 
 
 def method_names(names: str | Iterable[str], choices: Iterable[str] = METHODS) -> tuple[str, ...]:

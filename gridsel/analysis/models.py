@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from gridsel.analysis.chunks import Output
 from gridsel.analysis.pairing import Paired
 from gridsel.analysis.status import Status
 from gridsel.errors import GridselError
@@ -50,6 +51,21 @@ def status_attrs() -> dict[str, Any]:
     }
 
 
+def outlook_outputs(paired: Paired, family: str) -> dict[str, Output]:
+    """What a hindcast and a forecast both give."""
+    units = paired.predictand.attrs.get("units") or "1"
+    meanings = {
+        "mean": ("Forecast mean", units),
+        "prob_below": ("Probability of the lowest third", "1"),
+        "prob_normal": ("Probability of the middle third", "1"),
+        "prob_above": ("Probability of the highest third", "1"),
+        "climatology": ("Climatological mean", units),
+        "threshold_low": ("Lower tercile", units),
+        "threshold_high": ("Upper tercile", units),
+    }
+    return {name: Output(float, attrs={"long_name": meaning, "units": unit}) for name, (meaning, unit) in meanings.items()}
+
+
 def result_attrs(paired: Paired) -> dict[str, Any]:
     """What every result says about its inputs."""
     source = paired.predictand.attrs
@@ -57,6 +73,7 @@ def result_attrs(paired: Paired) -> dict[str, Any]:
         "predictand": str(source.get("long_name", paired.predictand.name or "predictand")),
         "predictand_units": str(source.get("units", "")),
         "season": str(source.get("season", "")),
+        "how": str(source.get("how", "")),
         "first_year": int(paired.years[0]),
         "last_year": int(paired.years[-1]),
         "predictors": json.dumps(paired.names, ensure_ascii=False),

@@ -1,7 +1,7 @@
 """Which value of each predictor goes with each year of the predictand."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,9 +9,11 @@ import pandas as pd
 import xarray as xr
 
 from gridsel.analysis.grids import on_cells_of
-from gridsel.analysis.predictors import Concurrent, Trend
+from gridsel.analysis.learning import Learner
+from gridsel.analysis.predictors import BestRegion, Concurrent, EOFs, Screened, Trend
 from gridsel.analysis.timeline import month_numbers, season_months
-from gridsel.errors import GridselError
+from gridsel.errors import GridselError, whole_number
+from gridsel.geography import area_weights
 from gridsel.months import describe
 
 Predictors: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame
@@ -23,9 +25,16 @@ class Column:
 
     values: xr.Variable
     covered: np.ndarray  # the years that its record reaches
-    sentence: str  # the pairing in words
+    describe: Callable[[int], str]  # the pairing of the year at this place, in words
     units: str = ""
     months: tuple[np.ndarray, np.ndarray] | None = None  # the observed months behind each year's value
+    # For a learnt predictor, `values` are zeros that only mark its missing years. The first of a set has this.
+    learner: Learner | None = None
+    is_trend: bool = False
+
+    @property
+    def sentence(self) -> str:
+        return self.describe(int(np.argmax(self.covered)))
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,16 @@ class Paired:
     @property
     def sentences(self) -> list[str]:
         return [f"{name}: {column.sentence}" for name, column in self.columns.items()]
+
+    @property
+    def learners(self) -> dict[int, Learner]:
+        return {place: column.learner for place, column in enumerate(self.columns.values()) if column.learner}
+
+    @property
+    def complete(self) -> np.ndarray:
+        """The years in which every shared predictor is present."""
+        shared = [np.isfinite(column.values.values) for column in self.columns.values() if column.values.ndim == 1]
+        return np.logical_and.reduce([np.ones(len(self.years), bool), *shared])
 
 
 def checked_predictand(predictand: xr.DataArray, dim: str) -> tuple[xr.DataArray, np.ndarray]:
@@ -81,14 +100,32 @@ def named(predictors: Predictors) -> dict[str, Any]:
 
 def pair(predictand: xr.DataArray, predictors: Predictors, dim: str = "year") -> Paired:
     """Pair every predictor, over the period: the predictand's years from the first to the last that all reach."""
-    predictand, years = checked_predictand(predictand, dim)
-    columns = {name: pair_one(name, value, predictand, years) for name, value in named(predictors).items()}
+    paired = pair_all_years(predictand, predictors, dim)
+    reached = period_of(paired)
+    if len(reached) == len(paired.years):
+        return paired
+    return pair_all_years(paired.predictand[reached[0] : reached[-1] + 1], predictors, dim)
+
+
+def period_of(paired: Paired) -> np.ndarray:
+    years, columns = paired.years, paired.columns
     reached = np.flatnonzero(np.all([np.ones(len(years), bool), *(c.covered for c in columns.values())], axis=0))
     if not len(reached):
         spans = [f"{name} covers {year_span(years[column.covered])}" for name, column in columns.items()]
         raise GridselError(f"No year of the predictand ({year_span(years)}) has every predictor: {'; '.join(spans)}.")
-    if reached[-1] - reached[0] + 1 < len(years):
-        return pair(predictand.isel({dim: slice(reached[0], reached[-1] + 1)}), predictors, dim)
+    return np.arange(reached[0], reached[-1] + 1)
+
+
+def pair_all_years(predictand: xr.DataArray, predictors: Predictors, dim: str = "year") -> Paired:
+    predictand, years = checked_predictand(predictand, dim)
+    columns: dict[str, Column] = {}
+    for name, predictor in named(predictors).items():
+        column = pair_one(name, predictor, predictand, years)
+        count = column.learner.count if column.learner else 1
+        for k, label in enumerate([f"{name}_{k + 1}" for k in range(count)] if count > 1 else [name]):
+            if label in columns:
+                raise GridselError(f"Two predictors are named {label}.")
+            columns[label] = replace(column, learner=None) if k else column
     return Paired(predictand, years, columns)
 
 
@@ -101,7 +138,10 @@ def year_span(years: np.ndarray) -> str:
 def pair_one(name: str, predictor: Any, predictand: xr.DataArray, years: np.ndarray) -> Column:
     dim = predictand.dims[0]
     if isinstance(predictor, Trend):
-        return Column(xr.Variable(dim, years.astype(float)), np.ones(len(years), bool), "a linear trend", str(dim))
+        values, covered = xr.Variable(dim, years.astype(float)), np.ones(len(years), bool)
+        return Column(values, covered, lambda t: "a linear trend", str(dim), is_trend=True)
+    if isinstance(predictor, EOFs | Screened | BestRegion):
+        return _learnt(name, predictor, predictand)
     data, covered, sentence, months = on_years_of(name, predictor, predictand)
     values = on_cells_of(data, predictand, dim, f"Predictor {name}").variable
     # Shared series are tiny, and the kernels need them whole.
@@ -109,9 +149,37 @@ def pair_one(name: str, predictor: Any, predictand: xr.DataArray, years: np.ndar
     return Column(values, covered, sentence, str(data.attrs.get("units", "")), months)
 
 
+def _learnt(name: str, predictor: EOFs | Screened | BestRegion, predictand: xr.DataArray) -> Column:
+    is_list = isinstance(predictor.data, Mapping)
+    series = list(named(predictor.data).values()) if is_list else [predictor.data]
+    if not series:
+        raise GridselError(f"Predictor {name} has no candidates to screen.")
+    fields, covers, sentences, spans = zip(*(on_years_of(name, data, predictand) for data in series), strict=True)
+    values = np.column_stack([field.values.reshape(len(field), -1) for field in fields]).astype(float)
+    area = np.concatenate([area_weights(f).broadcast_like(f[0]).transpose(*f.dims[1:]).values.ravel() for f in fields])
+    held = np.isfinite(values)
+    # One index's gap costs the year, as a candidate's does. One gridpoint's gap costs only that gridpoint.
+    present = held.all(axis=1) if is_list else held.any(axis=1)
+    values, area = values[:, held.any(axis=0)], area[held.any(axis=0)]
+    if isinstance(predictor, EOFs):
+        learner, what = Learner("eofs", values, area, whole_number("modes", predictor.modes, 1)), "an EOF of"
+    elif isinstance(predictor, Screened):
+        learner, what = Learner("screen", values, area, whole_number("keep", predictor.keep, 1)), "screened from"
+    elif 0 < predictor.within <= 1:
+        learner, what = Learner("region", values, area, 1, predictor.within), "the best region of"
+    else:
+        raise GridselError(f"within must lie between 0 and 1, not {predictor.within}.")
+    if learner.count > min(len(area), len(values) - 1):
+        raise GridselError(f"Predictor {name} cannot give {learner.count} series from {len(area)} in {len(values)} years.")
+    dated = np.array([span for span in spans if span])
+    months = (dated[:, 0].min(axis=0), dated[:, 1].max(axis=0)) if len(dated) else None
+    marks = xr.Variable(predictand.dims[0], np.where(present, 0.0, np.nan))
+    return Column(marks, np.all(covers, axis=0), lambda t: f"{what} {len(area):,} series; {sentences[0](t)}", "", months, learner)
+
+
 def on_years_of(
     name: str, predictor: Any, predictand: xr.DataArray
-) -> tuple[xr.DataArray, np.ndarray, str, tuple[np.ndarray, np.ndarray] | None]:
+) -> tuple[xr.DataArray, np.ndarray, Callable[[int], str], tuple[np.ndarray, np.ndarray] | None]:
     """The predictor's value for each target; the targets it has one for; the pairing in words; its months."""
     dim = predictand.dims[0]
     concurrent = isinstance(predictor, Concurrent)
@@ -120,7 +188,6 @@ def on_years_of(
     months = None
     if target is None or own is None:
         wanted, held = predictand[dim].values, data[dim].values
-        sentence = f"paired by {dim}"
         if (dim not in data.coords or dim not in predictand.coords) and len(held) != len(wanted):
             raise GridselError(f"Predictor {name} has {len(held)} values for {len(wanted)}, and no labels to pair by.")
         if dim not in data.coords or dim not in predictand.coords:
@@ -133,14 +200,17 @@ def on_years_of(
         raise GridselError(f"Predictor {name} has the same {dim} twice.")
     places = pd.Index(held).get_indexer(wanted)
     covered = places >= 0
-    if target is not None and own is not None:
-        t = int(np.argmax(covered))
+    issued = month_numbers(data["issued"]) if own and "issued" in data.coords else None
+
+    def sentence(t: int) -> str:
+        if target is None or own is None:
+            return f"paired by {dim}"
         source = describe(wanted[t] - length, wanted[t])
-        if "issued" in data.coords:
-            start = month_numbers(data["issued"])[places[t]]
-            source = f"the forecast issued in {describe(start, start)} for {source}"
+        if issued is not None:
+            source = f"the forecast issued in {describe(issued[places[t]], issued[places[t]])} for {source}"
         verb = "is paired, not as a forecast, with" if concurrent else "predicts"
-        sentence = f"{source} {verb} {describe(target[0][t], target[1][t])}"
+        return f"{source} {verb} {describe(target[0][t], target[1][t])}"
+
     data = data.drop_vars([coord for coord in data.coords if dim in data[coord].dims]).transpose(dim, ...)
     if not np.array_equal(places, np.arange(len(held))):
         data = data.isel({dim: places.clip(0)})

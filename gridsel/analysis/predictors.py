@@ -1,6 +1,8 @@
 """Predictors that are more than a series of values."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import xarray as xr
 
@@ -18,3 +20,38 @@ class Concurrent:
     """
 
     data: xr.DataArray
+
+
+@dataclass(frozen=True)
+class EOFs:
+    """The leading area-weighted principal components of a field, found anew from each fold's training years.
+
+    They are `modes` candidates, named <name>_1, <name>_2 and so on.
+    """
+
+    data: xr.DataArray | Concurrent
+    modes: int = 3
+
+
+@dataclass(frozen=True)
+class Screened:
+    """At each cell, the `keep` series best correlated with the predictand in each fold's training years.
+
+    `data` is a mapping of series, or a DataArray whose other dimensions list the candidates. Those kept are
+    named <name>_1, <name>_2 and so on.
+    """
+
+    data: xr.DataArray | Concurrent | Mapping[str, Any]
+    keep: int = 1
+
+
+@dataclass(frozen=True)
+class BestRegion:
+    """At each cell, the region of a field best correlated with the predictand in each fold's training years.
+
+    The region is where the correlation is at least `within` times its peak, with the same sign. The predictor is
+    the area-weighted mean of the field's standardised anomalies there.
+    """
+
+    data: xr.DataArray | Concurrent
+    within: float = 0.8

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from gridsel.analysis.chunks import CellJob, Output, map_cells
+from gridsel.analysis.folds import Design
 from gridsel.analysis.methods import METHODS, TIPPETT, method_names
 from gridsel.analysis.models import identifiers, model_attrs, result_attrs, status_attrs
 from gridsel.analysis.pairing import Paired, Predictors, pair
@@ -71,7 +72,7 @@ def select(
         raise GridselError(f"coefficients is '{lead}', which is not among the methods: {', '.join(selector.methods)}.")
     if lead:
         outputs |= _fit_outputs(paired, METHODS[lead].title)
-    function = partial(_select_cells, selector, paired.years, lead, identifiers(paired.names))
+    function = partial(_select_cells, selector, Design.of(paired), lead, identifiers(paired.names))
     maps = map_cells(CellJob(function, outputs, selector.cost), paired)
     return maps.assign_attrs(
         result_attrs(paired), min_years=selector.min_years, **({"lead_method": lead} if lead else {})
@@ -88,14 +89,13 @@ def _fit_outputs(paired: Paired, title: str) -> dict[str, Output]:
 
 def _select_cells(
     selector: Selector,
-    years: np.ndarray,
-    lead: str | None,
+    design: Design, lead: str | None,
     words: list[str],
     y: np.ndarray,
     columns: Sequence[np.ndarray],
 ) -> dict[str, np.ndarray]:
-    sample = selector.sample(y, columns, years)
-    masks, status = selector.choose(sample, years)
+    sample = design.sample(selector, y, columns)
+    masks, status = selector.choose(sample, design.years)
     maps = {f"model_{name}": row for name, row in zip(selector.methods, selector.user_masks(masks), strict=True)}
     if lead:
         maps |= _coefficients(sample, masks[selector.methods.index(lead)], [words[k] for k in selector.order])
@@ -104,7 +104,7 @@ def _select_cells(
 
 def _coefficients(sample: Sample, masks: np.ndarray, words: list[str]) -> dict[str, np.ndarray]:
     _, mean, norm = sample.moments
-    fit = fit_models(sample, masks, np.zeros((len(words), len(masks))))
+    fit = fit_models(sample, masks)
     intercept = np.where(masks < 0, np.nan, mean - (fit.slopes * fit.centres).sum(axis=0))
     slopes = {f"coef_{word}": slope for word, slope in zip(words, fit.slopes, strict=True)}
     return slopes | {"intercept": intercept, "r2": np.where(masks == 0, 0.0, 1 - fit.sse / norm**2)}

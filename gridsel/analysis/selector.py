@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 
 from gridsel.analysis.methods import MAX_CANDIDATES, METHODS
 from gridsel.analysis.status import Status
-from gridsel.errors import GridselError, unknown
+from gridsel.analysis.stepwise import STEPWISE
+from gridsel.errors import GridselError, unknown, whole_number
 from gridsel.kernels.bound import bound_leaders
 from gridsel.kernels.criteria import Leaders, choose_by_ftest, choose_by_score
 from gridsel.kernels.enumeration import enumerate_leaders
@@ -22,12 +23,6 @@ from gridsel.kernels.subsets import Subsets
 
 # With more models than this, bounds must prune, and they do only if the full model leaves some years spare.
 _UNPRUNED, _SPARE_YEARS = 2**20, 10
-
-
-def whole_number(name: str, value: object, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise GridselError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
 
 
 def odd_window(name: str, value: object) -> int:
@@ -51,6 +46,8 @@ class Selector:
     alpha: float
     count_variance: bool
     leave_out: int
+    fewest: int  # the years without which the search could not prune, whatever a fold's own minimum
+    family: str = "gaussian"
 
     @classmethod
     def of(
@@ -82,10 +79,15 @@ class Selector:
         subsets = Subsets(len(names), len(forced), min(most, len(names)))
         needed = len(names) + _SPARE_YEARS if len(subsets) > _UNPRUNED else 0
         least = max(default_min_years(years), needed) if min_years is None else whole_number("min_years", min_years, 2)
-        _check_limits(methods, subsets, min(least, years), needed)
+        refuse_past({name: METHODS[name].max_models for name in methods}, subsets)
+        if min(least, years) < needed:
+            raise GridselError(
+                f"{len(names)} predictors make {len(subsets):,} models, and an exact search of so many needs {needed} "
+                f"years at every cell, not {min(least, years)}. Set max_predictors, drop some, or raise min_years."
+            )
         order = tuple(sorted(range(len(names)), key=lambda k: names[k] in forced))
         window = odd_window("leave_out", leave_out)
-        return cls(methods, subsets, order, years, least, float(alpha), bool(count_variance), window)
+        return cls(methods, subsets, order, years, least, float(alpha), bool(count_variance), window, needed)
 
     def sample(self, y: np.ndarray, columns: Sequence[np.ndarray], years: np.ndarray) -> Sample:
         return Sample.of(y, [columns[k] for k in self.order], years)
@@ -97,11 +99,11 @@ class Selector:
         moved = sum((masks >> k & 1) << place for k, place in enumerate(self.order))
         return np.where(masks < 0, masks, moved)
 
-    def status(self, sample: Sample) -> np.ndarray:
+    def status(self, sample: Sample, min_years: int | None = None) -> np.ndarray:
         n, _, norm = sample.moments
         status = np.zeros(len(n), np.int8)
         status[norm == 0] = Status.CONSTANT
-        status[n < self.min_years] = Status.TOO_FEW_YEARS
+        status[n < max(min_years or self.min_years, self.fewest)] = Status.TOO_FEW_YEARS
         status[n == 0] = Status.NO_DATA
         return status
 
@@ -110,16 +112,22 @@ class Selector:
         status = self.status(sample)
         masks = np.full((len(self.methods), len(status)), -1, np.int32)
         for group in sample.groups(status == Status.FITTED):
-            chosen = self._by_fit(sample, group) | self._by_holdout(sample, group, period)
             cells = group.cells if len(group.cells) < len(status) else slice(None)
-            for row, name in enumerate(self.methods):
-                masks[row, cells] = chosen[name]
+            for row, chosen in zip(masks, self.choose_in(sample, group, period), strict=True):
+                row[cells] = chosen
         failed = (masks < 0) & (status == Status.FITTED)
         if failed.any():
             status[failed.any(axis=0)] = Status.NO_CANDIDATE_MODEL
             if "cp" in self.methods:
                 status[failed[self.methods.index("cp")] & (failed.sum(axis=0) == 1)] = Status.NO_FULL_MODEL_FOR_CP
         return masks, status
+
+    def choose_in(self, sample: Sample, group: Group, period: np.ndarray) -> list[np.ndarray]:
+        """Each method's mask at the cells of one group."""
+        chosen = self._by_fit(sample, group) | self._by_holdout(sample, group, period)
+        for name in set(self.methods) & set(STEPWISE):
+            chosen[name] = STEPWISE[name](sample, group, self.subsets, self.alpha)
+        return [chosen[name] for name in self.methods]
 
     @cached_property
     def cost(self) -> float:
@@ -128,7 +136,7 @@ class Selector:
         return 0.1 + 5e-3 * walks * len(self.subsets) + min(3e-4 * len(self.subsets), 1.35**self.subsets.count / 20)
 
     @cached_property
-    def _terms(self) -> dict[str, np.ndarray]:
+    def terms(self) -> dict[str, np.ndarray]:
         """Each criterion as a * SSE + b * MSE_full, in an array (years, size, 2), ordered as the criterion is."""
         n, p = np.arange(self.years + 1)[:, None], np.arange(1, self.subsets.most + 2)
         terms = {}
@@ -151,17 +159,17 @@ class Selector:
         return {name: ftest_table(*shape, level) for name, level in levels.items() if name in self.methods}
 
     def _by_fit(self, sample: Sample, group: Group) -> dict[str, np.ndarray]:
-        if not self._terms and not self._ftests:
+        if not self.terms and not self._ftests:
             return {}
         leaders, forced = self._leaders(sample, group), self.subsets.forced
-        chosen = {name: choose_by_score(leaders, group.n, forced, terms) for name, terms in self._terms.items()}
+        chosen = {name: choose_by_score(leaders, group.n, forced, terms) for name, terms in self.terms.items()}
         if self._ftests:
             masks = choose_by_ftest(leaders, group.n, forced, np.array(list(self._ftests.values())))
             chosen.update(zip(self._ftests, masks, strict=True))
         return chosen
 
     def _leaders(self, sample: Sample, group: Group) -> Leaders:
-        if not _enumeration_is_faster(self.subsets, group.alike):
+        if not _enumeration_is_faster(self.subsets):
             return self._bound(group)
         leaders, doubtful = enumerate_leaders(group, self.subsets)
         if doubtful.any():
@@ -173,7 +181,7 @@ class Selector:
 
     def _bound(self, group: Group) -> Leaders:
         shape = self.years + 1, self.subsets.most + 1, 2
-        terms = np.array(list(self._terms.values())).reshape(-1, *shape)
+        terms = np.array(list(self.terms.values())).reshape(-1, *shape)
         return bound_leaders(group, self.subsets, terms, next(iter(self._ftests.values()), np.zeros((0, 0, 2))))
 
     def _by_holdout(self, sample: Sample, group: Group, period: np.ndarray) -> dict[str, np.ndarray]:
@@ -187,22 +195,17 @@ class Selector:
         return chosen
 
 
-def _enumeration_is_faster(subsets: Subsets, alike: bool) -> bool:
-    return len(subsets) <= 2**12
+def _enumeration_is_faster(subsets: Subsets) -> bool:
+    return len(subsets) <= 2**13
 
 
-def _check_limits(methods: tuple[str, ...], subsets: Subsets, years: int, needed: int) -> None:
-    request = f"{subsets.count} predictors make {len(subsets):,} models"
-    if over := [name for name in methods if name in METHODS and len(subsets) > METHODS[name].max_models]:
-        limit = min(METHODS[name].max_models for name in over)
+def refuse_past(limits: dict[str, int], subsets: Subsets) -> None:
+    """`limits` are the most models that each of the requested methods serves."""
+    if over := [name for name, limit in limits.items() if len(subsets) > limit]:
+        limit = min(limits.values())
         fits = max(most for most in range(subsets.most) if len(Subsets(subsets.count, subsets.forced, most)) <= limit)
         roomy = ", ".join(name for name, method in METHODS.items() if method.max_models >= len(subsets))
         raise GridselError(
-            f"{request}, past the limit of {limit:,} for {', '.join(over)}. "
-            f"Set max_predictors to {fits} or less, or use only these methods: {roomy}."
-        )
-    if years < needed:
-        raise GridselError(
-            f"{request}, and an exact search of so many needs {needed} years at every cell, not {years}. "
-            "Set max_predictors, drop some predictors, or raise min_years."
+            f"{subsets.count} predictors make {len(subsets):,} models, past the limit of {limit:,} for "
+            f"{', '.join(over)}. Set max_predictors to {fits} or less, or use only these methods: {roomy}."
         )

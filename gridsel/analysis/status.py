@@ -11,3 +11,6 @@ class Status(IntEnum):
     # At these two, other methods may still have a model.
     NO_CANDIDATE_MODEL = 4
     NO_FULL_MODEL_FOR_CP = 5
+    # Forecasts only. A dry cell has a mean, but no terciles.
+    DRY = 6
+    PREDICTOR_MISSING = 7

@@ -25,12 +25,7 @@ def choose_by_score(leaders: Leaders, n: np.ndarray, forced: int, terms: np.ndar
     blocks, sizes, _ = leaders.sse.shape
     chosen, counts, own = np.empty((blocks, WIDTH)), np.zeros(WIDTH), np.zeros((sizes, 2, WIDTH))
     for b in range(blocks):
-        for lane in range(min(WIDTH, len(n) - b * WIDTH)):
-            if counts[lane] != n[b * WIDTH + lane]:
-                counts[lane] = n[b * WIDTH + lane]
-                for size in range(sizes):
-                    for term in range(2):
-                        own[size, term, lane] = terms[n[b * WIDTH + lane], size, term]
+        gather_terms(n, b, terms, counts, own)
         variance = full_variance(get(leaders.full_sse, b), get(leaders.full_rank, b), get(counts))
         lowest, mask = np.inf, -1.0
         for size in range(forced, sizes):
@@ -39,6 +34,17 @@ def choose_by_score(leaders: Leaders, n: np.ndarray, forced: int, terms: np.ndar
             lowest, mask = if_less(value, bar, value, lowest), if_less(value, bar, get(leaders.masks, b, size), mask)
         put(mask, chosen, b)
     return chosen.ravel()[: len(n)]
+
+
+@step
+def gather_terms(n: np.ndarray, b: int, terms: np.ndarray, counts: np.ndarray, own: np.ndarray) -> None:
+    """Give each lane of block b its count of years and that count's terms, unless it has them from the last block."""
+    for lane in range(min(WIDTH, len(n) - b * WIDTH)):
+        if counts[lane] != n[b * WIDTH + lane]:
+            counts[lane] = n[b * WIDTH + lane]
+            for size in range(len(own)):
+                for term in range(2):
+                    own[size, term, lane] = terms[n[b * WIDTH + lane], size, term]
 
 
 @step

@@ -16,7 +16,7 @@ from gridsel.kernels.tolerances import TIE, WELL_POSED
 
 def enumerate_leaders(group: Group, subsets: Subsets) -> tuple[Leaders, np.ndarray]:
     """The leaders of each cell, and which cells are too ill-conditioned or too closely fitted to trust them."""
-    k, (blocks, years, _) = subsets.count, group.blocks.y.shape
+    k, blocks, years = subsets.count, len(group.blocks.y), group.blocks.years
     best, masks = (lane_array(blocks, subsets.most + 1) for _ in range(2))
     full, weakest = (lane_array(blocks) for _ in range(2))
     data = group.work(years), group.work(1, k, years), lane_array(1, years)
@@ -27,15 +27,15 @@ def enumerate_leaders(group: Group, subsets: Subsets) -> tuple[Leaders, np.ndarr
 
 
 @step
-def _cross_products(x: np.ndarray, e: np.ndarray, gram: np.ndarray, cross: np.ndarray) -> None:
+def cross_products(x: np.ndarray, e: np.ndarray, years: int, gram: np.ndarray, cross: np.ndarray) -> None:
     for a in range(x.shape[1]):
         with_y = 0.0
-        for t in range(x.shape[2]):
+        for t in range(years):
             with_y += get(x, 0, a, t) * get(e, 0, t)
         put(with_y, cross, 0, a)
         for b in range(a + 1):
             with_x = 0.0
-            for t in range(x.shape[2]):
+            for t in range(years):
                 with_x += get(x, 0, a, t) * get(x, 0, b, t)
             put(with_x, gram, 0, a, b)
 
@@ -77,7 +77,7 @@ def _enumerate(
     k, most = len(blocks.slot), best.shape[1] - 1
     for b in range(len(blocks.y)):
         load_block(blocks, b, rows, len(rows), present, x, e)
-        _cross_products(x, e, gram, cross)
+        cross_products(x, e, len(rows), gram, cross)
         # No subset has a smaller pivot than the full model has for the same predictor.
         left, smallest = 1.0, 1.0
         for level in range(k):

@@ -16,17 +16,17 @@ class Fit(NamedTuple):
     centres: np.ndarray  # (predictor, cell): the means at which the fit equals the predictand's mean
     variances: np.ndarray  # (predictor, cell): of the slopes, over the error variance
     sse: np.ndarray  # (cell,)
-    leverage: np.ndarray  # (cell,): of the given point
+    leverage: np.ndarray  # (cell,): of the last row
 
 
-def fit_models(sample: Sample, masks: np.ndarray, point: np.ndarray) -> Fit:
-    """Fit the model `masks[cell]`, and find the leverage of `point` (predictor, cell)."""
+def fit_models(sample: Sample, masks: np.ndarray) -> Fit:
+    """Fit the model `masks[cell]`, and find the leverage of the predictors' last row."""
     k, cells = len(sample.slot), np.flatnonzero(masks >= 0)
     fit = Fit(*np.full((3, k, len(masks)), np.nan), *np.full((2, len(masks)), np.nan))
     if len(cells):
         years = len(sample.y)
         work = np.zeros((k + 1, years + 1)), np.zeros((k, k)), np.zeros(k, np.int64), np.zeros(years + 1, np.uint64)
-        _fit(sample.group(cells).blocks, cells, masks.astype(np.int64), sample.moments[2], point, *work, fit)
+        _fit(sample.group(cells).blocks, cells, masks.astype(np.int64), sample.moments[2], sample.point(), *work, fit)
     return fit
 
 

@@ -60,6 +60,30 @@ def choose_by_holdout(group: Group, subsets: Subsets, folds: Folds) -> np.ndarra
     return group.by_cell(chosen)
 
 
+class Table(NamedTuple):
+    """Every candidate at every cell of a group, as (model, cell), for a predictand of unit sum of squares."""
+
+    sse: np.ndarray
+    prediction: np.ndarray  # at the last row, about the mean
+    leverage: np.ndarray  # of that row, without the intercept's 1 / n
+
+
+def subset_table(group: Group, subsets: Subsets) -> Table:
+    """Its cells are padded to whole blocks."""
+    blocks, rows, _ = group.blocks.y.shape
+    table = Table(*lane_array(3, len(subsets.walk.masks), blocks))
+    _tabulate(group.blocks, subsets.walk, np.arange(rows), _stack(group, subsets), lane_array(2, subsets.most + 1), table)
+    return Table(*(part[subsets.forced :].reshape(len(subsets), -1) for part in table))
+
+
+def weighted_predictions(group: Group, subsets: Subsets, weights: np.ndarray) -> np.ndarray:
+    """The sum of the candidates' predictions at each point, (point, cell), by `weights` shaped as a `Table` is."""
+    blocks, rows, _ = group.blocks.y.shape
+    sums, lanes = lane_array(blocks, rows - group.blocks.years), weights.reshape(len(weights), blocks, -1)
+    _weigh(group.blocks, subsets.walk, np.arange(rows), _stack(group, subsets), lanes, sums)
+    return group.by_cell(sums)
+
+
 @step
 def _start(blocks: Blocks, b: int, rows: np.ndarray, train: int, stack: _Stack) -> None:
     """Put climatology at the root."""
@@ -176,3 +200,47 @@ def _choose(
             mask = if_less(error, bar, walk.masks[node], mask)
             lowest = if_less(error, bar, error, lowest)
         put(if_less(0.0, tested, mask, -1.0), chosen, b)
+
+
+@kernel
+def _tabulate(blocks: Blocks, walk: Walk, rows: np.ndarray, stack: _Stack, path: np.ndarray, table: Table) -> None:
+    """`path` holds the error sum and the leverage at each level."""
+    train, last = blocks.years, len(rows) - 1
+    for b in range(len(blocks.y)):
+        _start(blocks, b, rows, train, stack)
+        sse, leverage, miss = 1.0, 0.0, get(stack.e, 0, last)
+        for node in range(len(walk.masks)):
+            size, j = walk.size[node], walk.added[node]
+            if node:
+                inverse, slope = _pivot(stack, size, j)
+                value = get(stack.x, size - 1, j, last)
+                sse = get(path, 0, size - 1) - slope * get(stack.cross, size - 1, j)
+                leverage = get(path, 1, size - 1) + value * value * inverse
+                miss = get(stack.e, size - 1, last) - slope * value
+                if j and size < len(stack.e) - 1:
+                    _carry(stack, size, j, inverse, train, len(rows))
+            put(sse, path, 0, size)
+            put(leverage, path, 1, size)
+            put(miss, stack.e, size, last)
+            put(if_less(sse, EXACT, EXACT, sse), table.sse, node, b)
+            put(0.0 - miss, table.prediction, node, b)
+            put(leverage, table.leverage, node, b)
+
+
+@kernel
+def _weigh(blocks: Blocks, walk: Walk, rows: np.ndarray, stack: _Stack, weights: np.ndarray, sums: np.ndarray) -> None:
+    train, forced = blocks.years, len(walk.masks) - len(weights)
+    for b in range(len(blocks.y)):
+        _start(blocks, b, rows, train, stack)
+        for r in range(train, len(rows)):
+            put(0.0, sums, b, r - train)
+        for node in range(1, len(walk.masks)):
+            size, j = walk.size[node], walk.added[node]
+            inverse, slope = _pivot(stack, size, j)
+            weight = get(weights, node - forced, b) if node >= forced else 0.0
+            for r in range(train, len(rows)):
+                miss = get(stack.e, size - 1, r) - slope * get(stack.x, size - 1, j, r)
+                put(miss, stack.e, size, r)
+                put(get(sums, b, r - train) - if_less(0.0, weight, weight * miss, 0.0), sums, b, r - train)
+            if j and size < len(stack.e) - 1:
+                _carry(stack, size, j, inverse, train, len(rows))

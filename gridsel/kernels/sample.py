@@ -14,12 +14,13 @@ from gridsel.kernels.tolerances import CONSTANT
 
 
 class Blocks(NamedTuple):
-    """Cells in blocks of `WIDTH`, as the kernels take them."""
+    """Cells in blocks of `WIDTH`, as the kernels take them. Rows past `years` are points to predict at, with y = 0."""
 
     y: np.ndarray  # (block, year, lane): zero mean and unit sum of squares in each cell, NaN in gaps
     shared: np.ndarray  # (predictor, year); the rows of local predictors are not read
     local: np.ndarray  # (block, local predictor, year, lane)
     slot: np.ndarray  # (predictor,): its place in `local`, or -1
+    years: int
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,10 @@ class Group:
 
 @dataclass(frozen=True)
 class Sample:
-    """The predictand and predictors of some cells. A year counts at a cell if all of them are present."""
+    """The predictand and predictors of some cells. A year counts at a cell if all of them are present.
+
+    The predictors may have more rows than there are years: those are points to predict at.
+    """
 
     y: np.ndarray  # (year, cell), C-ordered float64
     shared: np.ndarray  # (predictor, year), complete
@@ -54,24 +58,30 @@ class Sample:
     def of(cls, y: np.ndarray, columns: list[np.ndarray], years: np.ndarray) -> "Sample":
         """From a predictand (year, cell) and predictors, each (year,) or (year, cell)."""
         is_local = np.array([column.ndim == 2 for column in columns], bool)
-        shared = np.zeros((len(columns), len(y)))
-        local = np.empty((is_local.sum(), *y.shape))
+        rows = len(columns[0]) if columns else len(y)
+        shared, local = np.zeros((len(columns), rows)), np.empty((is_local.sum(), rows, y.shape[1]))
         slot = np.where(is_local, np.cumsum(is_local) - 1, -1)
         for k, column in enumerate(columns):
             (local if is_local[k] else shared)[slot[k] if is_local[k] else k] = column
         if len(local):
-            y = np.where(np.isfinite(local).all(axis=0), y, np.nan)
-        sample = cls(np.ascontiguousarray(y, np.float64), shared, local, slot, years)
-        complete = np.asarray(np.isfinite(shared).all(axis=0))
-        return sample if complete.all() else sample.in_years(complete)
-
-    def in_years(self, keep: np.ndarray) -> "Sample":
-        return Sample(
-            self.y[keep], self.shared.compress(keep, 1), self.local.compress(keep, 1), self.slot, self.years[keep]
-        )
+            y = np.where(np.isfinite(local[:, : len(y)]).all(axis=0), y, np.nan)
+        keep = np.isfinite(shared).all(axis=0) | (np.arange(rows) >= len(y))
+        if not keep.all():
+            y, years, shared, local = y[keep[: len(y)]], years[keep[: len(y)]], shared.compress(keep, 1), local.compress(keep, 1)
+        return cls(np.ascontiguousarray(y, np.float64), shared, local, slot, years)
 
     def at(self, cells: np.ndarray) -> "Sample":
         return replace(self, y=self.y.take(cells, 1), local=self.local.take(cells, 2))
+
+    def column(self, k: int) -> np.ndarray:
+        """Predictor k, as (row, cell) or (row, 1)."""
+        return self.shared[k, :, None] if self.slot[k] < 0 else self.local[self.slot[k]]
+
+    def point(self) -> np.ndarray:
+        """The predictors' last row, as (predictor, cell)."""
+        point = np.repeat(self.shared[:, -1:], self.y.shape[1], axis=1)
+        point[self.slot >= 0] = self.local[:, -1]
+        return point
 
     @cached_property
     def moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -80,13 +90,13 @@ class Sample:
 
     def group(self, cells: np.ndarray, alike: bool = False) -> Group:
         n, mean, norm = self.moments
-        y = lane_array(-(-len(cells) // WIDTH), len(self.y))
+        y = lane_array(-(-len(cells) // WIDTH), self.shared.shape[1])
         _pack(self.y, cells, mean, norm, y)
-        local = lane_array(len(y), len(self.local), len(self.y))
+        local = lane_array(len(y), len(self.local), y.shape[1])
         if len(self.local):
             padded = np.resize(cells, (len(y), WIDTH))
             local[:] = self.local.take(padded, 2).transpose(2, 0, 1, 3)
-        return Group(cells, n[cells], Blocks(y, self.shared, local, self.slot), alike)
+        return Group(cells, n[cells], Blocks(y, self.shared, local, self.slot, len(self.y)), alike)
 
     def groups(self, wanted: np.ndarray) -> Iterator[Group]:
         """The wanted cells, those with one design matrix first."""
@@ -146,6 +156,8 @@ def _pack(y: np.ndarray, cells: np.ndarray, mean: np.ndarray, norm: np.ndarray, 
                 out[b, t, lane] = y[t, source[lane]]
             value = (get(out, b, t) - get(centre)) * get(scale)
             put(if_less(value * value, np.inf, value, np.nan), out, b, t)
+        for t in range(len(y), out.shape[1]):
+            put(0.0, out, b, t)
 
 
 @step
@@ -217,7 +229,7 @@ def load_cell(blocks: Blocks, cell: int, k: int, rows: np.ndarray, out: np.ndarr
 def load_series(blocks: Blocks, cell: int, rows: np.ndarray, out: np.ndarray) -> int:
     """Put one cell's predictand into `out` without its gaps, and its years into `rows`. Returns their count."""
     n = 0
-    for t in range(blocks.y.shape[1]):
+    for t in range(blocks.years):
         out[n] = blocks.y[cell // WIDTH, t, cell % WIDTH]
         rows[n] = t
         n += out[n] == out[n]

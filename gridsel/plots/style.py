@@ -9,7 +9,6 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from gridsel.analysis.methods import METHODS
 
 DPI = 200
 FONT = 8.5
@@ -26,10 +25,6 @@ LINE = 0.16
 def plain(text: object, width: int = 200, lines: int = 2) -> str:
     """Users' text, wrapped to fit, with no dollar sign taken for mathematics."""
     return "\n".join(textwrap.wrap(str(text), width, max_lines=lines, placeholder="…")).replace("$", r"\$")
-
-
-def method_title(name: str) -> str:
-    return METHODS[name].title if name in METHODS else name
 
 
 def subject(result: xr.Dataset) -> str:

@@ -13,6 +13,8 @@ _STATUS_WORDS = {
     Status.CONSTANT: "constant",
     Status.NO_CANDIDATE_MODEL: "where a method has no candidate model",
     Status.NO_FULL_MODEL_FOR_CP: "where Cp has no full model",
+    Status.DRY: "too dry for terciles",
+    Status.PREDICTOR_MISSING: "without this year's predictor",
 }
 
 

@@ -1,0 +1,79 @@
+"""Averaging over all subsets, by a criterion's weights or under a prior that is pooled from the whole map."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from gridsel.kernels.mixture import Mixture
+from gridsel.kernels.residuals import subset_table, weighted_predictions
+from gridsel.kernels.sample import Group, Sample
+from gridsel.kernels.subsets import Subsets
+from gridsel.kernels.weights import criterion_weights, g_prior_weights, to_components
+
+# How many predictors' worth of evidence the map's g counts for, against a model's own F statistic.
+_TRUST = 3.0
+
+
+def membership(subsets: Subsets) -> np.ndarray:
+    """(predictor, model), as 0 and 1."""
+    return (subsets.masks >> np.arange(subsets.count)[:, None] & 1).astype(float)
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Each predictor is in the model with its own probability, and slopes follow Zellner's g-prior."""
+
+    inclusion: np.ndarray
+    g: float
+
+    def weights(self, sse: np.ndarray, subsets: Subsets, n: np.ndarray) -> np.ndarray:
+        odds = np.exp(np.log(self.inclusion / (1 - self.inclusion)) @ membership(subsets))
+        return g_prior_weights(sse, subsets.sizes, n, odds, self.g)
+
+
+class Average:
+    """All subsets at the cells of one group. `rule` is a prior, or a criterion's terms as `Selector` has them."""
+
+    def __init__(self, group: Group, subsets: Subsets, rule: Prior | np.ndarray) -> None:
+        self._group, self._subsets, self._rule = group, subsets, rule
+        self._table = subset_table(group, subsets)
+        if isinstance(rule, Prior):
+            self._weights = rule.weights(self._table.sse, subsets, group.n)
+        else:
+            self._weights = criterion_weights(self._table.sse, subsets.sizes, group.n, rule)
+        self.weights = self._weights[:, : len(group.n)]
+
+    @cached_property
+    def _components(self) -> tuple[np.ndarray, ...]:
+        g = self._rule.g if isinstance(self._rule, Prior) else None
+        return to_components(self._table, self._subsets.sizes, self._group.n, g, _TRUST)
+
+    def mixture(self) -> Mixture:
+        used = self._subsets.sizes * (not isinstance(self._rule, Prior))
+        return Mixture(self._weights, self._components[1], self._components[2], self._group.n - 1, used)
+
+    def likeliest(self) -> np.ndarray:
+        return np.where(np.isnan(self.weights[0]), -1, self._subsets.masks[self.weights.argmax(axis=0)])
+
+    def inclusion(self) -> np.ndarray:
+        return (membership(self._subsets) @ self.weights).clip(0, 1)
+
+    def effects(self, sample: Sample) -> np.ndarray:
+        """What each predictor's anomaly at the last row adds to the mean, (predictor, cell), in the sample's units."""
+        # The mean is linear in each predictor, so a step along each one gives its slope.
+        k, years, cells = len(sample.slot), len(sample.y), self._group.cells
+        shared = np.concatenate([sample.shared, np.repeat(sample.shared[:, -1:], k, axis=1)], axis=1)
+        local = np.concatenate([sample.local, np.repeat(sample.local[:, -1:], k, axis=1)], axis=1)
+        present, anomalies = np.isfinite(sample.y[:, cells]).astype(float), np.empty((k, len(cells)))
+        for j, slot in enumerate(sample.slot):
+            values = shared[j, :, None] if slot < 0 else local[slot][:, cells]
+            step = np.fmax.reduce(np.abs(values), axis=0) + 1e-300
+            anomalies[j] = (values[years] - (present * np.nan_to_num(values[:years])).sum(axis=0) / self._group.n) / step
+            if slot < 0:
+                shared[j, j - k] += step[0]
+            else:
+                local[slot, j - k, cells] += step
+        stepped = replace(sample, shared=shared, local=local).group(cells, self._group.alike)
+        means = weighted_predictions(stepped, self._subsets, self._weights * self._components[0])
+        return (means[1:] - means[0]) * anomalies * sample.moments[2][cells]
