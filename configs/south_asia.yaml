@@ -6,4 +6,5 @@ predictand:
 predictors:
   CanCM4i: {path: ../../shared/data/fields/SEASONAL_CANCM4I_PRCP_HCST_JUN-SEP_None_2021-05.tsv, units: mm}
   trend: {kind: trend}
+forecast: {year: 2021}
 output: ../results/south_asia

@@ -7,4 +7,6 @@ predictors:
   COLA: {path: ../../shared/data/fields/tanzania_cola_*.nc, how: total}
   NINO3.4: {path: ../../shared/data/indices/oni.ascii.txt, column: ANOM, season: JJA}
   trend: {kind: trend}
+skill: {}
+forecast: {year: 2019}
 output: ../results/tanzania

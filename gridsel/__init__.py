@@ -9,24 +9,29 @@ __version__ = "0.1.0"
 
 # The scientific libraries take a second to import, so each name is loaded at its first use.
 _HOMES = {
-    'analysis.comparison': ['compare'],
-    'analysis.forecasts': ['forecast'],
-    'analysis.grids': ['regrid'],
-    'analysis.hindcasts': ['hindcast'],
-    'analysis.noise': ['noise_test'],
-    'analysis.predictors': ['BestRegion', 'Concurrent', 'EOFs', 'Screened', 'Trend'],
-    'analysis.regions': ['box_mean', 'mask', 'region'],
-    'analysis.scores': ['score'],
-    'analysis.seasons': ['seasonal'],
-    'analysis.selection': ['select'],
-    'io.fields': ['open_field'],
-    'io.indices': ['open_index'],
-    'io.results': ['open_result'],
+    "analysis.comparison": ["compare"],
+    "analysis.diagnostics": ["diagnose", "family_test"],
+    "analysis.forecasts": ["forecast"],
+    "analysis.grids": ["regrid"],
+    "analysis.hindcasts": ["hindcast"],
+    "analysis.noise": ["noise_test"],
+    "analysis.predictors": ["BestRegion", "Concurrent", "EOFs", "Screened", "Trend"],
+    "analysis.regions": ["box_mean", "mask", "region"],
+    "analysis.scores": ["score"],
+    "analysis.seasons": ["seasonal"],
+    "analysis.selection": ["select"],
+    "analysis.tables": ["averaged", "importance", "likelihood_ratio", "table"],
+    "analysis.verification": ["verify"],
+    "io.fields": ["open_field"],
+    "io.indices": ["open_index"],
+    "io.results": ["open_result"],
 }
 __all__ = ["GridselError", *(name for names in _HOMES.values() for name in names)]
 
 if TYPE_CHECKING:
     from gridsel.analysis.comparison import compare as compare
+    from gridsel.analysis.diagnostics import diagnose as diagnose
+    from gridsel.analysis.diagnostics import family_test as family_test
     from gridsel.analysis.forecasts import forecast as forecast
     from gridsel.analysis.grids import regrid as regrid
     from gridsel.analysis.hindcasts import hindcast as hindcast
@@ -42,6 +47,11 @@ if TYPE_CHECKING:
     from gridsel.analysis.scores import score as score
     from gridsel.analysis.seasons import seasonal as seasonal
     from gridsel.analysis.selection import select as select
+    from gridsel.analysis.tables import averaged as averaged
+    from gridsel.analysis.tables import importance as importance
+    from gridsel.analysis.tables import likelihood_ratio as likelihood_ratio
+    from gridsel.analysis.tables import table as table
+    from gridsel.analysis.verification import verify as verify
     from gridsel.io.fields import open_field as open_field
     from gridsel.io.indices import open_index as open_index
     from gridsel.io.results import open_result as open_result

@@ -115,3 +115,30 @@ def plot(results: Path) -> None:
     folder = OutputFolder(results)
     draw(folder)
     click.echo(files_written(folder))
+
+
+@main.command()
+@_config
+@click.option("--lat", type=float, help="Degrees north.")
+@click.option("--lon", type=float, help="Degrees east.")
+@click.option("--station", help="A station's ID, in place of --lat and --lon.")
+@click.option("--out", type=_PATH, help="The folder for the table and the page. By default, explain/ in the results.")
+@_set
+def explain(config: Path, overrides: tuple[str, ...], **place: Any) -> None:
+    """Show the model table and diagnostics of one cell or station."""
+    from gridsel.workflow.config import load_config
+    from gridsel.workflow.explaining import explain
+
+    click.echo(explain(load_config(config, overrides), **place))
+
+
+@main.command()
+@click.argument("forecast", type=_PATH)
+@click.argument("observations")
+@click.option("--variable", help="Where the file holds several, and not the forecast's own.")
+@click.option("--out", type=_PATH, help="The folder for results. By default, verification/ beside the forecast.")
+def verify(forecast: Path, observations: str, variable: str | None, out: Path | None) -> None:
+    """Score an issued forecast against later observations."""
+    from gridsel.workflow.verifying import verify_files
+
+    click.echo(verify_files(forecast, observations, variable, out))

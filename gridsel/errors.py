@@ -14,7 +14,8 @@ def unknown(kind: str, name: object, choices: Iterable[object]) -> GridselError:
     valid = {str(choice).lower(): str(choice) for choice in choices}
     nearest = get_close_matches(str(name).lower(), valid, n=1, cutoff=0.5)
     hint = f" Did you mean '{valid[nearest[0]]}'?" if nearest else ""
-    return GridselError(f"Unknown {kind} '{name}'.{hint} Choices: {', '.join(valid.values()) or 'none'}.")
+    listed = ", ".join(list(valid.values())[:30]) + ", ..." * (len(valid) > 30)
+    return GridselError(f"Unknown {kind} '{name}'.{hint} Choices: {listed or 'none'}.")
 
 
 class ChoiceNeeded(GridselError):

@@ -28,7 +28,8 @@ def positions(data: Labelled) -> tuple[xr.DataArray, xr.DataArray]:
         raise GridselError(
             f"This needs coordinates named lat and lon, but the data have: {', '.join(map(str, data.coords))}."
         )
-    return data[names[0]].reset_coords(drop=True).compute(), data[names[1]].reset_coords(drop=True).compute()
+    lat, lon = (data[name].reset_coords(drop=True).compute(scheduler="synchronous") for name in names)
+    return lat, lon
 
 
 def is_stations(data: Labelled) -> bool:
@@ -65,7 +66,7 @@ def nearest_cells(data: Labelled, lat: np.ndarray, lon: np.ndarray) -> tuple[dic
 
     cell_lat, cell_lon = xr.broadcast(*positions(data))
     centres = np.nan_to_num(unit_vectors(cell_lat.values, cell_lon.values), nan=9.0)
-    distance, flat = KDTree(centres.reshape(-1, 3)).query(unit_vectors(lat, lon))
+    distance, flat = KDTree(centres.reshape(-1, 3), balanced_tree=False).query(unit_vectors(lat, lon))
     index = np.unravel_index(flat, cell_lat.shape)
     steps = [np.gradient(centres, axis=axis) for axis, size in enumerate(cell_lat.shape) if size > 1]
     reach = 0.5 * np.sqrt(np.sum(np.square(steps), axis=(0, -1)))[index] if steps else np.inf

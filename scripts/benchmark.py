@@ -42,6 +42,7 @@ class Work:
     gaps: float = 0.0
     local: bool = False
     threads: int = 1
+    family: str = "gaussian"
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         rng, n, cells = np.random.default_rng(2010), self.years, self.cells
@@ -53,6 +54,8 @@ class Work:
             )
         signal, r2 = x @ slopes, rng.uniform(*self.r2, cells)
         y = signal * (np.sqrt(r2 / (1 - r2)) / np.maximum(signal.std(axis=0), 1e-9)) + rng.normal(size=(n, cells))
+        if self.family == "poisson":
+            y = rng.poisson(np.exp(2 + 0.3 * y)).astype(float)
         y[rng.random(y.shape) < self.gaps] = np.nan
         return x, y
 
@@ -84,7 +87,7 @@ def select(work: Work) -> Timing:
     data = work.labelled()
 
     def call() -> Any:
-        return gridsel.select(*data, work.methods)
+        return gridsel.select(*data, work.methods, family=work.family)
 
     with dask.config.set(scheduler="threads", num_workers=work.threads):
         maps, seconds = timed(call, work.cells)
@@ -178,6 +181,10 @@ def cases() -> Iterator[Case]:
         *itself("a tenth of the cells", cells=10**5),
         1 / 1.1,
         False,
+    )
+    counts = Work(42, 4, 10_000, ("aic",), family="poisson")
+    yield Case(
+        "n=42, K=4, Poisson, AIC", counts, "statsmodels loop", partial(on_first, 100, peers.statsmodels_poisson), 100
     )
     refit = partial(on_first, None, peers.numpy_hindcast)
     yield Case("n=42, K=2, hindcast by AICc", Work(42, 2, 50_000, ("aicc",)), "NumPy", refit, 5, run=hindcast)

@@ -77,14 +77,18 @@ def numpy_hindcast(x: np.ndarray, y: np.ndarray, methods: tuple[str, ...]) -> np
             mean[cells], dof[cells] = point @ along, n - len(point)
             scale[cells] = np.sqrt((total[cells] - (along * along).sum(axis=0)) / dof[cells] * (1 + point @ point))
         ordered = np.sort(train.T, axis=1).T
-        low, high = (ordered[int(at)] * (1 - at % 1) + ordered[int(at) + 1] * (at % 1) for at in ((n - 1) / 3, (n - 1) / 1.5))
+        low, high = (
+            ordered[int(at)] * (1 - at % 1) + ordered[int(at) + 1] * (at % 1) for at in ((n - 1) / 3, (n - 1) / 1.5)
+        )
         z = (np.stack([low, high, observed]) - mean) / scale
         cdf, nu, at = special.stdtr(dof, z), np.arange(2.0, n), dof.astype(int) - 2
         peak = 2 * np.sqrt(nu) / (nu - 1) / special.beta(0.5, nu / 2)
         ratio = special.beta(0.5, nu - 0.5) / special.beta(0.5, nu / 2)
         crps = scale * (z[2] * (2 * cdf[2] - 1) + peak[at] * ((1 + z[2] ** 2 / dof) ** ((1 - dof) / 2) - ratio[at]))
         plain = np.abs(train - observed).mean(axis=0) - (2 * np.arange(n) - n + 1) @ ordered / n**2
-        folds.append([mean, cdf[0], cdf[1] - cdf[0], 1 - cdf[1], train.mean(axis=0), low, high, observed, crps, plain, chosen])
+        folds.append(
+            [mean, cdf[0], cdf[1] - cdf[0], 1 - cdf[1], train.mean(axis=0), low, high, observed, crps, plain, chosen]
+        )
     return np.stack(folds, axis=1)
 
 
@@ -94,6 +98,16 @@ def statsmodels_select(x: np.ndarray, y: np.ndarray, methods: tuple[str, ...]) -
     designs = subsets(x)
     (method,) = methods
     return np.array([[min(designs, key=lambda d: getattr(sm.OLS(v, d[1]).fit(), method))[0] for v in y.T]])
+
+
+def statsmodels_poisson(x: np.ndarray, y: np.ndarray, methods: tuple[str, ...]) -> np.ndarray:
+    import statsmodels.api as sm
+
+    def aic(series: np.ndarray, design: np.ndarray) -> float:
+        return float(sm.GLM(series, design, sm.families.Poisson()).fit().aic)
+
+    designs = subsets(x)
+    return np.array([[min(designs, key=lambda d: aic(series, d[1]))[0] for series in y.T]])
 
 
 def r_select(package: str, x: np.ndarray, y: np.ndarray, methods: tuple[str, ...]) -> tuple[np.ndarray, float]:

@@ -36,7 +36,7 @@ class Trial:
     initial_years: int
 
     def skill(self, rule: str) -> xr.Dataset:
-        options = RULES[rule](self.predictors) | {"scheme": "past", "initial_years": self.initial_years}
+        options: dict[str, Any] = RULES[rule](self.predictors) | {"scheme": "past", "initial_years": self.initial_years}
         return gridsel.score(gridsel.hindcast(self.predictand, **options), resamples=0)
 
 
@@ -53,7 +53,11 @@ class Data:
         """Complete cells, with a trend and the first `count - 1` indices over the three months before."""
         before, predictand = Season.parse(predictand.attrs["season"]).before(3), predictand.sel(year=years)
         indices = {name: gridsel.seasonal(index, before) for name, index in list(self.indices.items())[: count - 1]}
-        return Trial(predictand.where(predictand.notnull().all("year")), {"trend": gridsel.Trend(), **indices, **more}, initial_years)
+        return Trial(
+            predictand.where(predictand.notnull().all("year")),
+            {"trend": gridsel.Trend(), **indices, **more},
+            initial_years,
+        )
 
     def seasons(self, name: str, variable: str, count: int, seasons: str = "DJF MAM JJA SON") -> list[Trial]:
         """The seasons that start in 1952-2008."""
@@ -75,7 +79,12 @@ def trials(data: Data) -> Iterator[tuple[str, list[Trial]]]:
     for count in (10, 2):
         land = data.seasons(*LAND, count)
         noise = [
-            Trial(xr.ones_like(t.predictand) * np.random.default_rng(k).normal(size=t.predictand.shape) + 0 * t.predictand, t.predictors, 30)
+            Trial(
+                xr.ones_like(t.predictand) * np.random.default_rng(k).normal(size=t.predictand.shape)
+                + 0 * t.predictand,
+                t.predictors,
+                30,
+            )
             for k, t in enumerate(land)
         ]
         yield f"Land temperature, four seasons, K={count}", land
@@ -124,7 +133,15 @@ def tippett(data: Data) -> list[str]:
             for once in (False, True)
         )
         interval = f"{honest.msss_low:.3f} to {honest.msss_high:.3f}"
-        rows.append([method_title(method), f"{once.msss_mean:.3f}", f"{honest.msss_mean:.3f}", interval, f"{honest.rpss_mean:.3f}"])
+        rows.append(
+            [
+                method_title(method),
+                f"{once.msss_mean:.3f}",
+                f"{honest.msss_mean:.3f}",
+                interval,
+                f"{honest.rpss_mean:.3f}",
+            ]
+        )
     return table(["Method", "MSSS, selected once", "Honest MSSS", "Its 90% interval", "Honest RPSS"], rows)
 
 

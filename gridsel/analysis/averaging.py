@@ -1,7 +1,7 @@
 """Averaging over all subsets, by a criterion's weights or under a prior that is pooled from the whole map."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -9,12 +9,13 @@ from gridsel.kernels.mixture import Mixture
 from gridsel.kernels.residuals import subset_table, weighted_predictions
 from gridsel.kernels.sample import Group, Sample
 from gridsel.kernels.subsets import Subsets
-from gridsel.kernels.weights import criterion_weights, g_prior_weights, to_components
+from gridsel.kernels.weights import criterion_weights, g_prior_weights, heaviest, to_components
 
 # How many predictors' worth of evidence the map's g counts for, against a model's own F statistic.
 _TRUST = 3.0
 
 
+@lru_cache(maxsize=4)
 def membership(subsets: Subsets) -> np.ndarray:
     """(predictor, model), as 0 and 1."""
     return (subsets.masks >> np.arange(subsets.count)[:, None] & 1).astype(float)
@@ -54,7 +55,7 @@ class Average:
         return Mixture(self._weights, self._components[1], self._components[2], self._group.n - 1, used)
 
     def likeliest(self) -> np.ndarray:
-        return np.where(np.isnan(self.weights[0]), -1, self._subsets.masks[self.weights.argmax(axis=0)])
+        return heaviest(self._weights, self._subsets.masks)[: len(self._group.n)]
 
     def inclusion(self) -> np.ndarray:
         return (membership(self._subsets) @ self.weights).clip(0, 1)
@@ -62,18 +63,15 @@ class Average:
     def effects(self, sample: Sample) -> np.ndarray:
         """What each predictor's anomaly at the last row adds to the mean, (predictor, cell), in the sample's units."""
         # The mean is linear in each predictor, so a step along each one gives its slope.
-        k, years, cells = len(sample.slot), len(sample.y), self._group.cells
-        shared = np.concatenate([sample.shared, np.repeat(sample.shared[:, -1:], k, axis=1)], axis=1)
-        local = np.concatenate([sample.local, np.repeat(sample.local[:, -1:], k, axis=1)], axis=1)
-        present, anomalies = np.isfinite(sample.y[:, cells]).astype(float), np.empty((k, len(cells)))
-        for j, slot in enumerate(sample.slot):
-            values = shared[j, :, None] if slot < 0 else local[slot][:, cells]
-            step = np.fmax.reduce(np.abs(values), axis=0) + 1e-300
-            anomalies[j] = (values[years] - (present * np.nan_to_num(values[:years])).sum(axis=0) / self._group.n) / step
-            if slot < 0:
-                shared[j, j - k] += step[0]
-            else:
-                local[slot, j - k, cells] += step
+        k, cells = len(sample.slot), self._group.cells
+        rows = np.minimum(np.arange(sample.shared.shape[1] + k), sample.shared.shape[1] - 1)
+        shared, local = sample.shared.take(rows, 1), sample.local.take(rows, 1)
+        steps = np.repeat(np.abs(shared).max(axis=1, keepdims=True) + 1e-300, sample.y.shape[1], axis=1)
+        steps[sample.slot >= 0] = np.fmax.reduce(np.abs(local), axis=1) + 1e-300
+        held = np.flatnonzero(sample.slot >= 0)
+        shared[np.arange(k), np.arange(k) - k] += steps[:, 0]
+        local[sample.slot[held], held - k] += steps[held]
+        anomalies = (sample.anomalies() / steps)[:, cells]
         stepped = replace(sample, shared=shared, local=local).group(cells, self._group.alike)
         means = weighted_predictions(stepped, self._subsets, self._weights * self._components[0])
         return (means[1:] - means[0]) * anomalies * sample.moments[2][cells]

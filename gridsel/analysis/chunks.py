@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -37,25 +38,24 @@ class CellJob:
     width: int = 0  # values that the function holds for a cell, where that is more than its years
     totals: tuple[str, ...] = ()  # further results, which have no cell axis and are summed over all cells
 
-    def on(self, y: np.ndarray, columns: Sequence[np.ndarray], *extras: Any) -> dict[str, np.ndarray]:
-        years, cells = y.shape
-        held = max(self.width * 3 // 2, years * (1 + sum(column.ndim == 2 for column in columns)))
-        tile = max(32, _TILE_VALUES // held // 32 * 32)
-        results: dict[str, np.ndarray] = {
-            name: np.empty((*out.dims.values(), cells), out.dtype) for name, out in self.outputs.items()
-        }
-        sums: dict[str, Any] = dict.fromkeys(self.totals, 0)
-        for start in range(0, cells, tile):
-            part = slice(start, start + tile)
-            found = self.function(y[:, part], _cut(columns, part), *extras)
+    def empty(self, cells: int) -> dict[str, np.ndarray]:
+        return {name: np.empty((*out.dims.values(), cells), out.dtype) for name, out in self.outputs.items()}
+
+    def fill(
+        self, results: dict[str, np.ndarray], span: range, fields: Sequence[np.ndarray], *extras: Any
+    ) -> dict[str, Any]:
+        """Fill the results of the cells in `span`, and return their totals. `fields` are y and then the columns."""
+        held = max(self.width, len(fields[0]) * sum(field.ndim == 2 for field in fields))
+        tiles = -(-len(span) * held // _TILE_VALUES)
+        tile, sums = -(-len(span) // (32 * tiles)) * 32, dict.fromkeys(self.totals, 0)
+        for start in span[::tile]:
+            part = slice(start, min(start + tile, span.stop))
+            y, *columns = (field if field.ndim == 1 else field[:, part] for field in fields)
+            found = self.function(y, columns, *extras)
             for name, result in results.items():
                 result[..., part] = found[name]
             sums = {name: sums[name] + found[name] for name in sums}
-        return results | sums
-
-
-def _cut(columns: Sequence[np.ndarray], part: slice) -> list[np.ndarray]:
-    return [column if column.ndim == 1 else column[:, part] for column in columns]
+        return sums
 
 
 def is_lazy(paired: Paired) -> bool:
@@ -69,51 +69,62 @@ def map_cells(job: CellJob, paired: Paired, *extras: Any) -> xr.Dataset:
     """
     predictand = paired.predictand
     columns = [column.values.data for column in paired.columns.values()]
-    run = _lazily if is_lazy(paired) else _now
-    arrays = run(job, predictand.data, columns, extras)
-    if job.totals:
+    tasks = min(int(predictand[0].size * job.cost / _TASK), predictand[0].size // 32, _MOST_TASKS)
+    if not is_lazy(paired) and (tasks < 2 or _shares_memory()):
+        arrays = _in_memory(job, predictand.data, *columns, *extras, count=len(columns), tasks=tasks)
+    else:
         import dask
 
-        (arrays,) = dask.compute(arrays)
+        arrays = _lazily(job, predictand.data, columns, extras)
+        if job.totals or not is_lazy(paired):
+            (arrays,) = dask.compute(arrays)
     cells = predictand.dims[1:]
     variables = {name: ((*out.dims, *cells), arrays[name], out.attrs) for name, out in job.outputs.items()}
     used = {dim for out in job.outputs.values() for dim in out.dims} | set(cells)
-    return xr.Dataset(variables, {name: c.variable for name, c in predictand.coords.items() if set(c.dims) <= used}, {name: arrays[name] for name in job.totals})
+    return xr.Dataset(
+        variables,
+        {name: c.variable for name, c in predictand.coords.items() if set(c.dims) <= used},
+        {name: arrays[name] for name in job.totals},
+    )
 
 
-def _on_chunk(job: CellJob, y: np.ndarray, *rest: Any, count: int) -> dict[str, np.ndarray]:
-    columns = [column if column.ndim == 1 else column.reshape(len(y), -1) for column in rest[:count]]
-    results = job.on(y.reshape(len(y), -1), columns, *rest[count:])
-    return _shaped(job, results, y.shape[1:])
+def _shares_memory() -> bool:
+    """Whether dask's tasks run in this process, where they can write straight into the results."""
+    import dask.base
+    import dask.local
+    import dask.threaded
+
+    return dask.base.get_scheduler() in (None, dask.threaded.get, dask.local.get_sync)
 
 
-def _shaped(job: CellJob, results: dict[str, np.ndarray], shape: tuple[int, ...]) -> dict[str, np.ndarray]:
-    return results | {name: results[name].reshape(results[name].shape[:-1] + shape) for name in job.outputs}
-
-
-def _total(pieces: Any, name: str) -> np.ndarray:
-    return sum(piece[name] for piece in pieces)
-
-
-def _now(job: CellJob, y: np.ndarray, columns: list[np.ndarray], extras: Sequence[Any]) -> dict[str, np.ndarray]:
-    cells = y[0].size
-    tasks = min(int(cells * job.cost / _TASK), cells // 32, _MOST_TASKS)
+def _in_memory(job: CellJob, y: np.ndarray, *rest: Any, count: int, tasks: int = 1) -> dict[str, np.ndarray]:
+    """`rest` is `count` columns, and then the extras."""
+    fields = [y.reshape(len(y), -1), *(c if c.ndim == 1 else c.reshape(len(y), -1) for c in rest[:count])]
+    cells = fields[0].shape[1]
+    results = job.empty(cells)
     if tasks < 2:
-        return _on_chunk(job, y, *columns, *extras, count=len(columns))
-    import dask
+        sums = [job.fill(results, range(cells), fields, *rest[count:])]
+    else:
+        import dask
 
-    flat = [column if column.ndim == 1 else column.reshape(len(y), -1) for column in (y, *columns)]
-    parts = (_cut(flat, slice(*ends)) for ends in pairwise(np.linspace(0, cells, tasks + tasks % 2 + 1).astype(int)))
-    done = dask.compute(*(dask.delayed(job.on)(part[0], part[1:], *extras) for part in parts))
-    joined = {name: np.concatenate([piece[name] for piece in done], axis=-1) for name in job.outputs}
-    return _shaped(job, joined | {name: _total(done, name) for name in job.totals}, y.shape[1:])
+        # An even number of tasks keeps two cores busy to the end.
+        spans = pairwise(np.linspace(0, cells, tasks + tasks % 2 + 1).astype(int))
+        sums = dask.compute(
+            *(dask.delayed(partial(job.fill, results, range(*s), fields, *rest[count:]))() for s in spans)
+        )
+    maps = {name: result.reshape(result.shape[:-1] + y.shape[1:]) for name, result in results.items()}
+    return maps | {name: _total(sums, name) for name in job.totals}
+
+
+def _total(pieces: Any, name: str) -> Any:
+    return sum(piece[name] for piece in pieces)
 
 
 def _lazily(job: CellJob, y: Any, columns: list[Any], extras: Sequence[Any]) -> dict[str, Any]:
     import dask.array
 
     fields = [y, *(column for column in columns if column.ndim > 1)]
-    lazy = next(array for array in fields if isinstance(array, dask.array.Array))
+    lazy = dask.array.asarray(next((array for array in fields if isinstance(array, dask.array.Array)), y))
     cells = int(np.prod(y.shape[1:]))
     values = len(y) * len(fields) + sum(int(np.prod(list(out.dims.values()))) for out in job.outputs.values())
     most = min(_CHUNK_BYTES / (8 * values), max(_TASK / job.cost, cells / _MOST_TASKS, 32))
@@ -126,7 +137,7 @@ def _lazily(job: CellJob, y: Any, columns: list[Any], extras: Sequence[Any]) -> 
     for extra in extras:
         arguments += [extra, None]
     meta = np.empty((0,) * (y.ndim - 1), object)
-    done = dask.array.blockwise(_on_chunk, axes[1:], *arguments, concatenate=True, meta=meta, count=len(columns))
+    done = dask.array.blockwise(_in_memory, axes[1:], *arguments, concatenate=True, meta=meta, count=len(columns))
     pieces = list(done.to_delayed(optimize_graph=False).flat) if job.totals else []
     arrays = {name: dask.delayed(_total)(pieces, name) for name in job.totals}
     for name, out in job.outputs.items():

@@ -31,12 +31,14 @@ class Design:
         training = np.ones(len(paired.years), bool) if training is None else training
         train = np.flatnonzero(training & paired.complete)
         rows = train if target is None else np.append(train, target)
-        learners = {place: learner.for_years(rows, len(train)) for place, learner in paired.learners.items() if len(train)}
+        learners = {
+            place: learner.for_years(rows, len(train)) for place, learner in paired.learners.items() if len(train)
+        }
         return cls(paired.years[training], rows, len(train), learners, paired.years[train])
 
     def sample(self, selector: Selector, y: np.ndarray, columns: Sequence[np.ndarray]) -> Sample:
         if self.train < len(y):
-            y = y[self.rows[: self.train]]
+            y = y.take(self.rows[: self.train], axis=0)
         elif not self.learners:
             return selector.sample(y, columns, self.labels)
         return selector.sample(y, with_learnt(self.learners, columns, self.rows, y), self.labels)
@@ -45,6 +47,7 @@ class Design:
 @dataclass(frozen=True)
 class Fold:
     design: Design
+    year: int
     left_out: tuple[float, float]  # the first and last calendar year that it may not see
     min_years: int
 
@@ -53,7 +56,9 @@ class Fold:
         return int(self.design.rows[-1])
 
 
-def hindcast_folds(paired: Paired, scheme: str, leave_out: int, initial_years: int, min_years: int | None) -> list[Fold]:
+def hindcast_folds(
+    paired: Paired, scheme: str, leave_out: int, initial_years: int, min_years: int | None
+) -> list[Fold]:
     if scheme not in SCHEMES:
         raise unknown("scheme", scheme, SCHEMES)
     years, half = paired.years, odd_window("leave_out", leave_out) // 2
@@ -61,13 +66,19 @@ def hindcast_folds(paired: Paired, scheme: str, leave_out: int, initial_years: i
     folds = []
     for target in first + np.flatnonzero(paired.complete[first:]):
         year = years[target]
-        left_out = (year, np.inf) if scheme == "past" else (year - half, max(year + half, _last_tainted(paired, target)))
+        left_out = (
+            (year, np.inf) if scheme == "past" else (year - half, max(year + half, _last_tainted(paired, int(target))))
+        )
         training = (years < left_out[0]) | (years > left_out[1])
         needed = default_min_years(training.sum())
         if min_years is not None:
-            needed = min(min_years, needed) if scheme == "past" else max(min_years - (~training).sum(), min(min_years, 10))
+            needed = (
+                min(min_years, needed) if scheme == "past" else max(min_years - (~training).sum(), min(min_years, 10))
+            )
         if training.sum() >= 3:
-            folds.append(Fold(Design.of(paired, training, int(target)), left_out, int(min(needed, training.sum()))))
+            folds.append(
+                Fold(Design.of(paired, training, int(target)), int(year), left_out, int(min(needed, training.sum())))
+            )
     if not folds:
         setting = f"initial_years is {initial_years}" if scheme == "past" else f"leave_out is {leave_out}"
         raise GridselError(f"No year is left to hindcast: the period has {len(years)} years, and {setting}.")

@@ -9,13 +9,12 @@ import xarray as xr
 
 from gridsel.analysis.chunks import CellJob, Output, map_cells
 from gridsel.analysis.folds import Design, Fold
-from gridsel.analysis.methods import DEFAULT_FORECAST
 from gridsel.analysis.models import identifiers, model_attrs, outlook_outputs, result_attrs, status_attrs
 from gridsel.analysis.pairing import Paired, Predictors, checked_predictand, pair_all_years, period_of
 from gridsel.analysis.pooling import Pool
 from gridsel.analysis.procedure import Part, Procedure, complete_years
 from gridsel.analysis.selector import default_min_years
-from gridsel.analysis.status import Status
+from gridsel.analysis.status import FAILURES, Status
 from gridsel.analysis.timeline import season_dates, season_months
 from gridsel.analysis.transforms import is_rainfall
 from gridsel.errors import GridselError, whole_number
@@ -30,7 +29,7 @@ def forecast(
     predictand: xr.DataArray,
     predictors: Predictors,
     year: int | None = None,
-    method: str = DEFAULT_FORECAST,
+    method: str | None = None,
     *,
     base_period: tuple[int, int] | None = None,
     intervals: Iterable[float] = (0.8, 0.95),
@@ -63,14 +62,20 @@ def forecast(
         raise GridselError(f"Only {training.sum()} years before {years[-1]} have every predictor.")
     procedure = Procedure.of(paired, method, transform, dry_below, **selection)
     needed = selection.get("min_years") or default_min_years(training.sum())
-    fold = Fold(Design.of(paired, training, target), (years[-1], np.inf), needed)
+    fold = Fold(Design.of(paired, training, target), int(years[-1]), (years[-1], np.inf), needed)
     base = training if base_period is None else _base_years(years, base_period)
-    request = _Request(_numbers("intervals", intervals, 1), _numbers("exceed", exceed), _numbers("exceed_percentiles", exceed_percentiles, 100))
-    outputs = outlook_outputs(paired, procedure.selector.family)
+    request = _Request(
+        _numbers("intervals", intervals, 1),
+        _numbers("exceed", exceed),
+        _numbers("exceed_percentiles", exceed_percentiles, 100),
+    )
+    outputs = outlook_outputs(paired, procedure.selector.family.is_count)
     outputs |= request.outputs(outputs["mean"].attrs.get("units", "1")) | _explanations(paired, procedure)
     words = [identifiers(paired.names)[k] for k in procedure.selector.order]
     function = _ForecastCells(procedure, fold, years, base, base_period is None, request, words, outputs)
-    result = map_cells(CellJob(function, outputs, 2 * procedure.cost, procedure.width), paired, procedure.pools(paired, [fold], True))
+    result = map_cells(
+        CellJob(function, outputs, 2 * procedure.cost, procedure.width), paired, procedure.pools(paired, [fold], True)
+    )
     season = season_months(paired.predictand)
     return result.assign_attrs(
         result_attrs(paired),
@@ -82,7 +87,8 @@ def forecast(
         base_period=f"{years[base][0]}-{years[base][-1]}",
         method=procedure.method,
         transform=procedure.transform or "none",
-        is_rainfall=int(is_rainfall(predictand) or procedure.transform is not None),
+        family=procedure.selector.family.name,
+        is_rainfall=int(is_rainfall(paired.predictand) or procedure.transform is not None),
         warnings="\n".join(warnings),
     )
 
@@ -118,7 +124,9 @@ def _check_target(paired: Paired) -> list[str]:
             value, low, high = float(last), np.nanmin(past), np.nanmax(past)
             words = f"{name} is {value:.4g} for {year}, outside its training range of {low:.4g} to {high:.4g}"
             if max(low - value, value - high) > _PLACEHOLDER * (high - low) > 0:
-                raise GridselError(f"Predictor {words}, so far that it must hold a placeholder. Set missing for its file.")
+                raise GridselError(
+                    f"Predictor {words}, so far that it must hold a placeholder. Set missing for its file."
+                )
             warnings += [words] * (not low <= value <= high)
     return warnings
 
@@ -150,12 +158,20 @@ class _Request:
     percentiles: dict[str, float]
 
     def outputs(self, units: str) -> dict[str, Output]:
-        names = {}
+        names: dict[str, tuple[str, str]] = {}
         for word, level in self.intervals.items():
-            names |= {f"{end}_{word}": (f"{end.title()} end of the {100 * level:g}% interval", units) for end in ("lower", "upper")}
+            names |= {
+                f"{end}_{word}": (f"{end.title()} end of the {100 * level:g}% interval", units)
+                for end in ("lower", "upper")
+            }
         names |= {f"prob_over_{word}": (f"Probability of more than {v:g}", "1") for word, v in self.values.items()}
-        names |= {f"prob_over_p{word}": (f"Probability of passing percentile {v:g}", "1") for word, v in self.percentiles.items()}
-        return {name: Output(float, attrs={"long_name": meaning, "units": unit}) for name, (meaning, unit) in names.items()}
+        names |= {
+            f"prob_over_p{word}": (f"Probability of passing percentile {v:g}", "1")
+            for word, v in self.percentiles.items()
+        }
+        return {
+            name: Output(float, attrs={"long_name": meaning, "units": unit}) for name, (meaning, unit) in names.items()
+        }
 
     def answer(self, procedure: Procedure, part: Part, climate: Climate, base: np.ndarray) -> dict[str, np.ndarray]:
         """`base` is the predictand of the base period, (year, cell)."""
@@ -172,13 +188,15 @@ class _Request:
 
 
 def _explanations(paired: Paired, procedure: Procedure) -> dict[str, Output]:
-    scale = procedure.transform or procedure.selector.family != "gaussian"
+    scale = procedure.transform or procedure.selector.family.is_count
     units = {} if scale else {"units": paired.predictand.attrs.get("units") or "1"}
     outputs = {}
     for name, word in zip(paired.names, identifiers(paired.names), strict=True):
         meaning = f"Contribution of {name} to the {'regression, on its own scale' if scale else 'mean'}"
         outputs[f"contribution_{word}"] = Output(float, attrs={"long_name": meaning, **units})
-        outputs[f"inclusion_{word}"] = Output(float, attrs={"long_name": f"Probability that the model holds {name}", "units": "1"})
+        outputs[f"inclusion_{word}"] = Output(
+            float, attrs={"long_name": f"Probability that the model holds {name}", "units": "1"}
+        )
     return outputs | {
         "model": Output(np.int32, attrs=model_attrs("Model chosen, or weighted most", paired.names)),
         "status": Output(np.int8, attrs=status_attrs()),
@@ -198,7 +216,10 @@ class _ForecastCells:
     outputs: dict[str, Output]
 
     def __call__(self, y: np.ndarray, columns: Sequence[np.ndarray], pools: list[Pool | None]) -> dict[str, np.ndarray]:
-        found = {name: np.full(y.shape[1], np.nan if out.dtype is float else -1, out.dtype) for name, out in self.outputs.items()}
+        found: dict[str, np.ndarray] = {
+            name: np.full(y.shape[1], np.nan if out.dtype is float else -1, out.dtype)
+            for name, out in self.outputs.items()
+        }
         training = complete_years(y, columns)
         base = (training if self.base_is_training else complete_years(y, []))[self.base]
         climate = Record(base, self.years[self.base]).without(np.inf, np.inf)
@@ -207,15 +228,18 @@ class _ForecastCells:
         short = np.isfinite(base).sum(axis=0) < min(self.fold.min_years, 0.7 * len(base))
         for part in parts:
             own = Climate(*(np.where(short, np.nan, field)[part.cells] for field in climate))
-            values, dry = self.procedure.outlook(part, own)
+            values, dry = self.procedure.outlook(part, own, lambda: base)
             values |= self.request.answer(self.procedure, part, own, base)
-            values["model"] = self.procedure.selector.user_masks(part.model())
+            masks = part.model()
+            values["model"] = self.procedure.selector.user_masks(masks)
             for kind, rows in {"contribution": part.effects(), "inclusion": part.inclusion()}.items():
                 values |= {f"{kind}_{word}": row for word, row in zip(self.words, rows, strict=True)}
             for name, value in values.items():
                 found[name][part.cells] = value
             reasons = [np.isnan(values["mean"]), short[part.cells], dry]
-            status[part.cells] = np.select(reasons, [Status.NO_CANDIDATE_MODEL, Status.TOO_FEW_YEARS, Status.DRY])
+            reasons = [*(masks == code for code in FAILURES), *reasons]
+            codes = [*FAILURES.values(), Status.NO_CANDIDATE_MODEL, Status.TOO_FEW_YEARS, Status.DRY]
+            status[part.cells] = np.select(reasons, codes)
         outside = np.zeros(y.shape[1], bool)
         for column in (column for column in columns if column.ndim == 2):
             past = column[self.fold.design.rows[:-1]]

@@ -9,6 +9,7 @@ from gridsel.errors import GridselError, unknown
 
 MAX_CANDIDATES = 30
 MAX_ENUMERATED = 2**16
+MAX_COUNT_MODELS = 2**12
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class Method:
     # Which years train and which test in each fold, from the years, the middle of the period and the window.
     folds: Callable[[np.ndarray, float, int], tuple[np.ndarray, np.ndarray]] | None = None
     max_models: int = 2**MAX_CANDIDATES
+    quasi: bool = False  # -2 ln L is divided by the overdispersion, so it is for counts alone
+
+
+def _aic(k: np.ndarray, n: np.ndarray) -> np.ndarray:
+    return 2.0 * k + 0 * n
 
 
 def _aicc(k: np.ndarray, n: np.ndarray) -> np.ndarray:
@@ -38,7 +44,7 @@ def _leave_one_out(years: np.ndarray, middle: float, window: int) -> tuple[np.nd
     return everything, everything
 
 
-def leave_window_out(years: np.ndarray, middle: float, window: int) -> tuple[np.ndarray, np.ndarray]:
+def _leave_window_out(years: np.ndarray, middle: float, window: int) -> tuple[np.ndarray, np.ndarray]:
     distance = np.abs(years[:, None] - years)
     return distance > window // 2, distance == 0
 
@@ -47,15 +53,17 @@ METHODS = {
     "ftest": Method("F-test"),
     "ftest_bonferroni": Method("F-test, Bonferroni"),
     "cp": Method("Mallows' Cp"),
-    "aic": Method("AIC", penalty=lambda k, n: 2.0 * k + 0 * n),
+    "aic": Method("AIC", penalty=_aic),
     "aicc": Method("AICc", penalty=_aicc),
     "bic": Method("BIC", penalty=lambda k, n: k * np.log(np.maximum(n, 1))),
     "split_forward": Method("Split, trained on first half", folds=_forward, max_models=MAX_ENUMERATED),
     "split_backward": Method("Split, trained on second half", folds=_backward, max_models=MAX_ENUMERATED),
     "loo": Method("Leave-one-out", folds=_leave_one_out, max_models=MAX_ENUMERATED),
-    "cv": Method("Leave-k-out", folds=leave_window_out, max_models=2**12),
+    "cv": Method("Leave-k-out", folds=_leave_window_out, max_models=2**12),
     "lrt": Method("Likelihood-ratio tests"),
     "screening": Method("Screening by t-tests"),
+    "qaic": Method("QAIC", penalty=_aic, quasi=True),
+    "qaicc": Method("QAICc", penalty=_aicc, quasi=True),
 }
 TIPPETT = tuple(METHODS)[:9]
 
@@ -73,7 +81,17 @@ AVERAGES = {
     "average_bic": Averaging("Average by BIC weights", "bic"),
     "pooled": Averaging("Pooled average"),
 }
-DEFAULT_FORECAST = "pooled"
+
+
+def criteria_of(counts: bool) -> tuple[str, ...]:
+    return tuple(name for name, method in METHODS.items() if method.penalty and (counts or not method.quasi))
+
+
+def methods_of(counts: bool) -> tuple[str, ...]:
+    """The selection methods that make sense for counts, or else for a Gaussian predictand."""
+    return (
+        (*criteria_of(True), "lrt") if counts else tuple(name for name, method in METHODS.items() if not method.quasi)
+    )
 
 
 def method_title(name: str) -> str:

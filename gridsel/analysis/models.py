@@ -51,7 +51,7 @@ def status_attrs() -> dict[str, Any]:
     }
 
 
-def outlook_outputs(paired: Paired, family: str) -> dict[str, Output]:
+def outlook_outputs(paired: Paired, counts: bool) -> dict[str, Output]:
     """What a hindcast and a forecast both give."""
     units = paired.predictand.attrs.get("units") or "1"
     meanings = {
@@ -63,7 +63,13 @@ def outlook_outputs(paired: Paired, family: str) -> dict[str, Output]:
         "threshold_low": ("Lower tercile", units),
         "threshold_high": ("Upper tercile", units),
     }
-    return {name: Output(float, attrs={"long_name": meaning, "units": unit}) for name, (meaning, unit) in meanings.items()}
+    if counts:
+        meanings |= {
+            f"climate_{side}": (f"Climatological share {side} the terciles", "1") for side in ("below", "above")
+        }
+    return {
+        name: Output(float, attrs={"long_name": meaning, "units": unit}) for name, (meaning, unit) in meanings.items()
+    }
 
 
 def result_attrs(paired: Paired) -> dict[str, Any]:

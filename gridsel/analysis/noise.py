@@ -9,7 +9,7 @@ import xarray as xr
 
 from gridsel.analysis.chunks import CellJob, Output, map_cells
 from gridsel.analysis.folds import Design
-from gridsel.analysis.methods import TIPPETT, method_names, method_title
+from gridsel.analysis.methods import method_title
 from gridsel.analysis.models import result_attrs
 from gridsel.analysis.pairing import Column, Predictors, pair
 from gridsel.analysis.selector import Selector
@@ -44,15 +44,18 @@ def noise_test(
     Returns:
         For each method: `coloured_<method>`, the share of the fitted area where a predictor is selected;
         `chance_<method>(surrogate)`, that share for each surrogate; `field_p_<method>`; and the maps
-        `p_<method>`, the chance of an R-squared as high as the selected model's, and `significant_<method>`.
+        `p_<method>`, the chance of a fit as close as the selected model's, and `significant_<method>`.
     """
-    paired, names = pair(predictand, predictors, dim), method_names(TIPPETT if methods is None else methods)
-    selector = Selector.of(paired.names, len(paired.years), names, **selection)
-    if selector.family != "gaussian":
-        raise GridselError(f"The noise test is for the gaussian family, not {selector.family}.")
+    paired = pair(predictand, predictors, dim)
+    selector = Selector.of(paired, methods, **selection)
+    names = selector.methods
     if whole_number("surrogates", surrogates, 1) > MAX_SURROGATES or not 0 < fdr < 1:
         raise GridselError(f"surrogates may be at most {MAX_SURROGATES:,}, and fdr must lie between 0 and 1.")
-    phases = np.exp(2j * np.pi * np.random.default_rng(whole_number("seed", seed, 0)).random((surrogates, len(paired.years) // 2 + 1)))
+    phases = np.exp(
+        2j
+        * np.pi
+        * np.random.default_rng(whole_number("seed", seed, 0)).random((surrogates, len(paired.years) // 2 + 1))
+    )
     phases[:, 0] = 1
     if len(paired.years) % 2 == 0:
         phases[:, -1] = np.sign(phases[:, -1].real)
@@ -61,7 +64,13 @@ def noise_test(
     carrying = replace(paired, columns={**paired.columns, "\0area": Column(area, paired.complete, str)})
     outputs = {"p": Output(float, {"method": len(names)})}
     # Tasks are made long, as each pays Python's overhead once for every surrogate.
-    job = CellJob(_NoiseCells(selector, Design.of(paired), phases), outputs, selector.cost * surrogates / 20, totals=("coloured", "fitted"))
+    job = CellJob(
+        _NoiseCells(selector, Design.of(paired), phases),
+        outputs,
+        selector.cost * surrogates / 20,
+        width=selector.width,
+        totals=("coloured", "fitted"),
+    )
     found = map_cells(job, carrying)
     with np.errstate(invalid="ignore"):
         shares = found.attrs["coloured"] / found.attrs["fitted"]
@@ -73,9 +82,20 @@ def noise_test(
         result[f"chance_{name}"] = "surrogate", share[1:], {"long_name": f"{meaning} from noise", "units": "1"}
         result[f"field_p_{name}"] = (), field_p, {"long_name": f"Field significance of {title}", "units": "1"}
         result[f"p_{name}"] = p.assign_attrs(long_name=f"Local p-value of {title}", units="1")
-        flags = {"flag_values": np.int8([-1, 0, 1]), "flag_meanings": "not_fitted not_significant significant"}
-        result[f"significant_{name}"] = p.dims, _discoveries(p.values, fdr), {"long_name": f"Significance of {title}", **flags}
+        flags = {
+            "flag_values": np.array([-1, 0, 1], np.int8),
+            "flag_meanings": "not_fitted not_significant significant",
+        }
+        result[f"significant_{name}"] = (
+            p.dims,
+            _discoveries(p.values, fdr),
+            {"long_name": f"Significance of {title}", **flags},
+        )
     return xr.Dataset(result, attrs=result_attrs(paired) | {"seed": seed, "fdr": fdr})
+
+
+def noise_methods(noise: xr.Dataset) -> list[str]:
+    return [str(name).removeprefix("coloured_") for name in noise if str(name).startswith("coloured_")]
 
 
 def _discoveries(p: np.ndarray, fdr: float) -> np.ndarray:
@@ -105,7 +125,11 @@ class _NoiseCells:
         *real, area = columns
         selector, p = self.selector, np.full((len(self.selector.methods), y.shape[1]), np.nan)
         cells = np.flatnonzero(selector.status(self.design.sample(selector, y, real)) == Status.FITTED)
-        y, real, area = y[:, cells], [c if c.ndim == 1 else c[:, cells] for c in real], area.reshape(len(y), -1)[0, cells]
+        y, real, area = (
+            y[:, cells],
+            [c if c.ndim == 1 else c[:, cells] for c in real],
+            area.reshape(len(y), -1)[0, cells],
+        )
         forced = selector.order[len(real) - selector.subsets.forced :]
         basis = [real[k] for k in forced if real[k].ndim == 1 and np.isfinite(real[k]).all() and np.ptp(real[k])]
         kept = np.linalg.qr(np.column_stack([np.ones(len(y)), *basis]))[0]
@@ -115,7 +139,10 @@ class _NoiseCells:
         for turn, phases in enumerate(self.phases if len(cells) else (), 1):
             fakes = [values if k in forced else surrogate(values, phases, kept) for k, values in enumerate(real)]
             learners = self.design.learners.items()
-            turned = {k: own if k in forced else replace(own, values=surrogate(own.values, phases, kept)) for k, own in learners}
+            turned = {
+                k: own if k in forced else replace(own, values=surrogate(own.values, phases, kept))
+                for k, own in learners
+            }
             chosen, sse = self._select(replace(self.design, learners=turned), y, fakes)
             coloured[turn] = (chosen > selector.subsets.base) @ area
             as_good += ~(sse > best)
@@ -123,10 +150,17 @@ class _NoiseCells:
         return {"p": p, "coloured": coloured, "fitted": (masks >= 0) @ area}
 
     def _select(self, design: Design, y: np.ndarray, columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Each method's masks, and their error sums."""
-        sample = design.sample(self.selector, y, columns)
-        masks, sse = np.full((len(self.selector.methods), y.shape[1]), -1), np.full((len(self.selector.methods), y.shape[1]), np.nan)
+        """Each method's masks, and their error sums or, for counts, their negative log-likelihoods."""
+        sample, family = design.sample(self.selector, y, columns), self.selector.family
+        masks, sse = (
+            np.full((len(self.selector.methods), y.shape[1]), -1),
+            np.full((len(self.selector.methods), y.shape[1]), np.nan),
+        )
         for group in sample.groups(np.ones(y.shape[1], bool)):
             for row, chosen in enumerate(self.selector.choose_in(sample, group, design.years)):
-                masks[row, group.cells], sse[row, group.cells] = chosen, predict(sample, group, chosen.astype(int)).sse
+                masks[row, group.cells] = chosen
+                if family.is_count:
+                    sse[row, group.cells] = -family.fit(sample, chosen, group.cells).loglik
+                else:
+                    sse[row, group.cells] = predict(sample, group, chosen.astype(int)).sse
         return masks, sse

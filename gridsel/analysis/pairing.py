@@ -170,11 +170,15 @@ def _learnt(name: str, predictor: EOFs | Screened | BestRegion, predictand: xr.D
     else:
         raise GridselError(f"within must lie between 0 and 1, not {predictor.within}.")
     if learner.count > min(len(area), len(values) - 1):
-        raise GridselError(f"Predictor {name} cannot give {learner.count} series from {len(area)} in {len(values)} years.")
+        raise GridselError(
+            f"Predictor {name} cannot give {learner.count} series from {len(area)} in {len(values)} years."
+        )
     dated = np.array([span for span in spans if span])
     months = (dated[:, 0].min(axis=0), dated[:, 1].max(axis=0)) if len(dated) else None
     marks = xr.Variable(predictand.dims[0], np.where(present, 0.0, np.nan))
-    return Column(marks, np.all(covers, axis=0), lambda t: f"{what} {len(area):,} series; {sentences[0](t)}", "", months, learner)
+    return Column(
+        marks, np.all(covers, axis=0), lambda t: f"{what} {len(area):,} series; {sentences[0](t)}", "", months, learner
+    )
 
 
 def on_years_of(

@@ -25,10 +25,17 @@ _TABLE_VALUES, _TABLE_CELLS = 2**19, (256, 2048)
 
 @dataclass(frozen=True)
 class Pool:
-    common: np.ndarray  # (row,): the fit of the map's mean series, in standard deviations
-    effects: np.ndarray  # (predictor,): each one's part in its last row
+    parts: np.ndarray  # (predictor, row): each one's part in the fit of the map's mean series, in standard deviations
     prior: Prior  # for what the common fit leaves
     plain_prior: Prior | None  # for the predictand itself, from which maps of inclusion are drawn
+
+    @property
+    def common(self) -> np.ndarray:
+        return self.parts.sum(axis=0)
+
+    def effects(self, sample: Sample) -> np.ndarray:
+        """Those parts at the last row, about their means in each cell's own years: (predictor, cell)."""
+        return self.parts[:, -1:] - self.parts[:, : len(sample.y)] @ np.isfinite(sample.y) / sample.moments[0]
 
     def offset(self, sample: Sample) -> tuple[Sample, np.ndarray]:
         """The sample without the common fit, and the standard deviation by which that was scaled at each cell."""
@@ -42,7 +49,7 @@ def representative_cells(predictand: xr.DataArray) -> tuple[tuple[np.ndarray, ..
 
     Any leading part of them is as even, and they depend neither on chunks nor on how the axes are ordered.
     """
-    cells = predictand[0].drop_vars(predictand.dims[0], errors="ignore")
+    cells = predictand[0].drop_vars([predictand.dims[0]], errors="ignore")
 
     def flat(values: xr.DataArray) -> np.ndarray:
         return values.variable.set_dims(dict(cells.sizes)).values.ravel()
@@ -56,15 +63,21 @@ def representative_cells(predictand: xr.DataArray) -> tuple[tuple[np.ndarray, ..
     return (np.unravel_index(chosen, cells.shape) if cells.ndim else ()), flat(area_weights(cells))[chosen]
 
 
-def learn_pool(sample: Sample, fitted: np.ndarray, area: np.ndarray, subsets: Subsets, screened: list[int], whole: bool) -> Pool:
+def learn_pool(
+    sample: Sample, fitted: np.ndarray, area: np.ndarray, subsets: Subsets, screened: list[int], whole: bool
+) -> Pool:
     """`screened` predictors differ in meaning from cell to cell. `whole` adds what only a forecast reports."""
     start, rows = Prior(np.full(subsets.count, _START_INCLUSION), _START_G), sample.shared.shape[1]
-    pool = Pool(np.zeros(rows), np.zeros(subsets.count), start, start)
+    pool = Pool(np.zeros((subsets.count, rows)), start, start)
     if not fitted.any():
         return pool
     sample, area = sample.at(np.flatnonzero(fitted)), area[fitted] + 1e-12
     columns = [
-        np.zeros(rows) if k in screened else sample.shared[k] if slot < 0 else _map_mean(sample.local[slot], len(sample.y), area)
+        np.zeros(rows)
+        if k in screened
+        else sample.shared[k]
+        if slot < 0
+        else _map_mean(sample.local[slot], len(sample.y), area)
         for k, slot in enumerate(sample.slot)
     ]
     pool = _with_common_fit(pool, _map_mean(sample.y, len(sample.y), area), columns, sample.years, subsets)
@@ -89,7 +102,9 @@ def _map_mean(values: np.ndarray, train: int, area: np.ndarray) -> np.ndarray:
         return np.where(held, standard, 0) @ area / (held @ area)
 
 
-def _with_common_fit(pool: Pool, series: np.ndarray, columns: list[np.ndarray], years: np.ndarray, subsets: Subsets) -> Pool:
+def _with_common_fit(
+    pool: Pool, series: np.ndarray, columns: list[np.ndarray], years: np.ndarray, subsets: Subsets
+) -> Pool:
     columns = [np.nan_to_num(column) for column in columns]
     mean = Sample.of(series[:, None], columns, years)
     if not mean.moments[2][0] or not columns:
@@ -99,8 +114,7 @@ def _with_common_fit(pool: Pool, series: np.ndarray, columns: list[np.ndarray], 
     units = np.ptp(columns, axis=1) + 1e-300
     probe = replace(mean, shared=np.column_stack([mean.shared[:, : len(years)], centres + units]))
     slopes = np.nan_to_num(Average(probe.group(np.zeros(1, int)), subsets, pool.prior).effects(probe)[:, 0]) / units
-    parts = slopes[:, None] * (np.array(columns) - centres[:, None])
-    return replace(pool, common=parts.sum(axis=0), effects=parts[:, -1])
+    return replace(pool, parts=slopes[:, None] * (np.array(columns) - centres[:, None]))
 
 
 def _independent_cells(y: np.ndarray, area: np.ndarray) -> float:

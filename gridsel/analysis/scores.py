@@ -56,28 +56,51 @@ def score(
     past = past.transpose(dim, ...)
     template = past["mean"][0].drop_vars([name for name in past.coords if dim in past[name].dims])
     area = area_weights(past).variable.set_dims(dict(template.sizes)).values.ravel()
-    fields = _fields(past, _reference(past, reference))
-    years = np.flatnonzero(np.isfinite(fields["mean"]).any(axis=1))
-    cells = np.flatnonzero(np.isfinite(fields["mean"] - fields["observed"]).sum(axis=0) >= _FEWEST_YEARS)
+    whole = _fields(past, _reference(past, reference))
+    counts = (np.isfinite(whole["mean"]) & np.isfinite(whole["observed"])).sum(axis=0)
+    years, cells = np.flatnonzero(np.isfinite(whole["mean"]).any(axis=1)), np.flatnonzero(counts >= _FEWEST_YEARS)
     if not len(cells):
         raise GridselError(f"No cell has the {_FEWEST_YEARS} years of hindcasts and observations that a score needs.")
-    fields, area = {name: values[np.ix_(years, cells)] for name, values in fields.items()}, area[cells]
-    found = {name: values[0] for name, values in _scores(fields, np.ones((1, len(years))))}
+
+    def at(some: np.ndarray) -> _Fields:
+        return _with_outcomes({name: values[np.ix_(years, some)] for name, values in whole.items()})
+
+    tiles, tallies = [], np.zeros((3, 3, _STEPS))
+    for tile in np.array_split(cells, 1 + len(cells) // _RESAMPLED_CELLS):
+        fields = at(tile)
+        tiles.append({name: values[0] for name, values in _scores(fields, np.ones((1, len(years))))})
+        tiles[-1]["stability"] = modal_share(fields["model"].T)
+        tallies += _tally(fields, area[tile])
+    found = {name: np.concatenate([tile[name] for tile in tiles]) for name in tiles[0]}
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
+    some = np.sort(rng.permutation(cells)[:_RESAMPLED_CELLS])
     result: dict[str, Any] = {}
-    limits = _intervals(fields, area, whole_number("resamples", resamples, 0), seed)
+    limits = _intervals(at(some), area[some], whole_number("resamples", resamples, 0), rng)
     for name, meaning in MEANINGS.items():
         units = past["mean"].attrs.get("units", "1") if name == "rmse" else "1"
         result[name] = _as_map(template, cells, found[name], meaning, units)
-        mean = _area_mean(found[name], area)
+        mean = _area_mean(found[name], area[cells])
         words = {"mean": "area mean", "low": "lower end of the 90% interval", "high": "upper end of the 90% interval"}
         for (end, word), value in zip(words.items(), (mean, *(mean + limits[name])), strict=True):
             result[f"{name}_{end}"] = (), value, {"long_name": f"{meaning}, {word}", "units": units}
-    stability = modal_share(fields["model"].T)
-    result["stability"] = _as_map(template, cells, stability, "Share of folds that chose the most chosen model", "1")
-    counts = np.isfinite(fields["mean"] - fields["observed"]).sum(axis=0)
-    result["n_years"] = _as_map(template, cells, counts, "Years scored", "1").fillna(0).astype(np.int32)
+    result["stability"] = _as_map(
+        template, cells, found["stability"], "Share of folds that chose the most chosen model", "1"
+    )
+    result["n_years"] = _as_map(template, cells, counts[cells], "Years scored", "1").fillna(0).astype(np.int32)
     name = reference if isinstance(reference, str) else reference.attrs.get("method", "another hindcast")
-    return xr.Dataset(result | _diagrams(fields, area), attrs=past.attrs | {"reference": name})
+    return xr.Dataset(result | _diagrams(tallies), attrs=past.attrs | {"reference": name})
+
+
+def with_price(honest: xr.Dataset, once: xr.Dataset) -> xr.Dataset:
+    """The honest scores, with the MSSS that selecting once would have claimed, and by how much that is more."""
+    claimed = {
+        f"msss_once{end}": once[f"msss{end}"].assign_attrs(long_name="MSSS when selecting once")
+        for end in ("", "_mean")
+    }
+    price = (once["msss"] - honest["msss"]).assign_attrs(
+        long_name="MSSS when selecting once, less the honest MSSS", units="1"
+    )
+    return honest.assign(claimed | {"selection_price": price})
 
 
 def _reference(past: xr.Dataset, reference: str | xr.Dataset) -> xr.Dataset | None:
@@ -91,7 +114,9 @@ def _reference(past: xr.Dataset, reference: str | xr.Dataset) -> xr.Dataset | No
     observed = past["observed"].assign_attrs(long_name=past.attrs["predictand"])
     transform = past.attrs["transform"] if past.attrs["transform"] == "none" or not (observed < 0).any() else "auto"
     dim = str(observed.dims[0])
-    return hindcast(observed, {"trend": Trend()}, "bic", always="trend", transform=transform, min_years=5, dim=dim, **options)
+    return hindcast(
+        observed, {"trend": Trend()}, "bic", always="trend", transform=transform, min_years=5, dim=dim, **options
+    )
 
 
 def _fields(past: xr.Dataset, reference: xr.Dataset | None) -> _Fields:
@@ -100,15 +125,35 @@ def _fields(past: xr.Dataset, reference: xr.Dataset | None) -> _Fields:
     def flat(source: xr.Dataset, name: str) -> np.ndarray:
         return source[name].values.reshape(len(source[name]), -1)
 
-    names = ("mean", "observed", "climatology", "crps", "model", "prob_below", "prob_above")
+    names = (
+        "mean",
+        "observed",
+        "climatology",
+        "crps",
+        "model",
+        "prob_below",
+        "prob_above",
+        "threshold_low",
+        "threshold_high",
+    )
     fields = {name: flat(past, name) for name in names}
-    for side, outcome in outcomes(fields["observed"], flat(past, "threshold_low"), flat(past, "threshold_high")).items():
-        fields[side] = np.where(np.isnan(fields["prob_below"]), np.nan, outcome)
-    sources = {"mean": "climatology", "crps": "crps_climatology", "prob_below": "climate_below", "prob_above": "climate_above"}
+    sources = {
+        "mean": "climatology",
+        "crps": "crps_climatology",
+        "prob_below": "climate_below",
+        "prob_above": "climate_above",
+    }
     for name, own in sources.items():
         source, variable = (past, own) if reference is None else (reference, name)
-        fields[f"other_{name}"] = flat(source, variable) if variable in source else np.broadcast_to(1 / 3, fields["mean"].shape)
+        fields[f"other_{name}"] = (
+            flat(source, variable) if variable in source else np.broadcast_to(1 / 3, fields["mean"].shape)
+        )
     return fields
+
+
+def _with_outcomes(fields: _Fields) -> _Fields:
+    fell = outcomes(fields["observed"], fields["threshold_low"], fields["threshold_high"])
+    return fields | {side: outcome + 0 * fields["prob_below"] for side, outcome in fell.items()}
 
 
 def outcomes(observed: np.ndarray, low: np.ndarray, high: np.ndarray) -> _Fields:
@@ -158,18 +203,19 @@ def _area_mean(values: np.ndarray, area: np.ndarray) -> np.ndarray:
         return np.nan_to_num(values) @ area / (np.isfinite(values) @ area)
 
 
-def _intervals(fields: _Fields, area: np.ndarray, resamples: int, seed: int) -> _Fields:
+def _intervals(fields: _Fields, area: np.ndarray, resamples: int, rng: np.random.Generator) -> _Fields:
     """How far below and above each area mean its interval ends. Whole maps are drawn, in runs of three years."""
     if not resamples:
         return dict.fromkeys(MEANINGS, np.full(2, np.nan))
-    rng, years = np.random.default_rng(seed), len(fields["mean"])
-    drawn = (rng.integers(years, size=(resamples, -(-years // 3), 1)) + np.arange(3)).reshape(resamples, -1)[:, :years] % years
+    years = len(fields["mean"])
+    drawn = (rng.integers(years, size=(resamples, -(-years // 3), 1)) + np.arange(3)).reshape(resamples, -1)[
+        :, :years
+    ] % years
     counts = np.zeros((resamples, years))
     np.add.at(counts, (np.arange(resamples)[:, None], drawn), 1)
-    some = np.sort(rng.permutation(len(area))[:_RESAMPLED_CELLS])
     limits = {}
-    for name, values in _scores({name: values[:, some] for name, values in fields.items()}, counts):
-        means = _area_mean(values, area[some])
+    for name, values in _scores(fields, counts):
+        means = _area_mean(values, area)
         low, middle, high = np.nanquantile(means, [0.05, 0.5, 0.95]) if np.isfinite(means).any() else np.full(3, np.nan)
         # Resampling biases a ratio of sums, so the spread is taken about the resamples' own median.
         limits[name] = np.array([low, high]) - middle
@@ -179,19 +225,27 @@ def _intervals(fields: _Fields, area: np.ndarray, resamples: int, seed: int) -> 
 def _as_map(template: xr.DataArray, cells: np.ndarray, values: np.ndarray, meaning: str, units: str) -> xr.DataArray:
     flat = np.full(template.size, np.nan)
     flat[cells] = values
-    return xr.DataArray(flat.reshape(template.shape), template.coords, template.dims, attrs={"long_name": meaning, "units": units})
+    return xr.DataArray(
+        flat.reshape(template.shape), template.coords, template.dims, attrs={"long_name": meaning, "units": units}
+    )
 
 
-def _diagrams(fields: _Fields, area: np.ndarray) -> dict[str, Any]:
-    """All cells and years together, weighted by area."""
+def _tally(fields: _Fields, area: np.ndarray) -> np.ndarray:
+    """For each category and step of probability: the area, the probability forecast, and the events."""
     held = np.isfinite(fields["below"])
-    weights, curves = np.broadcast_to(area, held.shape)[held], {}
+    weights, tallies = np.broadcast_to(area, held.shape)[held], []
     chances, events = ([fields[f"{kind}{side}"][held] for side in ("below", "above")] for kind in ("prob_", ""))
     for pair in (chances, events):
         pair.insert(1, (1 - pair[0] - pair[1]).clip(0))
-    for category, chance, event in zip(CATEGORIES, chances, events, strict=True):
+    for chance, event in zip(chances, events, strict=True):
         steps = (chance * _STEPS).astype(int).clip(0, _STEPS - 1)
-        total, said, hits = (np.bincount(steps, weights * values, _STEPS) for values in (1, chance, event))
+        tallies.append([np.bincount(steps, weights * values, _STEPS) for values in (1, chance, event)])
+    return np.array(tallies)
+
+
+def _diagrams(tallies: np.ndarray) -> dict[str, Any]:
+    curves = {}
+    for category, (total, said, hits) in zip(CATEGORIES, tallies, strict=True):
         coarse = np.reshape([total, said, hits], (3, _BINS, -1)).sum(axis=2)
         warned = np.cumsum(np.pad([hits, total - hits], ((0, 0), (0, 1)))[:, ::-1], axis=1)
         with np.errstate(invalid="ignore"):

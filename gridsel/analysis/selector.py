@@ -5,12 +5,24 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
-from gridsel.analysis.methods import MAX_CANDIDATES, METHODS
-from gridsel.analysis.status import Status
-from gridsel.analysis.stepwise import STEPWISE
+from gridsel.analysis.families import Family
+from gridsel.analysis.likelihood import Likelihoods
+from gridsel.analysis.methods import (
+    AVERAGES,
+    MAX_CANDIDATES,
+    MAX_COUNT_MODELS,
+    METHODS,
+    TIPPETT,
+    method_names,
+    methods_of,
+)
+from gridsel.analysis.pairing import Paired
+from gridsel.analysis.status import FAILURES, Status
+from gridsel.analysis.stepwise import STEPWISE, backward
 from gridsel.errors import GridselError, unknown, whole_number
 from gridsel.kernels.bound import bound_leaders
 from gridsel.kernels.criteria import Leaders, choose_by_ftest, choose_by_score
@@ -47,14 +59,13 @@ class Selector:
     count_variance: bool
     leave_out: int
     fewest: int  # the years without which the search could not prune, whatever a fold's own minimum
-    family: str = "gaussian"
+    family: Family
 
     @classmethod
     def of(
         cls,
-        names: Sequence[str],
-        years: int,
-        methods: tuple[str, ...],
+        paired: Paired,
+        methods: str | Iterable[str] | None,
         *,
         min_years: int | None = None,
         alpha: float = 0.05,
@@ -62,7 +73,19 @@ class Selector:
         max_predictors: int | None = None,
         always: str | Iterable[str] | None = None,
         leave_out: int = 5,
+        family: str = "gaussian",
+        trials: Any = None,
+        **others: Any,
     ) -> "Selector":
+        for key in others:
+            raise unknown("keyword", key, cls.of.__kwdefaults__ or ())
+        names, years, kind = paired.names, len(paired.years), Family.of(family, trials, paired)
+        suited = methods_of(kind.is_count)
+        methods = (suited if kind.is_count else TIPPETT) if methods is None else method_names(methods)
+        if unsuited := [name for name in methods if name not in suited]:
+            raise GridselError(
+                f"{', '.join(unsuited)} makes no sense for the {kind.name} family. Use: {', '.join(suited)}."
+            )
         forced = {always} if isinstance(always, str) else set(always or ())
         for name in forced - set(names):
             raise unknown("predictor in always:", name, names)
@@ -79,7 +102,9 @@ class Selector:
         subsets = Subsets(len(names), len(forced), min(most, len(names)))
         needed = len(names) + _SPARE_YEARS if len(subsets) > _UNPRUNED else 0
         least = max(default_min_years(years), needed) if min_years is None else whole_number("min_years", min_years, 2)
-        refuse_past({name: METHODS[name].max_models for name in methods}, subsets)
+        refuse_past(
+            {"counts": MAX_COUNT_MODELS} if kind.is_count else {m: METHODS[m].max_models for m in methods}, subsets
+        )
         if min(least, years) < needed:
             raise GridselError(
                 f"{len(names)} predictors make {len(subsets):,} models, and an exact search of so many needs {needed} "
@@ -87,7 +112,7 @@ class Selector:
             )
         order = tuple(sorted(range(len(names)), key=lambda k: names[k] in forced))
         window = odd_window("leave_out", leave_out)
-        return cls(methods, subsets, order, years, least, float(alpha), bool(count_variance), window, needed)
+        return cls(methods, subsets, order, years, least, float(alpha), bool(count_variance), window, needed, kind)
 
     def sample(self, y: np.ndarray, columns: Sequence[np.ndarray], years: np.ndarray) -> Sample:
         return Sample.of(y, [columns[k] for k in self.order], years)
@@ -95,14 +120,17 @@ class Selector:
     def user_masks(self, masks: np.ndarray) -> np.ndarray:
         """The kernels' masks with their bits in the order in which the predictors were given."""
         if self.order == tuple(range(len(self.order))):
-            return masks
+            return np.maximum(masks, -1)
         moved = sum((masks >> k & 1) << place for k, place in enumerate(self.order))
-        return np.where(masks < 0, masks, moved)
+        return np.where(masks < 0, -1, moved)
 
     def status(self, sample: Sample, min_years: int | None = None) -> np.ndarray:
-        n, _, norm = sample.moments
+        n, mean, norm = sample.moments
         status = np.zeros(len(n), np.int8)
         status[norm == 0] = Status.CONSTANT
+        if self.family.is_count:
+            self.family.check(sample)
+            status[mean == 0] = Status.ALL_ZERO
         status[n < max(min_years or self.min_years, self.fewest)] = Status.TOO_FEW_YEARS
         status[n == 0] = Status.NO_DATA
         return status
@@ -117,13 +145,16 @@ class Selector:
                 row[cells] = chosen
         failed = (masks < 0) & (status == Status.FITTED)
         if failed.any():
-            status[failed.any(axis=0)] = Status.NO_CANDIDATE_MODEL
+            for code, reason in FAILURES.items():
+                status[failed.any(axis=0) & (masks.min(axis=0) == code)] = reason
             if "cp" in self.methods:
                 status[failed[self.methods.index("cp")] & (failed.sum(axis=0) == 1)] = Status.NO_FULL_MODEL_FOR_CP
         return masks, status
 
     def choose_in(self, sample: Sample, group: Group, period: np.ndarray) -> list[np.ndarray]:
         """Each method's mask at the cells of one group."""
+        if self.family.is_count:
+            return self._by_likelihood(sample, group)
         chosen = self._by_fit(sample, group) | self._by_holdout(sample, group, period)
         for name in set(self.methods) & set(STEPWISE):
             chosen[name] = STEPWISE[name](sample, group, self.subsets, self.alpha)
@@ -132,25 +163,29 @@ class Selector:
     @cached_property
     def cost(self) -> float:
         """Rough microseconds for a cell, which sizes the chunks."""
+        if self.family.is_count:
+            return len(self.subsets) * (40.0 if self.family.nested else 2.0)
         walks = sum(self.years if name == "cv" else 1 for name in self.methods if METHODS[name].folds)
         return 0.1 + 5e-3 * walks * len(self.subsets) + min(3e-4 * len(self.subsets), 1.35**self.subsets.count / 20)
 
+    @property
+    def width(self) -> int:
+        """Values that selection holds for a cell, where they are more than its years."""
+        return len(self.subsets) * (self.subsets.count + 3) if self.family.is_count else 0
+
+    def terms_of(self, name: str) -> np.ndarray:
+        """A criterion as a * SSE + b * MSE_full, in an array (years, size, 2), which orders models as it does."""
+        n, p = np.arange(self.years + 1)[:, None], np.arange(1, self.subsets.most + 2)
+        a, b = np.ones(1), 2 * p
+        if penalty := METHODS[name].penalty:
+            # -2 ln L is n ln SSE plus a constant.
+            with np.errstate(over="ignore"):
+                a, b = np.exp(penalty(p + self.count_variance, n) / np.maximum(n, 1)), 0 * p
+        return np.stack(np.broadcast_arrays(np.where(n > p, a, np.inf), b), axis=-1)
+
     @cached_property
     def terms(self) -> dict[str, np.ndarray]:
-        """Each criterion as a * SSE + b * MSE_full, in an array (years, size, 2), ordered as the criterion is."""
-        n, p = np.arange(self.years + 1)[:, None], np.arange(1, self.subsets.most + 2)
-        terms = {}
-        for name in self.methods:
-            if penalty := METHODS[name].penalty:
-                # -2 ln L is n ln SSE plus a constant.
-                with np.errstate(over="ignore"):
-                    a, b = np.exp(penalty(p + self.count_variance, n) / np.maximum(n, 1)), 0 * p
-            elif name == "cp":
-                a, b = 1, 2 * p
-            else:
-                continue
-            terms[name] = np.stack(np.broadcast_arrays(np.where(n > p, a, np.inf), b), axis=-1)
-        return terms
+        return {name: self.terms_of(name) for name in self.methods if METHODS[name].penalty or name == "cp"}
 
     @cached_property
     def _ftests(self) -> dict[str, np.ndarray]:
@@ -184,15 +219,23 @@ class Selector:
         terms = np.array(list(self.terms.values())).reshape(-1, *shape)
         return bound_leaders(group, self.subsets, terms, next(iter(self._ftests.values()), np.zeros((0, 0, 2))))
 
+    def folds(self, name: str, years: np.ndarray, period: np.ndarray) -> Folds:
+        rule = METHODS[name].folds
+        assert rule
+        train, test = rule(years, period[0] + (period[-1] - period[0] + 1) // 2, self.leave_out)
+        return Folds.of(train[test.any(axis=1)], test[test.any(axis=1)])
+
     def _by_holdout(self, sample: Sample, group: Group, period: np.ndarray) -> dict[str, np.ndarray]:
-        chosen = {}
-        for name in self.methods:
-            if folds := METHODS[name].folds:
-                middle = period[0] + (period[-1] - period[0] + 1) // 2
-                train, test = folds(sample.years, middle, self.leave_out)
-                keep = test.any(axis=1)
-                chosen[name] = choose_by_holdout(group, self.subsets, Folds.of(train[keep], test[keep]))
-        return chosen
+        names = [name for name in self.methods if METHODS[name].folds]
+        return {name: choose_by_holdout(group, self.subsets, self.folds(name, sample.years, period)) for name in names}
+
+    def _by_likelihood(self, sample: Sample, group: Group) -> list[np.ndarray]:
+        found = Likelihoods(self.family, self.subsets, sample, group, self.count_variance)
+        chosen = [
+            backward(found.deviance, self.subsets, len(group.n), self.alpha) if name == "lrt" else found.choose(name)
+            for name in self.methods
+        ]
+        return [np.where(found.failure < 0, found.failure, masks) for masks in chosen]
 
 
 def _enumeration_is_faster(subsets: Subsets) -> bool:
@@ -204,8 +247,9 @@ def refuse_past(limits: dict[str, int], subsets: Subsets) -> None:
     if over := [name for name, limit in limits.items() if len(subsets) > limit]:
         limit = min(limits.values())
         fits = max(most for most in range(subsets.most) if len(Subsets(subsets.count, subsets.forced, most)) <= limit)
-        roomy = ", ".join(name for name, method in METHODS.items() if method.max_models >= len(subsets))
+        roomy = [name for name in methods_of(False) if METHODS[name].max_models >= len(subsets)]
+        instead = "" if over[0] not in (*METHODS, *AVERAGES) else f", or use only these methods: {', '.join(roomy)}"
         raise GridselError(
             f"{subsets.count} predictors make {len(subsets):,} models, past the limit of {limit:,} for "
-            f"{', '.join(over)}. Set max_predictors to {fits} or less, or use only these methods: {roomy}."
+            f"{', '.join(over)}. Set max_predictors to {fits} or less{instead}."
         )

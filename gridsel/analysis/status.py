@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+from gridsel.kernels import glm
+
 
 class Status(IntEnum):
     FITTED = 0
@@ -14,3 +16,28 @@ class Status(IntEnum):
     # Forecasts only. A dry cell has a mean, but no terciles.
     DRY = 6
     PREDICTOR_MISSING = 7
+    # Counts only.
+    ALL_ZERO = 8
+    NOT_CONVERGED = 9
+    SEPARATED = 10
+
+
+# Each completes "The cell ...".
+WHY = {
+    Status.NO_DATA: "has no data",
+    Status.TOO_FEW_YEARS: "has too few years",
+    Status.CONSTANT: "is constant",
+    Status.NO_CANDIDATE_MODEL: "has no candidate model for some method",
+    Status.NO_FULL_MODEL_FOR_CP: "has no full model for Cp",
+    Status.DRY: "is too dry for terciles",
+    Status.PREDICTOR_MISSING: "lacks this year's predictor",
+    Status.ALL_ZERO: "is always zero",
+    Status.NOT_CONVERGED: "has a fit that does not converge",
+    Status.SEPARATED: "has counts that its predictors separate",
+}
+# Inside, a negative mask says why there is no model. Users see -1 and the status.
+FAILURES = {
+    glm.NO_RANK: Status.NO_CANDIDATE_MODEL,
+    glm.NOT_CONVERGED: Status.NOT_CONVERGED,
+    glm.SEPARATED: Status.SEPARATED,
+}

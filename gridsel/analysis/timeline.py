@@ -15,10 +15,12 @@ def origin(data: xr.DataArray) -> str:
 
 
 def month_numbers(dates: xr.DataArray) -> np.ndarray:
-    if dates.dtype.kind == "M":
-        return dates.values.astype("datetime64[M]").astype(np.int64) + _EPOCH
+    # Chunking an array chunks its dates too. They are labels, and no job for the user's scheduler.
+    values = (dates.compute(scheduler="synchronous") if dates.chunks else dates).values
+    if values.dtype.kind == "M":
+        return values.astype("datetime64[M]").astype(np.int64) + _EPOCH
     try:
-        return np.reshape([12 * date.year + date.month - 1 for date in dates.values.flat], dates.shape)
+        return np.reshape([12 * date.year + date.month - 1 for date in values.flat], values.shape)
     except AttributeError:
         raise GridselError(f"'{dates.name}' does not hold dates. Open the file with gridsel.open_field.") from None
 

@@ -35,7 +35,9 @@ def _fit_gamma(y: np.ndarray) -> np.ndarray:
 
 
 def _to_gamma_score(x: np.ndarray, fitted: np.ndarray) -> np.ndarray:
-    return special.ndtri((fitted[0] + (1 - fitted[0]) * special.gammainc(fitted[1], x / fitted[2])).clip(1e-15, 1 - 1e-15))
+    return special.ndtri(
+        (fitted[0] + (1 - fitted[0]) * special.gammainc(fitted[1], x / fitted[2])).clip(1e-15, 1 - 1e-15)
+    )
 
 
 def _from_gamma_score(z: np.ndarray, fitted: np.ndarray) -> np.ndarray:
@@ -103,7 +105,9 @@ class Transform:
         # Packing and regridding leave traces of negative rain. More than a trace means that this is no amount.
         bounded = ~(np.fmin.reduce(y, axis=0) < -1e-3 * np.fmax.reduce(np.abs(y), axis=0))
         if insist and not bounded.all():
-            raise GridselError(f"transform: {name} is for amounts, but the predictand has values down to {np.nanmin(y):g}.")
+            raise GridselError(
+                f"transform: {name} is for amounts, but the predictand has values down to {np.nanmin(y):g}."
+            )
         with np.errstate(all="ignore"):
             return cls(name, TRANSFORMS[name].fit(y.clip(0)), bounded)
 

@@ -39,31 +39,36 @@ class Record:
 
 
 @kernel
-def _climate(values: np.ndarray, years: np.ndarray, first: float, last: float, used: np.ndarray, found: np.ndarray) -> None:
+def _climate(
+    values: np.ndarray, years: np.ndarray, first: float, last: float, ranks: np.ndarray, found: np.ndarray
+) -> None:
     """The CRPS of n values is mean |x - y| - sum (2 i - n + 1) x_i / n², with i counting the sorted values from 0."""
     for b in range(len(values)):
-        n = 0.0
-        for t in range(len(used)):
+        n, total, ranked = 0.0, 0.0, 0.0
+        for t in range(len(ranks)):
+            value = get(values, b, t)
             outside = if_less(get(years, b, t), first, 1.0, if_less(last, get(years, b, t), 1.0, 0.0))
-            put(if_less(get(values, b, t), np.inf, outside, 0.0), used, t)
-            n += get(used, t)
-        observed, third, two_thirds = get(found, 4, b), (n - 1.0) / 3.0, 2.0 * (n - 1.0) / 3.0
-        rank, total, distance, spread, least, low, high, previous = 0.0, 0.0, 0.0, 0.0, np.nan, np.nan, np.nan, 0.0
-        for t in range(len(used)):
-            use = get(used, t)
-            value = if_less(0.0, use, get(values, b, t), previous)
-            total += use * value
-            distance += use * if_less(value, observed, observed - value, value - observed)
-            spread += use * value * (2.0 * rank - n + 1.0)
-            # The last value whose rank is less than a tercile's plus one sets it.
-            place = if_less(0.0, use, rank, np.inf)
-            least = if_less(place, 0.5, value, least)
-            low = if_less(place, third + 0.9, value - (rank - third) * (value - previous), low)
-            high = if_less(place, two_thirds + 0.9, value - (rank - two_thirds) * (value - previous), high)
-            previous = value
-            rank += use
+            use = if_less(value, np.inf, outside, 0.0)
+            put(if_less(0.0, use, n, np.inf), ranks, t)
+            value = if_less(0.0, use, value, 0.0)
+            total += value
+            ranked += value * n
+            n += use
+        observed, least, distance = get(found, 4, b), np.nan, 0.0
+        for t in range(len(ranks)):
+            value, rank = get(values, b, t), get(ranks, t)
+            least = if_less(rank, 0.5, value, least)
+            distance += if_less(rank, np.inf, if_less(value, observed, observed - value, value - observed), 0.0)
         put(total / n, found, 0, b)
         put(least, found, 1, b)
-        put(low, found, 2, b)
-        put(high, found, 3, b)
-        put((distance - spread / n) / n, found, 4, b)
+        put((distance - (2.0 * ranked - (n - 1.0) * total) / n) / n, found, 4, b)
+        for third in (1, 2):
+            place = third * (n - 1.0) / 3.0
+            before, after = np.nan, np.nan
+            for t in range(len(ranks)):
+                before = if_less(get(ranks, t), place + 0.1, get(values, b, t), before)
+                after = if_less(get(ranks, t), place + 0.9, get(values, b, t), after)
+            put(place, found, 1 + third, b)
+            for lane in range(WIDTH):
+                found[1 + third, b, lane] -= np.floor(found[1 + third, b, lane])
+            put(before + get(found, 1 + third, b) * (after - before), found, 1 + third, b)

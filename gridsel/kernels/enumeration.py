@@ -27,17 +27,31 @@ def enumerate_leaders(group: Group, subsets: Subsets) -> tuple[Leaders, np.ndarr
 
 
 @step
-def cross_products(x: np.ndarray, e: np.ndarray, years: int, gram: np.ndarray, cross: np.ndarray) -> None:
+def cross_products(
+    blocks: Blocks,
+    b: int,
+    rows: np.ndarray,
+    present: np.ndarray,
+    x: np.ndarray,
+    e: np.ndarray,
+    gram: np.ndarray,
+    cross: np.ndarray,
+) -> None:
+    """Fill level 0 for block b. Cells that are alike keep the first block's x, and their y is ready as it is."""
+    is_ready = b > 0 and gram.ndim == 3
+    if not is_ready:
+        load_block(blocks, b, rows, blocks.years, present, x, e, b > 0)
+    y = blocks.y[b] if gram.ndim == 3 else e[0]
     for a in range(x.shape[1]):
         with_y = 0.0
-        for t in range(years):
-            with_y += get(x, 0, a, t) * get(e, 0, t)
+        for t in range(blocks.years):
+            with_y += get(x, 0, a, t) * get(y, t)
         put(with_y, cross, 0, a)
-        for b in range(a + 1):
+        for other in range(0 if is_ready else a + 1):
             with_x = 0.0
-            for t in range(years):
-                with_x += get(x, 0, a, t) * get(x, 0, b, t)
-            put(with_x, gram, 0, a, b)
+            for t in range(blocks.years):
+                with_x += get(x, 0, a, t) * get(x, 0, other, t)
+            put(with_x, gram, 0, a, other)
 
 
 @step
@@ -76,8 +90,7 @@ def _enumerate(
 ) -> None:
     k, most = len(blocks.slot), best.shape[1] - 1
     for b in range(len(blocks.y)):
-        load_block(blocks, b, rows, len(rows), present, x, e)
-        cross_products(x, e, len(rows), gram, cross)
+        cross_products(blocks, b, rows, present, x, e, gram, cross)
         # No subset has a smaller pivot than the full model has for the same predictor.
         left, smallest = 1.0, 1.0
         for level in range(k):

@@ -56,6 +56,8 @@ class Mixture:
     def spread(self) -> np.ndarray:
         """The root mean square of the components' scales and of their distances from the mean."""
         own = self.condensed
+        if len(own.weight) == 1:
+            return own.scale[0, : len(own.dof)]
         square = own.scale[:, : len(own.dof)] ** 2 + (own.location[:, : len(own.dof)] - self.mean) ** 2
         return np.sqrt(np.einsum("mc,mc->c", own.weight[:, : len(own.dof)], square))
 
@@ -63,7 +65,9 @@ class Mixture:
         """At `points` (point, cell)."""
         first = int(self.dof.min() - self.used.max())
         tables = _tail_tables(first, int(self.dof.max() - self.used.min()))
-        return _cdf(self.weight, self.location, self.scale, self.dof - first, self.used, tables, np.ascontiguousarray(points))
+        return _cdf(
+            self.weight, self.location, self.scale, self.dof - first, self.used, tables, np.ascontiguousarray(points)
+        )
 
     @cached_property
     def condensed(self) -> "Mixture":
@@ -75,9 +79,9 @@ class Mixture:
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
         """(level, cell). Secant steps on the scale of one t distribution, where the mixture is nearly a line."""
-        own, dofs = self.condensed, np.arange(1, self.dof.max() + 1)
-        dof = (own.dof - own.used.min()).clip(1)
-        wanted = special.stdtrit(dofs, levels[:, None])[:, dof - 1]
+        own = self.condensed
+        dofs, places = np.unique((own.dof - own.used.min()).clip(1), return_inverse=True)
+        wanted = special.stdtrit(dofs, levels[:, None])[:, places]
         x = self.mean + self.spread * wanted
         if len(own.weight) == 1:
             return x
@@ -86,7 +90,7 @@ class Mixture:
         last, last_miss = self.mean + 0 * x, -goal + 0 * x
         for _ in range(60):
             miss = special.ndtri(own.cdf(x).clip(1e-300, 1 - 1e-16)) - goal
-            moving = np.abs(miss) > 1e-9
+            moving = np.abs(miss) > (1e-9 if own is self else 1e-6)
             if not moving.any():
                 break
             low, high = np.where(miss < 0, x, low), np.where(miss > 0, x, high)
@@ -98,18 +102,28 @@ class Mixture:
 
     def crps(self, observed: np.ndarray, cdf: np.ndarray) -> np.ndarray:
         """Of a single component, in closed form, given its cdf at the observation."""
-        z, scale, dofs = (observed - self.mean) / self.spread, self.spread, np.arange(2, self.dof.max() + 2.0)
-        log_beta = special.betaln(0.5, dofs / 2)
-        peak = 2 * np.sqrt(dofs) / (dofs - 1) * np.exp(-log_beta)
-        constant = peak * np.exp(special.betaln(0.5, dofs - 0.5) - log_beta)
-        place = (self.dof - 2).clip(0)
-        bell = peak[place] * np.exp((1 - self.dof) / 2 * np.log1p(z * z / self.dof))
-        return np.where(self.dof > 1, scale * (z * (2 * cdf - 1) + bell - constant[place]), np.nan)
+        z, dof = (observed - self.mean) / self.spread, self.dof.astype(float)
+        peak, constant = _crps_terms(int(self.dof.max())).take(self.dof, axis=1)
+        return self.spread * (z * (2 * cdf - 1) + peak * np.exp((0.5 - 0.5 * dof) * np.log(1 + z * z / dof)) - constant)
+
+
+@lru_cache(maxsize=256)
+def _crps_terms(most: int) -> np.ndarray:
+    """For each count of degrees of freedom. With fewer than two, the CRPS is infinite, and is given as NaN."""
+    dof = np.where(np.arange(most + 1) > 1, np.arange(most + 1), np.nan)
+    peak = 2 * np.sqrt(dof) / (dof - 1) / special.beta(0.5, dof / 2)
+    return np.stack([peak, peak * special.beta(0.5, dof - 0.5) / special.beta(0.5, dof / 2)])
 
 
 @kernel
 def _cdf(
-    weight: np.ndarray, location: np.ndarray, scale: np.ndarray, dof: np.ndarray, used: np.ndarray, tables: np.ndarray, points: np.ndarray
+    weight: np.ndarray,
+    location: np.ndarray,
+    scale: np.ndarray,
+    dof: np.ndarray,
+    used: np.ndarray,
+    tables: np.ndarray,
+    points: np.ndarray,
 ) -> np.ndarray:
     cells, flat = len(dof), tables.ravel()
     out, place, sign = np.zeros(points.shape), np.empty(cells), np.empty(cells)

@@ -12,7 +12,7 @@ from gridsel.kernels.compiler import kernel
 from gridsel.kernels.enumeration import cross_products
 from gridsel.kernels.fit import fit_models
 from gridsel.kernels.lanes import WIDTH, get, if_less, put
-from gridsel.kernels.sample import Blocks, Group, Sample, lane_array, load_block
+from gridsel.kernels.sample import Blocks, Group, Sample, lane_array
 from gridsel.kernels.tolerances import WELL_POSED
 
 
@@ -34,9 +34,8 @@ def predict(sample: Sample, group: Group, masks: np.ndarray) -> Prediction:
     doubtful = ~(np.minimum(values[0], values[3]) > WELL_POSED) & (masks >= 0)
     if doubtful.any():
         again = sample.at(group.cells[doubtful])
-        fit, (n, _, norm) = fit_models(again, masks[doubtful]), again.moments
-        value = (fit.slopes * (again.point() - fit.centres)).sum(axis=0)
-        values[:3, doubtful] = fit.sse / norm**2, value / norm, fit.leverage - 1 / n
+        fit, (n, mean, norm) = fit_models(again, masks[doubtful]), again.moments
+        values[:3, doubtful] = fit.sse / norm**2, (fit.value - mean) / norm, fit.leverage - 1 / n
     return Prediction(*values[:3])
 
 
@@ -57,8 +56,7 @@ def _predict(
     """Fills `found` with the error sum, the prediction, the leverage and the smallest pivot."""
     k, point, held = len(blocks.slot), lanes[0], lanes[1]
     for b in range(len(blocks.y)):
-        load_block(blocks, b, rows, blocks.years, present, x, e)
-        cross_products(x, e, blocks.years, gram, cross)
+        cross_products(blocks, b, rows, present, x, e, gram, cross)
         own_masks = masks[b * WIDTH : (b + 1) * WIDTH]
         for a in range(k):
             put(0.0, held, a)

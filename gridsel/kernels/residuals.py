@@ -53,11 +53,20 @@ def _stack(group: Group, subsets: Subsets) -> _Stack:
 
 def choose_by_holdout(group: Group, subsets: Subsets, folds: Folds) -> np.ndarray:
     """The mask with the lowest squared error on the folds' test years, or -1, for each cell."""
+    return group.by_cell(_hold_out(group, subsets, folds)[0])
+
+
+def holdout_errors(group: Group, subsets: Subsets, folds: Folds) -> np.ndarray:
+    """Those errors for every candidate, in a group of one cell."""
+    return _hold_out(group, subsets, folds)[1][subsets.forced :, 0]
+
+
+def _hold_out(group: Group, subsets: Subsets, folds: Folds) -> tuple[np.ndarray, np.ndarray]:
     chosen = lane_array(len(group.blocks.y))
     by_size = np.argsort(subsets.sizes, kind="stable") + subsets.forced
     errors = lane_array(len(subsets.walk.masks))
     _choose(group.blocks, subsets.walk, by_size, folds, _stack(group, subsets), errors, chosen)
-    return group.by_cell(chosen)
+    return chosen, errors
 
 
 class Table(NamedTuple):
@@ -72,7 +81,9 @@ def subset_table(group: Group, subsets: Subsets) -> Table:
     """Its cells are padded to whole blocks."""
     blocks, rows, _ = group.blocks.y.shape
     table = Table(*lane_array(3, len(subsets.walk.masks), blocks))
-    _tabulate(group.blocks, subsets.walk, np.arange(rows), _stack(group, subsets), lane_array(2, subsets.most + 1), table)
+    _tabulate(
+        group.blocks, subsets.walk, np.arange(rows), _stack(group, subsets), lane_array(2, subsets.most + 1), table
+    )
     return Table(*(part[subsets.forced :].reshape(len(subsets), -1) for part in table))
 
 
@@ -85,9 +96,9 @@ def weighted_predictions(group: Group, subsets: Subsets, weights: np.ndarray) ->
 
 
 @step
-def _start(blocks: Blocks, b: int, rows: np.ndarray, train: int, stack: _Stack) -> None:
+def _start(blocks: Blocks, b: int, rows: np.ndarray, train: int, stack: _Stack, same: bool) -> None:
     """Put climatology at the root."""
-    load_block(blocks, b, rows, train, stack.present, stack.x, stack.e)
+    load_block(blocks, b, rows, train, stack.present, stack.x, stack.e, same)
     count = 0.0
     for r in range(train):
         count += get(stack.present, r)
@@ -185,7 +196,7 @@ def _choose(
         tested = 0.0
         for f in range(len(folds.rows)):
             train, end = folds.train[f], folds.end[f]
-            _start(blocks, b, folds.rows[f, :end], train, stack)
+            _start(blocks, b, folds.rows[f, :end], train, stack, b > 0 and len(folds.rows) == 1)
             count = 0.0
             for r in range(train if end > train else 0, end):
                 count += get(stack.present, r)
@@ -207,7 +218,7 @@ def _tabulate(blocks: Blocks, walk: Walk, rows: np.ndarray, stack: _Stack, path:
     """`path` holds the error sum and the leverage at each level."""
     train, last = blocks.years, len(rows) - 1
     for b in range(len(blocks.y)):
-        _start(blocks, b, rows, train, stack)
+        _start(blocks, b, rows, train, stack, b > 0)
         sse, leverage, miss = 1.0, 0.0, get(stack.e, 0, last)
         for node in range(len(walk.masks)):
             size, j = walk.size[node], walk.added[node]
@@ -231,7 +242,7 @@ def _tabulate(blocks: Blocks, walk: Walk, rows: np.ndarray, stack: _Stack, path:
 def _weigh(blocks: Blocks, walk: Walk, rows: np.ndarray, stack: _Stack, weights: np.ndarray, sums: np.ndarray) -> None:
     train, forced = blocks.years, len(walk.masks) - len(weights)
     for b in range(len(blocks.y)):
-        _start(blocks, b, rows, train, stack)
+        _start(blocks, b, rows, train, stack, b > 0)
         for r in range(train, len(rows)):
             put(0.0, sums, b, r - train)
         for node in range(1, len(walk.masks)):

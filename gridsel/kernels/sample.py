@@ -67,26 +67,37 @@ class Sample:
             y = np.where(np.isfinite(local[:, : len(y)]).all(axis=0), y, np.nan)
         keep = np.isfinite(shared).all(axis=0) | (np.arange(rows) >= len(y))
         if not keep.all():
-            y, years, shared, local = y[keep[: len(y)]], years[keep[: len(y)]], shared.compress(keep, 1), local.compress(keep, 1)
+            y, years, shared, local = (
+                y[keep[: len(y)]],
+                years[keep[: len(y)]],
+                shared.compress(keep, 1),
+                local.compress(keep, 1),
+            )
         return cls(np.ascontiguousarray(y, np.float64), shared, local, slot, years)
 
     def at(self, cells: np.ndarray) -> "Sample":
         return replace(self, y=self.y.take(cells, 1), local=self.local.take(cells, 2))
 
-    def column(self, k: int) -> np.ndarray:
-        """Predictor k, as (row, cell) or (row, 1)."""
-        return self.shared[k, :, None] if self.slot[k] < 0 else self.local[self.slot[k]]
-
     def point(self) -> np.ndarray:
-        """The predictors' last row, as (predictor, cell)."""
+        """The predictors' last row, as (predictor, cell). Where that is a year of training, a gap reads as 0."""
         point = np.repeat(self.shared[:, -1:], self.y.shape[1], axis=1)
-        point[self.slot >= 0] = self.local[:, -1]
+        last = self.local[:, -1]
+        point[self.slot >= 0] = last if self.shared.shape[1] > len(self.y) else np.where(np.isfinite(last), last, 0)
         return point
+
+    def anomalies(self) -> np.ndarray:
+        """That row less each predictor's mean over the cell's own years."""
+        present, years = np.isfinite(self.y), len(self.y)
+        sums = self.shared[:, :years] @ present
+        sums[self.slot >= 0] = np.where(present, self.local[:, :years], 0).sum(axis=1)
+        return self.point() - sums / np.maximum(self.moments[0], 1)
 
     @cached_property
     def moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each cell's count of years, mean, and root sum of squares about it, which is zero for a constant."""
-        return _moments(self.y)
+        cells = self.y.shape[1]
+        n, mean, norm = _moments(self.y if cells >= WIDTH else np.pad(self.y, ((0, 0), (0, WIDTH - cells))))
+        return n[:cells], mean[:cells], norm[:cells]
 
     def group(self, cells: np.ndarray, alike: bool = False) -> Group:
         n, mean, norm = self.moments
@@ -119,42 +130,41 @@ def lane_array(*shape: int) -> np.ndarray:
 def _moments(y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     years, cells = y.shape
     n, mean, norm = np.empty(cells, np.int64), np.empty(cells), np.empty(cells)
-    block, found = np.zeros((years, WIDTH)), np.empty((3, WIDTH))
-    for start in range(0, cells, WIDTH):
-        lanes = min(WIDTH, cells - start)
-        for t in range(years):
-            row = y[t, start : start + lanes]
-            for lane in range(lanes):
-                block[t, lane] = row[lane]
+    found = np.empty((3, WIDTH))
+    for block in range(0, cells, WIDTH):
+        # The last block overlaps the one before, so that it is whole.
+        start = min(block, cells - WIDTH)
         count, total, square = 0.0, 0.0, 0.0
         for t in range(years):
-            value = get(block, t)
+            value = get(y[t, start:])
             count += if_less(value * value, np.inf, 1.0, 0.0)
             total += if_less(value * value, np.inf, value, 0.0)
         centre = total / count
         for t in range(years):
-            value = get(block, t) - centre
+            value = get(y[t, start:]) - centre
             square += if_less(value * value, np.inf, value * value, 0.0)
         put(count, found, 0)
         put(centre, found, 1)
         put(if_less(CONSTANT * count * centre * centre, square, root(square), 0.0), found, 2)
-        for lane in range(lanes):
+        for lane in range(WIDTH):
             n[start + lane], mean[start + lane], norm[start + lane] = found[0, lane], found[1, lane], found[2, lane]
     return n, mean, norm
 
 
 @kernel
 def _pack(y: np.ndarray, cells: np.ndarray, mean: np.ndarray, norm: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out` (block, year, lane). The last block's spare lanes repeat the last cell."""
+    """Fill `out` (block, year, lane). `cells` ascend. The last block's spare lanes repeat the last cell."""
     source, centre, scale = np.empty(WIDTH, np.uint64), np.empty(WIDTH), np.empty(WIDTH)
     for b in range(len(out)):
         for lane in range(WIDTH):
             cell = cells[min(b * WIDTH + lane, len(cells) - 1)]
             source[lane], centre[lane], scale[lane] = cell, mean[cell], 1.0 / norm[cell]
+        # A run of neighbouring cells is loaded whole, which is much faster than gathering.
+        is_run = source[WIDTH - 1] - source[0] == WIDTH - 1 and (b + 1) * WIDTH <= len(cells)
         for t in range(len(y)):
-            for lane in range(WIDTH):
+            for lane in range(0 if is_run else WIDTH):
                 out[b, t, lane] = y[t, source[lane]]
-            value = (get(out, b, t) - get(centre)) * get(scale)
+            value = ((get(y[t, cells[b * WIDTH] :]) if is_run else get(out, b, t)) - get(centre)) * get(scale)
             put(if_less(value * value, np.inf, value, np.nan), out, b, t)
         for t in range(len(y), out.shape[1]):
             put(0.0, out, b, t)
@@ -162,11 +172,12 @@ def _pack(y: np.ndarray, cells: np.ndarray, mean: np.ndarray, norm: np.ndarray, 
 
 @step
 def load_block(
-    blocks: Blocks, b: int, rows: np.ndarray, train: int, present: np.ndarray, x: np.ndarray, e: np.ndarray
+    blocks: Blocks, b: int, rows: np.ndarray, train: int, present: np.ndarray, x: np.ndarray, e: np.ndarray, same: bool
 ) -> None:
     """Lay out the years `rows` of block b, centred on the first `train` of them, with zeros in the gaps.
 
     Fills `present` (row), `x` (0, predictor, row) and `e` (0, row). A constant predictor becomes all zeros.
+    `same` says that the last call had these rows, so that shared predictors are in place already.
     """
     count, total = 0.0, 0.0
     for r in range(len(rows)):
@@ -179,7 +190,7 @@ def load_block(
     mean = total / count
     for r in range(len(rows)):
         put(get(e, 0, r) - mean * get(present, r), e, 0, r)
-    for k in range(len(blocks.slot)):
+    for k in range(0 if same and present.ndim == 1 else len(blocks.slot)):
         for r in range(len(rows)):
             if blocks.slot[k] < 0:
                 put(get(blocks.shared, k, rows[r]) * get(present, r), x, 0, k, r)

@@ -22,7 +22,11 @@ def criterion_weights(sse: np.ndarray, sizes: np.ndarray, n: np.ndarray, terms: 
 
 def g_prior_weights(sse: np.ndarray, sizes: np.ndarray, n: np.ndarray, prior: np.ndarray, g: float) -> np.ndarray:
     """Posterior probabilities: prior * (1 + g)^(-size / 2) * (1 - R² g / (1 + g))^(-(n - 1) / 2), normalised."""
-    weights, years, size = lane_array(len(sse), sse.shape[1] // WIDTH), np.arange(n.max() + 1), np.arange(sizes.max() + 1)
+    weights, years, size = (
+        lane_array(len(sse), sse.shape[1] // WIDTH),
+        np.arange(n.max() + 1),
+        np.arange(sizes.max() + 1),
+    )
     terms = np.repeat(np.where(years[:, None] > size + 1, 1.0, np.inf)[..., None], 2, axis=2)
     _weights(_lanes(sse), sizes, n, terms, prior * (1 + g) ** (-sizes / 2), g / (1 + g), 1.0, weights)
     return weights.reshape(sse.shape)
@@ -30,7 +34,14 @@ def g_prior_weights(sse: np.ndarray, sizes: np.ndarray, n: np.ndarray, prior: np
 
 @kernel
 def _weights(
-    sse: np.ndarray, sizes: np.ndarray, n: np.ndarray, terms: np.ndarray, prior: np.ndarray, shrink: float, lost: float, out: np.ndarray
+    sse: np.ndarray,
+    sizes: np.ndarray,
+    n: np.ndarray,
+    terms: np.ndarray,
+    prior: np.ndarray,
+    shrink: float,
+    lost: float,
+    out: np.ndarray,
 ) -> None:
     """Raises the best score over each model's to the power (n - lost) / 2 by squaring, as lanes have no exp."""
     counts, own, digits = np.zeros(WIDTH), np.zeros((terms.shape[1], 2, WIDTH)), np.empty((64, WIDTH))
@@ -58,6 +69,23 @@ def _weights(
         scale = 1.0 / total
         for m in range(len(sse)):
             put(get(out, m, b) * scale, out, m, b)
+
+
+def heaviest(weights: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """The mask with the most weight at each cell, or -1."""
+    return _heaviest(_lanes(weights), masks).ravel().astype(np.int64)
+
+
+@kernel
+def _heaviest(weights: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    out = np.empty(weights.shape[1:])
+    for b in range(len(out)):
+        most, mask = 0.0, -1.0
+        for m in range(len(masks)):
+            weight = get(weights, m, b)
+            most, mask = if_less(most, weight, weight, most), if_less(most, weight, masks[m], mask)
+        put(mask, out, b)
+    return out
 
 
 @step

@@ -7,7 +7,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from gridsel.analysis.models import identifiers, model_maps, predictor_names
-from gridsel.plots import comparison, selection
+from gridsel.plots import comparison, diagnostics, outlook, selection, skill
 from gridsel.plots.canvas import Canvas
 
 Gallery = dict[str, Callable[[], Figure]]
@@ -16,8 +16,11 @@ Gallery = dict[str, Callable[[], Figure]]
 def gallery(results: Mapping[str, xr.Dataset]) -> Gallery:
     """A function that draws each figure, by the figure's name. `results` are named as their files are."""
     figures: Gallery = {}
-    if "selection" in results:
-        figures |= _selection(results["selection"], Canvas(results["selection"]))
+    mapped = [result for name, result in results.items() if name in _MAPPED]
+    canvas = Canvas(mapped[0]) if mapped else None
+    for name in _MAPPED:
+        if canvas and name in results:
+            figures |= _MAPPED[name](results[name].load(), canvas)
     if "comparison" in results:
         shares = results["comparison"]
         figures["frequency"] = partial(comparison.frequency_chart, shares)
@@ -38,3 +41,55 @@ def _selection(maps: xr.Dataset, canvas: Canvas) -> Gallery:
         figures["panel"] = partial(selection.model_map, maps, methods, canvas)
         figures["disagreement"] = partial(selection.disagreement_map, maps, canvas)
     return figures
+
+
+def _diagnostics(found: xr.Dataset, canvas: Canvas) -> Gallery:
+    figures: Gallery = {
+        f"check_{name}": partial(diagnostics.diagnostic_map, found, name, canvas)
+        for name in diagnostics.MAPS
+        if name in found
+    }
+    if "weight" in found:
+        figures["check_importance"] = partial(diagnostics.importance_maps, found, canvas)
+    return figures
+
+
+def _skill(scores: xr.Dataset, canvas: Canvas) -> Gallery:
+    groups = {
+        "skill": ("msss", "rpss"),
+        "skill_probabilities": ("crpss", "bss_below", "bss_above"),
+        "skill_discrimination": ("discrimination", "roc_below", "roc_above"),
+    }
+    figures: Gallery = {name: partial(skill.skill_maps, scores, group, canvas) for name, group in groups.items()}
+    figures |= {
+        f"skill_{name}": partial(skill.plain_map, scores, name, canvas) for name in ("rmse", "correlation", "stability")
+    }
+    figures["skill_diagrams"] = partial(skill.diagrams, scores)
+    if "selection_price" in scores:
+        figures["skill_price"] = partial(skill.price_maps, scores, canvas)
+    return figures
+
+
+def _noise(noise: xr.Dataset, canvas: Canvas) -> Gallery:
+    return {"noise": partial(skill.noise_chart, noise), "significance": partial(skill.significance_maps, noise, canvas)}
+
+
+def _forecast(issued: xr.Dataset, canvas: Canvas) -> Gallery:
+    canvas = outlook.outlook_canvas(issued) if "boundaries" in issued.attrs else canvas
+    figures: Gallery = {
+        f"forecast_{kind}": partial(outlook.predictor_maps, issued, kind, canvas)
+        for kind in ("contribution", "inclusion")
+    }
+    return figures | {
+        "forecast_anomaly": partial(outlook.anomaly_map, issued, canvas),
+        "outlook": partial(outlook.outlook_map, issued, canvas),
+    }
+
+
+_MAPPED = {
+    "selection": _selection,
+    "diagnostics": _diagnostics,
+    "skill": _skill,
+    "noise": _noise,
+    "forecast": _forecast,
+}

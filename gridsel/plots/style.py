@@ -9,7 +9,6 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-
 DPI = 200
 FONT = 8.5
 NO_DATA = "#ffffff"

@@ -7,7 +7,6 @@ import pandas as pd
 import xarray as xr
 
 from gridsel.analysis.coverage import coverage
-from gridsel.analysis.methods import TIPPETT, method_names
 from gridsel.analysis.pairing import Paired, checked_predictand, pair, pair_one, year_span
 from gridsel.analysis.selector import Selector
 from gridsel.analysis.timeline import origin
@@ -31,9 +30,8 @@ def _held(data: xr.DataArray) -> str:
 def _season(sources: Sources, inputs: Inputs) -> list[str]:
     config, (predictand, years) = sources.config, checked_predictand(inputs.predictand, "year")
     paired = pair(predictand, inputs.predictors)
-    methods = method_names(config.selection.methods or TIPPETT)
     keywords = selection_keywords(config)
-    selector = Selector.of(paired.names, len(paired.years), methods, leave_out=config.selection.leave_out, **keywords)
+    selector = Selector.of(paired, config.selection.methods, leave_out=config.selection.leave_out, **keywords)
     found = coverage(paired, selector)
     shape = " x ".join(f"{size} {dim}" for dim, size in predictand.sizes.items() if dim != "year")
     lines = [
@@ -45,9 +43,10 @@ def _season(sources: Sources, inputs: Inputs) -> list[str]:
         column = pair_one(name, predictor, predictand, years)
         lines.append(f"  {name}: {column.sentence}")
         if name in sources.series:
-            kind = "local" if column.values.ndim > 1 else "shared"
+            kind = "learnt in each fold" if column.learner else "local" if column.values.ndim > 1 else "shared"
             lines.append(f"    {kind}: {_held(sources.series[name])}")
-            empty = paired.years[found["empty_years"].sel(series=name).values]
+            first = name if name in paired.columns else f"{name}_1"
+            empty = paired.years[found["empty_years"].sel(series=first).values]
             if len(lost := np.union1d(years[~column.covered], empty)):
                 lines.append(f"    years lost to {origin(sources.series[name])}: {year_span(lost)}")
     usable = found["status"].values == 0
@@ -59,7 +58,7 @@ def _season(sources: Sources, inputs: Inputs) -> list[str]:
     if len(empty := paired.years[found["empty_years"].values[0]]):
         lines.append(f"Years with no value anywhere in {origin(predictand)}: {year_span(empty)}")
     lines += _collinear(paired)
-    return [*lines, f"Models: {len(selector.subsets):,} at each cell, for {', '.join(methods)}"]
+    return [*lines, f"Models: {len(selector.subsets):,} at each cell, for {', '.join(selector.methods)}"]
 
 
 def _collinear(paired: Paired) -> list[str]:

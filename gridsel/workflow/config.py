@@ -80,6 +80,11 @@ def validated(given: dict[str, Any], source: object) -> Config:
         raise GridselError(f"{source}{': ' * bool(where)}{where}: {message}.") from None
 
 
+def saved_config(result: Any) -> Config:
+    """The config that a saved result was made with."""
+    return validated(_parse(result.attrs.get("config", ""), "The result's config"), "The result's config")
+
+
 def as_yaml(config: Config) -> str:
     return yaml.safe_dump(config.model_dump(mode="json", exclude_none=True), sort_keys=False, allow_unicode=True)
 
@@ -94,7 +99,7 @@ def _merged(given: Any, change: Any) -> Any:
     return given
 
 
-def _sections(given: Any, depth: int = 3) -> Iterator[dict[str, Any]]:
+def _sections(given: Any, depth: int = 5) -> Iterator[dict[str, Any]]:
     if isinstance(given, dict) and depth:
         yield given
         for value in given.values():

@@ -9,7 +9,7 @@ from typing import Any
 import xarray as xr
 
 from gridsel.analysis.grids import regrid
-from gridsel.analysis.predictors import Concurrent, Trend
+from gridsel.analysis.predictors import BestRegion, Concurrent, EOFs, Screened, Trend
 from gridsel.analysis.regions import box_mean, mask, region
 from gridsel.analysis.seasons import seasonal
 from gridsel.analysis.timeline import origin
@@ -31,7 +31,7 @@ class Inputs:
 
 
 @contextmanager
-def _under(key: str) -> Iterator[None]:
+def under(key: str) -> Iterator[None]:
     """Say which part of the config an error belongs to."""
     try:
         yield
@@ -45,17 +45,22 @@ class Sources:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.files: list[Path] = []
-        with _under("predictand"):
+        with under("predictand"):
             self.field = self._open(config.predictand)
         self.series = {}
-        for name, spec in config.predictors.items():
-            with _under(f"predictors.{name}"):
-                if spec.kind != "trend":
+        nested = {
+            f"{name}.{key}": own
+            for name, spec in config.predictors.items()
+            for key, own in (spec.candidates or {}).items()
+        }
+        for name, spec in (config.predictors | nested).items():
+            with under(f"predictors.{name}"):
+                if spec.kind != "trend" and not spec.candidates:
                     self.series[name] = self.field if spec.kind == "persistence" else self._open(spec)
 
     def inputs(self, season: str) -> Inputs:
         spec = self.config.predictand
-        with _under("predictand"):
+        with under("predictand"):
             predictand = self._reduce(self.field, spec, season)
             lat, lon = positions(predictand)
             if extra := set(predictand.dims) - {"year", *lat.dims, *lon.dims}:
@@ -72,9 +77,9 @@ class Sources:
                         f"years is {list(spec.years)}, but {season} is complete only in {held[0]}-{held[-1]}."
                     )
         predictors = {}
-        for name in self.config.predictors:
-            with _under(f"predictors.{name}"):
-                predictors[name] = self._predictor(name, Season.parse(season), predictand)
+        for name, own in self.config.predictors.items():
+            with under(f"predictors.{name}"):
+                predictors[name] = self._predictor(name, own, Season.parse(season), predictand)
         return Inputs(predictand, predictors)
 
     def _open(self, spec: Data) -> xr.DataArray:
@@ -98,15 +103,19 @@ class Sources:
         self.files += find_files(spec.mask)
         return mask(data, open_field(spec.mask))
 
-    def _predictor(self, name: str, target: Season, predictand: xr.DataArray) -> Any:
-        spec = self.config.predictors[name]
+    def _predictor(self, name: str, spec: Predictor, target: Season, predictand: xr.DataArray) -> Any:
+        if spec.candidates:
+            series = {
+                key: self._predictor(f"{name}.{key}", own, target, predictand) for key, own in spec.candidates.items()
+            }
+            return Screened(series, spec.keep or 1)
         if spec.kind == "trend":
             return Trend()
-        data = self.series[name]
+        data = self.field if spec.kind == "persistence" and not (spec.box or spec.regrid) else self.series[name]
         if spec.kind == "hindcast" and "start" not in data.dims:
             raise GridselError(f"{origin(data)} has no forecast starts and leads, so it is no hindcast.")
         if spec.kind == "persistence":
-            shared = self.config.predictand.keywords("path", "season", "years", "mask")
+            shared = self.config.predictand.keywords("path", "season", "years", "mask", "transform", "dry_below")
             spec = spec.model_copy(update={k: v for k, v in shared.items() if k not in spec.model_fields_set})
         is_same = ("start" in data.dims or spec.concurrent) and not spec.months_before
         season = spec.season or (target if is_same else target.before(spec.months_before or 3, spec.gap))
@@ -115,7 +124,13 @@ class Sources:
             data = box_mean(data, spec.box).compute()
         if spec.regrid:
             data = regrid(data, predictand, spec.regrid)
-        return Concurrent(data) if spec.concurrent else data
+        learner = {"eofs": EOFs, "screened": Screened, "best_region": BestRegion}.get(spec.kind or "")
+        if not learner:
+            return Concurrent(data) if spec.concurrent else data
+        # Every fold reads all of a field that is learnt from.
+        data = data.compute()
+        settings = {key: value for key, value in spec.keywords().items() if key in ("modes", "keep", "within")}
+        return learner(Concurrent(data) if spec.concurrent else data, **settings)
 
 
 def selection_keywords(config: Config) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A run: inputs, stages, files, and then figures."""
 
 import json
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
@@ -8,21 +9,29 @@ from typing import Any
 
 import xarray as xr
 
-from gridsel.analysis.comparison import compare
-from gridsel.analysis.methods import TIPPETT
-from gridsel.analysis.selection import select
 from gridsel.errors import GridselError
+from gridsel.io.cpt_export import cpt_probabilities
 from gridsel.io.folder import OutputFolder
 from gridsel.io.results import open_result, station_table, write_csv, write_netcdf
 from gridsel.io.sources import checksum
 from gridsel.workflow.config import as_yaml
-from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
+from gridsel.workflow.inputs import Sources
 from gridsel.workflow.progress import stage
-from gridsel.workflow.schedulers import held, scheduler
+from gridsel.workflow.schedulers import scheduler
 from gridsel.workflow.schema import Config
-from gridsel.workflow.summary import summarise, why_nothing_fits
+from gridsel.workflow.stages import analyse, result_names
+from gridsel.workflow.summary import summarise
 
-TITLES = {"selection": "Selected models", "comparison": "Comparison of selection methods"}
+TITLES = {
+    "selection": "Selected models",
+    "comparison": "Comparison of selection methods",
+    "diagnostics": "Doubt about the selected models, and checks of their assumptions",
+    "hindcast": "Hindcasts",
+    "skill": "Skill of the hindcasts",
+    "noise": "Selection from surrogate predictors",
+    "forecast": "Forecast",
+    "verification": "Verification of a forecast",
+}
 
 
 def run(config: Config) -> str:
@@ -34,39 +43,33 @@ def run(config: Config) -> str:
     folder = OutputFolder(Path(config.output), sources.files)
     prefixes = {season: f"{season}/" if len(seasons) > 1 else "" for season in seasons}
     for prefix in prefixes.values():
-        for name in TITLES:
+        for name in result_names(config):
             folder.check(f"{prefix}{name}.nc")
     with ThreadPoolExecutor(1) as pool, scheduler(config.compute), folder.batch(lambda name: True) as draft:
         checksums = pool.submit(lambda: {str(path): checksum(path) for path in dict.fromkeys(sources.files)})
         for season, prefix in prefixes.items():
-            results = _analyse(config, inputs.pop(season), season)
+            results = analyse(config, inputs.pop(season), season)
             provenance = {"config": as_yaml(config), "input_sha256": json.dumps(checksums.result())}
             with stage(f"{season}: writing"):
                 for name, result in results.items():
-                    write_netcdf(result.assign_attrs(provenance), draft(f"{prefix}{name}.nc"), TITLES[name])
-                    if (table := station_table(result)) is not None:
-                        write_csv(table, draft(f"{prefix}{name}.csv"))
+                    save(result.assign_attrs(provenance), name, prefix, draft)
             summary.append(summarise(results))
     if config.figures:
         draw(folder)
     return "\n\n".join([*summary, files_written(folder)])
 
 
-def _analyse(config: Config, inputs: Inputs, season: str) -> dict[str, xr.Dataset]:
-    keywords, methods = selection_keywords(config), config.selection.methods or TIPPETT
-    lead = config.selection.coefficients or ("aicc" if "aicc" in methods else methods[0])
-    options: dict[str, Any] = keywords | {"coefficients": lead, "leave_out": config.selection.leave_out}
-    if inputs.predictand.chunks:
-        # Building the lazy maps checks every setting, before any time goes on reading.
-        select(inputs.predictand, inputs.predictors, methods, **options)
-    with stage(f"{season}: reading"):
-        inputs = Inputs(held(inputs.predictand), {name: held(data) for name, data in inputs.predictors.items()})
-    with stage(f"{season}: selecting"):
-        maps = select(inputs.predictand, inputs.predictors, methods, **options).compute()
-        results = {"selection": maps, "comparison": compare(maps)}
-    if not results["comparison"]["n_cells"].any():
-        raise GridselError(why_nothing_fits(maps))
-    return results
+def save(result: xr.Dataset, name: str, prefix: str, draft: Callable[[str], Path]) -> None:
+    """One result, in every format that suits it."""
+    write_netcdf(result, draft(f"{prefix}{name}.nc"), TITLES[name])
+    if (table := station_table(result)) is not None:
+        write_csv(table, draft(f"{prefix}{name}.csv"))
+    if name == "forecast" and (text := cpt_probabilities(result)):
+        draft(f"{prefix}forecast_cpt.tsv").write_text(text, encoding="utf-8")
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    figure.savefig(path, format="png", pil_kwargs={"compress_level": 3})
 
 
 def draw(folder: OutputFolder) -> None:
@@ -94,13 +97,13 @@ def draw(folder: OutputFolder) -> None:
             results = {name: files.enter_context(open_result(path)) for name, path in paths.items() if path.exists()}
             drawings |= {str(place / "figures" / f"{name}.png"): make for name, make in gallery(results).items()}
         for done, (name, make) in enumerate(drawings.items()):
-            make().savefig(draft(name), format="png", pil_kwargs={"compress_level": 3})
+            save_figure(make(), draft(name))
             advance(done + 1, len(drawings))
 
 
-def files_written(folder: OutputFolder) -> str:
-    paths = [PurePosixPath(name) for name in folder.names]
-    drawn = [path.parent for path in paths if path.suffix == ".png"]
-    listed = [str(path) for path in paths if path.suffix != ".png"]
+def files_written(folder: OutputFolder, names: list[str] | None = None) -> str:
+    paths = [PurePosixPath(name) for name in names or folder.names]
+    drawn = [path.parent for path in paths if path.parent.name == "figures"]
+    listed = [str(path) for path in paths if path.parent.name != "figures"]
     listed += [f"{parent}/ ({drawn.count(parent)} figures)" for parent in dict.fromkeys(drawn)]
     return f"Written to {folder.path}: {', '.join(listed)}"

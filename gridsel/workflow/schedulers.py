@@ -12,7 +12,6 @@ import xarray as xr
 from gridsel.errors import GridselError, unknown
 from gridsel.workflow.schema import Compute
 
-
 # Seasonal fields up to this size stay in memory between stages. Larger ones are read again by each.
 _HELD_BYTES = 2e9
 

@@ -37,6 +37,9 @@ Years = Annotated[
 ]
 
 
+Kind = Literal["index", "field", "hindcast", "trend", "persistence", "eofs", "screened", "best_region"]
+
+
 def _key(description: str, default: Any = None, **limits: Any) -> Any:
     return Field(default, description=description, **limits)
 
@@ -96,11 +99,17 @@ class Predictand(Data):
         "`DJF`, `Dec-Feb` or `Jul`. With a list, each season gets a folder of its own.", ..., min_length=1
     )
     years: Years | None = _key("`[first, last]`, by the year of the season's last month. By default, all.")
+    transform: Name = _key(
+        "For forecasts: `sqrt`, `log`, `gamma`, `empirical`, `clip` or `none`. `auto` is `sqrt` for rainfall.",
+        "auto",
+    )
+    dry_below: float | None = _key("Cells whose climatological mean is less than this get no terciles.")
 
 
 class Predictor(Data):
-    kind: Annotated[Literal["index", "field", "hindcast", "trend", "persistence"] | None, Lower] = _key(
-        "`trend`, or `persistence` for the predictand's own earlier season. A file's kind is found from the file, "
+    kind: Annotated[Kind | None, Lower] = _key(
+        "`trend`; `persistence`, the predictand's own earlier season; or `eofs`, `screened` or `best_region`, "
+        "which are learnt in each fold. Otherwise the kind is found from the file, "
         "but a CSV of stations needs `field`."
     )
     column: str | None = _key("The name of an index's column, or its place counted from 1.")
@@ -118,12 +127,27 @@ class Predictor(Data):
     )
     regrid: Annotated[Literal["linear", "nearest"] | None, Lower] = _key("Put a field on the predictand's cells.")
 
+    modes: int | None = _key("With `eofs`: how many. By default 3.", ge=1)
+    keep: int | None = _key("With `screened`: how many candidates each cell keeps. By default 1.", ge=1)
+    candidates: dict[str, "Predictor"] | None = _key(
+        "With `screened`, in place of `path`: indices, given as predictors are."
+    )
+    within: float | None = _key("With `best_region`: the least share of the peak correlation. By default 0.8.")
+
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         given = self.model_dump(exclude_defaults=True)
         if self.kind == "trend" and len(given) > 1:
             raise ValueError("a trend takes no other key")
-        if (self.kind in ("trend", "persistence")) == bool(self.path):
+        for key, kind in {
+            "modes": "eofs",
+            "keep": "screened",
+            "candidates": "screened",
+            "within": "best_region",
+        }.items():
+            if key in given and self.kind != kind:
+                raise ValueError(f"{key} goes with kind: {kind}")
+        if (self.kind in ("trend", "persistence") or bool(self.candidates)) == bool(self.path):
             raise ValueError("give either a path, or kind: trend or kind: persistence")
         if self.season and (self.months_before or self.gap):
             raise ValueError("give either season, or months_before and gap")
@@ -133,14 +157,62 @@ class Predictor(Data):
 
 
 class Selection(Section):
-    methods: Annotated[list[Name] | None, Listed] = _key("By default, Tippett's nine.")
+    methods: Annotated[list[Name] | None, Listed] = _key(
+        "By default, Tippett's nine or, for counts, all that suit them."
+    )
     min_years: int | None = _key("The fewest complete years at a cell. By default 70% of the period, and at least 10.")
     alpha: float = _key("The level of the significance tests.", 0.05)
     count_variance: bool = _key("Whether the error variance counts as a parameter, as it does in R.", True)
     max_predictors: int | None = _key("The most that a model may hold, those of `always` included.")
     always: Annotated[list[str] | None, Listed] = _key("Predictors that every model holds.")
     leave_out: int = _key("The odd window of years that the method `cv` leaves out.", 5)
+    family: Name = _key("`gaussian`; or for counts `poisson`, `negbin`, `binomial` or `betabinomial`.", "gaussian")
+    trials: int | None = _key("The most that a binomial count can be. `how: count` supplies it.")
     coefficients: Name | None = _key("The method whose coefficients are saved. By default `aicc`, or else the first.")
+
+    @property
+    def lead(self) -> str:
+        return self.coefficients or ("aicc" if "aicc" in (self.methods or ["aicc"]) else (self.methods or [])[0])
+
+
+class Diagnostics(Section):
+    method: Name | None = _key("A selection method. By default, that of `selection.coefficients`.")
+
+
+class Skill(Section):
+    method: Name | None = _key("A selection or averaging method. By default, that of `selection.coefficients`.")
+    scheme: Annotated[Literal["cv", "past"], Lower] = _key(
+        "`cv` leaves out a window of years; `past` uses earlier years only.", "cv"
+    )
+    leave_out: int = _key("With `cv`: the odd window.", 5)
+    initial_years: int = _key("With `past`: the years before the first hindcast.", 20)
+    reference: Annotated[Literal["climatology", "trend"], Lower] = _key(
+        "What skill is measured against: `climatology` or `trend`.", "climatology"
+    )
+
+
+class Noise(Section):
+    surrogates: int = _key("How many sets of surrogate predictors.", 1000)
+    seed: int = _key("Of their random phases.", 0)
+    fdr: float = _key("The false discovery rate of the maps of significance.", 0.1)
+
+
+class Forecast(Section):
+    year: int | None = _key("By the season's last month. By default, the year after the predictand's last.")
+    method: Name | None = _key(
+        "`pooled` (the default), `average_aicc`, `average_bic` or a selection method. For counts, `aicc`."
+    )
+    base_period: Years | None = _key("`[first, last]` year of the terciles. By default, the training years.")
+    intervals: Annotated[list[float], Listed] = _key("Central intervals.", [0.8, 0.95])
+    exceed: Annotated[list[float], Listed] = _key("Values whose probability of being passed is wanted.", [])
+    exceed_percentiles: Annotated[list[float], Listed] = _key(
+        "The same for percentiles of the base period, 0 to 100.", []
+    )
+    boundaries: str | None = _key("A shapefile or GeoJSON in degrees, drawn in place of the coasts and borders.")
+
+
+# A section that is named is wanted, even if it is empty.
+Switch = BeforeValidator(lambda given: None if given is False else {} if given is None else given)
 
 
 class Compute(Section):
@@ -154,6 +226,12 @@ class Config(Section):
     predictand: Predictand = _key("What is to be predicted.", ...)
     predictors: dict[str, Predictor] = _key("The candidates, by name.", ..., min_length=1)
     selection: Selection = _key("The keywords of `gridsel.select`.", Selection())
+    diagnostics: Annotated[Diagnostics | None, Switch] = _key("Adds maps of doubt and of the models' assumptions.")
+    skill: Annotated[Skill | None, Switch] = _key(
+        "Adds hindcasts and their skill. Its scheme also scores the forecast's method."
+    )
+    noise: Annotated[Noise | None, Switch] = _key("Adds the noise test, for the methods of `selection`.")
+    forecast: Annotated[Forecast | None, Switch] = _key("Adds the forecast, with the skill of its own method.")
     compute: Compute = _key("Where the work runs.", Compute())
     figures: bool = _key("Whether to draw figures.", True)
     output: str = _key("The folder for results.", "results")

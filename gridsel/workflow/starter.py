@@ -41,6 +41,9 @@ def starter_config(field: str, others: Sequence[str], folder: Path, season: str 
         text += [f"  {name}:", *(f"    {line}" for line in _predictor(source, predictand, target, folder))]
     text += [f"  {names[-1]}: {{kind: trend}}", "  # last_season: {kind: persistence, months_before: 3}", ""]
     text += ["selection:", "  # methods: [aicc, bic, loo]    # by default, Tippett's nine", "  # always: [trend]", ""]
+    text += ["# skill: {scheme: cv}              # hindcasts, with selection repeated in each fold"]
+    text += ["# noise: {surrogates: 1000}        # how much of the map noise would colour"]
+    text += [f"# forecast: {{year: {years[-1] + 1}}}           # the outlook, with its skill beside it", ""]
     return "\n".join([*text, "output: results", ""])
 
 

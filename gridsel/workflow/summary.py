@@ -5,17 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.status import Status
-
-_STATUS_WORDS = {
-    Status.NO_DATA: "with no data",
-    Status.TOO_FEW_YEARS: "with too few years",
-    Status.CONSTANT: "constant",
-    Status.NO_CANDIDATE_MODEL: "where a method has no candidate model",
-    Status.NO_FULL_MODEL_FOR_CP: "where Cp has no full model",
-    Status.DRY: "too dry for terciles",
-    Status.PREDICTOR_MISSING: "without this year's predictor",
-}
+from gridsel.analysis.hindcasts import scheme_words
+from gridsel.analysis.noise import noise_methods
+from gridsel.analysis.status import WHY, Status
+from gridsel.geography import area_weights
 
 
 def tabulate(rows: Sequence[Sequence[object]]) -> list[str]:
@@ -27,7 +20,7 @@ def tabulate(rows: Sequence[Sequence[object]]) -> list[str]:
 
 def cell_counts(status: np.ndarray) -> str:
     counts = np.bincount(status.ravel(), minlength=len(Status))
-    others = [f"{counts[code]:,} {words}" for code, words in _STATUS_WORDS.items() if counts[code]]
+    others = [f"{code.name.lower().replace('_', ' ')}: {counts[code]:,}" for code in WHY if counts[code]]
     return f"{counts[Status.FITTED]:,} of {status.size:,}" + (f" ({', '.join(others)})" if others else "")
 
 
@@ -43,7 +36,54 @@ def summarise(results: Mapping[str, xr.Dataset]) -> str:
     lines = [f"{attrs['predictand']}, {attrs['season']} {attrs['first_year']}-{attrs['last_year']}"]
     lines += [f"  {sentence}" for sentence in attrs["pairing"].split("\n")]
     lines += ["", f"Cells fitted: {cell_counts(maps['status'].values)}", "", *_comparison(results["comparison"])]
+    for name, describe in {"skill": _skill, "noise": _noise, "forecast": _forecast}.items():
+        lines += ["", *describe(results[name])] if name in results else []
     return "\n".join(lines)
+
+
+def _means(skill: xr.Dataset, names: Sequence[str]) -> list[str]:
+    ends = [[float(skill[f"{name}_{end}"]) for end in ("mean", "low", "high")] for name in names]
+    return tabulate(
+        [
+            (name.upper(), f"{mean:.3f}", f"(90%: {low:.3f} to {high:.3f})")
+            for name, (mean, low, high) in zip(names, ends, strict=True)
+        ]
+    )
+
+
+def _skill(skill: xr.Dataset) -> list[str]:
+    lines = [f"Honest skill of {skill.attrs['method']} against {skill.attrs['reference']}, {scheme_words(skill)}"]
+    lines += _means(skill, ["msss", "rpss", "crpss"])
+    if "msss_once_mean" in skill:
+        lines.append(f"  Selecting once on all years would claim an MSSS of {float(skill['msss_once_mean']):.3f}")
+    return lines
+
+
+def _noise(noise: xr.Dataset) -> list[str]:
+    rows = [("Area coloured", "real", "by noise", "field p")]
+    for name in noise_methods(noise):
+        real, chance, p = (float(noise[f"{kind}_{name}"].mean()) for kind in ("coloured", "chance", "field_p"))
+        rows.append((name, f"{real:.1%}", f"{chance:.1%}", f"{p:.3f}"))
+    return tabulate(rows)
+
+
+def _forecast(issued: xr.Dataset) -> list[str]:
+    attrs = issued.attrs
+    lines = [
+        f"Forecast for {attrs['target']} by {attrs['method']}, base period {attrs['base_period']}"
+        + f", transform {attrs['transform']}" * (attrs["transform"] != "none")
+    ]
+    lines += [f"  {sentence}" for sentence in attrs["pairing"].split("\n")]
+    lines.append(f"  Cells: {cell_counts(issued['status'].values)}")
+    chances = {
+        side: float(issued[f"prob_{side}"].weighted(area_weights(issued)).mean())
+        for side in ("below", "normal", "above")
+    }
+    lines.append(f"  Mean probabilities: {', '.join(f'{side} {chance:.0%}' for side, chance in chances.items())}")
+    lines += [f"  Warning: {warning}" for warning in attrs["warnings"].split("\n") if warning]
+    if outside := int(issued["extrapolated"].sum()):
+        lines.append(f"  Warning: a local predictor is outside its training range at {outside:,} cells")
+    return [*lines, f"Honest skill of {attrs['method']}, {scheme_words(issued)}", *_means(issued, ["msss", "rpss"])]
 
 
 def _comparison(comparison: xr.Dataset) -> list[str]:

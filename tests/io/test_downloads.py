@@ -5,9 +5,11 @@ from threading import Thread
 
 import pytest
 import xarray as xr
+from click.testing import CliRunner
 
 import gridsel
-from samples import monthly_field
+import reproduce_tippett
+from samples import monthly_field, monthly_index
 
 
 @pytest.fixture
@@ -31,3 +33,21 @@ def test_a_file_is_downloaded_once(server, tmp_path):
 def test_a_failed_download_says_what_to_fetch_and_how_to_use_it(server):
     with pytest.raises(gridsel.GridselError, match=r"nino\.ascii \(404\).*give its path"):
         gridsel.open_index(f"{server}/nino.ascii")
+
+
+def test_tippett_s_figures_are_drawn_in_order_from_downloaded_files(server, tmp_path):
+    monthly_field().to_netcdf(tmp_path / "land.nc")
+    monthly_index().rename("NINO3.4 ANOM").to_dataframe().to_csv(tmp_path / "nino.csv")
+    arguments = [
+        "--temperature",
+        f"{server}/land.nc",
+        "--set",
+        "selection.min_years=20",
+        "--out",
+        str(tmp_path / "out"),
+    ]
+    failed = CliRunner().invoke(reproduce_tippett.main, [*arguments, "--nino", f"{server}/absent.csv"])
+    assert failed.exit_code == 1 and "absent.csv" in failed.output and "--nino" in failed.output
+    assert CliRunner().invoke(reproduce_tippett.main, [*arguments, "--nino", f"{server}/nino.csv"]).exit_code == 0
+    names = [path.stem[3:] for path in sorted((tmp_path / "out").glob("*.png"))]
+    assert names[:2] == ["ftest", "ftest_bonferroni"] and names[-4:-2] == ["frequency", "random_predictors"]

@@ -6,6 +6,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.text import Text
 
 import gridsel
+from gridsel.analysis.scores import with_price
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.gallery import gallery
 from gridsel.plots.selection import model_map
@@ -70,6 +71,10 @@ def assert_text_is_whole(name, figure):
 @pytest.mark.parametrize(("domain", "count"), [("global", 2), ("date line", 10), ("curvilinear", 3), ("stations", 10)])
 def test_no_text_is_clipped_or_overlaps(domain, count):
     names = ["_NINO3.4 $x^$", "Indian Ocean Dipole, September to November", *map(str, range(8))][:count]
-    maps = gridsel.select(*inputs(domain, names), ["aicc", "split_backward"])
-    for name, draw in gallery({"selection": maps, "comparison": gridsel.compare(maps)}).items():
+    data, methods = inputs(domain, names), ["aicc", "split_backward"]
+    maps, skill = gridsel.select(*data, methods), gridsel.score(gridsel.hindcast(*data, "aicc"), resamples=20)
+    results = {"selection": maps, "comparison": gridsel.compare(maps), "skill": with_price(skill, skill)}
+    results |= {"noise": gridsel.noise_test(*data, methods, surrogates=9), "diagnostics": gridsel.diagnose(*data)}
+    results["forecast"] = gridsel.forecast(*data, 2000).assign(rpss=skill.rpss).assign_attrs(scheme="cv", leave_out=5)
+    for name, draw in gallery(results).items():
         assert_text_is_whole(name, draw())

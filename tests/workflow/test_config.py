@@ -86,7 +86,7 @@ def test_check_shows_gaps_lost_years_and_collinearity_without_fitting(tmp_path):
     for expected in (
         "tas (degC)",
         "years lost to short.csv: 1971-1973, 1977",
-        "1 constant",
+        "constant: 1",
         "collinear: nino and twin",
         "Models: 4",
     ):

@@ -64,7 +64,9 @@ def test_tippett_s_counts_on_the_land_grid(shared, tmp_path):
     assert "89.5%" in output and "92.9%" in output
 
 
-@pytest.mark.parametrize(("name", "cells"), [("tanzania", 1301), ("south_asia", 990), ("ghcn_stations", 58)])
+@pytest.mark.parametrize(
+    ("name", "cells"), [("tanzania", 1301), ("south_asia", 990), ("ghcn_stations", 58), ("wet_days", 3)]
+)
 def test_the_example_configs_run(name, cells, shared, tmp_path):
     command("run", CONFIGS / f"{name}.yaml", "--out", tmp_path, "--set", "figures=false")
     assert (xr.load_dataset(tmp_path / "selection.nc").status == 0).sum() == cells
@@ -74,7 +76,8 @@ def test_the_example_configs_run(name, cells, shared, tmp_path):
 def map_files(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("maps")
     predictors = {f"Niño {k}/x": {"path": "index.csv", "months_before": 1, "gap": 2 * k} for k in range(request.param)}
-    command("run", project(folder, predictors=predictors))
+    stages = {"skill": {}, "noise": {"surrogates": 5}, "forecast": {}, "diagnostics": {}}
+    command("run", project(folder, predictors=predictors, **stages))
     return [path for path in (folder / "results").glob("*.nc") if path.stem != "comparison"]
 
 
@@ -200,6 +203,6 @@ def test_help_imports_no_scientific_library():
 
 def test_the_demo_runs_and_a_second_run_compiles_nothing(tmp_path):
     assert "Aug-Oct 1962 predicts Nov 1962-Mar 1963" in command("demo", "--out", tmp_path)
-    assert (tmp_path / "figures" / "panel.png").stat().st_size > 10_000
+    assert all((tmp_path / "figures" / f"{name}.png").stat().st_size > 10_000 for name in ("panel", "skill", "outlook"))
     again = [sys.executable, "-m", "gridsel", "demo", "--out", tmp_path, "--set", "figures=false"]
     assert "Compiling" not in subprocess.run(again, capture_output=True, text=True, check=True).stderr

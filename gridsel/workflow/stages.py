@@ -1,0 +1,121 @@
+"""The stages of one season's run, each a call of a public function."""
+
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from gridsel.analysis.comparison import compare
+from gridsel.analysis.diagnostics import diagnose, family_test
+from gridsel.analysis.families import COUNTS
+from gridsel.analysis.forecasts import forecast
+from gridsel.analysis.hindcasts import hindcast
+from gridsel.analysis.methods import AVERAGES
+from gridsel.analysis.noise import noise_test
+from gridsel.analysis.scores import score, with_price
+from gridsel.analysis.selection import select
+from gridsel.errors import GridselError
+from gridsel.io.boundaries import read_boundaries
+from gridsel.workflow.inputs import Inputs, selection_keywords, under
+from gridsel.workflow.progress import stage
+from gridsel.workflow.schedulers import held
+from gridsel.workflow.schema import Config, Forecast, Skill
+from gridsel.workflow.summary import why_nothing_fits
+
+Results = dict[str, xr.Dataset]
+
+
+def result_names(config: Config) -> list[str]:
+    optional = {
+        "diagnostics": config.diagnostics,
+        "hindcast": config.skill,
+        "skill": config.skill,
+        "noise": config.noise,
+        "forecast": config.forecast,
+    }
+    return ["selection", "comparison", *(name for name, section in optional.items() if section)]
+
+
+def _procedure(config: Config) -> dict[str, Any]:
+    return selection_keywords(config) | {
+        "transform": config.predictand.transform,
+        "dry_below": config.predictand.dry_below,
+    }
+
+
+def select_stage(config: Config, inputs: Inputs) -> xr.Dataset:
+    own = config.selection
+    with under("selection"):
+        options: dict[str, Any] = selection_keywords(config) | {"leave_out": own.leave_out, "coefficients": own.lead}
+        return select(inputs.predictand, inputs.predictors, own.methods, **options)
+
+
+def hindcast_stage(config: Config, inputs: Inputs, method: str, **options: Any) -> xr.Dataset:
+    scheme = (config.skill or Skill()).keywords("method", "reference")
+    with under("skill"):
+        return hindcast(inputs.predictand, inputs.predictors, method, **scheme, **_procedure(config), **options)
+
+
+def _forecast(config: Config, inputs: Inputs, section: Forecast) -> xr.Dataset:
+    with under("forecast"):
+        issued = forecast(inputs.predictand, inputs.predictors, **section.keywords("boundaries"), **_procedure(config))
+        return (
+            issued.assign_attrs(boundaries=read_boundaries(Path(section.boundaries))) if section.boundaries else issued
+        )
+
+
+def analyse(config: Config, inputs: Inputs, season: str) -> Results:
+    if inputs.predictand.chunks:
+        # Building the lazy maps checks the settings, before any time goes on reading.
+        select_stage(config, inputs)
+        with stage(f"{season}: reading"):
+            inputs = Inputs(held(inputs.predictand), {name: held(data) for name, data in inputs.predictors.items()})
+    with stage(f"{season}: selecting"):
+        maps = select_stage(config, inputs).compute()
+        results = {"selection": maps, "comparison": compare(maps)}
+    if not results["comparison"]["n_cells"].any():
+        raise GridselError(why_nothing_fits(maps))
+    # Before the slower stages, since an unpublished predictor is the likeliest reason for a run to stop.
+    if config.forecast:
+        with stage(f"{season}: forecasting"):
+            results["forecast"] = _with_skill(config, inputs, _forecast(config, inputs, config.forecast).compute())
+    if config.diagnostics:
+        with stage(f"{season}: diagnosing"), under("diagnostics"):
+            results["diagnostics"] = _diagnostics(config, inputs, config.diagnostics.method or config.selection.lead)
+    if config.skill:
+        with stage(f"{season}: hindcasting"):
+            results |= _skill(config, inputs, config.skill)
+    if config.noise:
+        with stage(f"{season}: testing noise"), under("noise"):
+            options: dict[str, Any] = (
+                config.noise.keywords() | selection_keywords(config) | {"leave_out": config.selection.leave_out}
+            )
+            results["noise"] = noise_test(inputs.predictand, inputs.predictors, config.selection.methods, **options)
+    return results
+
+
+def _diagnostics(config: Config, inputs: Inputs, method: str) -> xr.Dataset:
+    data, keywords = (inputs.predictand, inputs.predictors), selection_keywords(config)
+    found = diagnose(*data, method, leave_out=config.selection.leave_out, **keywords)
+    if COUNTS.get(found.attrs["family"], (False, None))[1]:
+        found = found.assign(family_test(*data, **keywords).data_vars)
+    return found.compute()
+
+
+def _skill(config: Config, inputs: Inputs, section: Skill) -> Results:
+    method = section.method or config.selection.lead
+    past = hindcast_stage(config, inputs, method).compute()
+    skill = score(past, section.reference)
+    if method not in AVERAGES:
+        skill = with_price(
+            skill, score(hindcast_stage(config, inputs, method, select_once=True), section.reference, resamples=0)
+        )
+    return {"hindcast": past, "skill": skill}
+
+
+def _with_skill(config: Config, inputs: Inputs, issued: xr.Dataset) -> xr.Dataset:
+    """The forecast with the skill of its own method, in the years before it."""
+    earlier = Inputs(inputs.predictand.sel(year=slice(issued.attrs["year"] - 1)), inputs.predictors)
+    skill = score(hindcast_stage(config, earlier, issued.attrs["method"]))
+    kept = [f"{name}{end}" for name in ("msss", "rpss") for end in ("", "_mean", "_low", "_high")]
+    return issued.assign(skill[kept].data_vars).assign_attrs(skill.attrs | issued.attrs)

@@ -1,0 +1,40 @@
+"""The command that scores a saved forecast."""
+
+from pathlib import Path
+
+from gridsel.analysis.seasons import seasonal
+from gridsel.analysis.verification import verify
+from gridsel.errors import ChoiceNeeded
+from gridsel.io.fields import open_field
+from gridsel.io.folder import OutputFolder
+from gridsel.io.results import open_result
+from gridsel.io.sources import find_files
+from gridsel.workflow.config import saved_config
+from gridsel.workflow.pipeline import files_written, save, save_figure
+from gridsel.workflow.summary import tabulate
+
+
+def verify_files(forecast: Path, observations: str, variable: str | None, out: Path | None) -> str:
+    """The observations are reduced to the season just as the forecast's predictand was."""
+    from gridsel.plots.outlook import verification_map
+
+    path = forecast / "forecast.nc" if forecast.is_dir() else forecast
+    with open_result(path) as issued:
+        spec = saved_config(issued).predictand
+        try:
+            field = open_field(observations, variable, pick=spec.pick, missing=spec.missing)
+        except ChoiceNeeded as error:
+            if spec.variable not in error.choices:
+                raise
+            field = open_field(observations, spec.variable, pick=spec.pick, missing=spec.missing)
+        field = field.assign_attrs(units=spec.units) if spec.units else field
+        result = verify(issued, seasonal(field, issued.attrs["season"], spec.how, above=spec.above, below=spec.below))
+    folder = OutputFolder(out or path.parent / "verification", [path, *find_files(observations)])
+    with folder.batch(lambda name: Path(name).stem == "verification") as draft:
+        save(result, "verification", "", draft)
+        save_figure(verification_map(result), draft("verification.png"))
+    scores = [
+        (score.attrs["long_name"], f"{float(score):.3f}") for score in result.data_vars.values() if not score.ndim
+    ]
+    heading = f"{result.attrs['predictand']}, {result.attrs['target']}, at {int(result['error'].count()):,} cells"
+    return "\n".join([heading, *tabulate(scores), "One season is too few to judge a method by.", files_written(folder)])

@@ -1,0 +1,190 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from scipy import optimize, stats
+
+import brute_force
+import gridsel
+from gridsel.analysis.status import Status
+from gridsel.analysis.transforms import TRANSFORMS
+from samples import labelled, monthly_field, monthly_index, reference, regression
+
+
+def from_r(new):
+    """R's series, and its predictors with one of the new rows as the forecast's year."""
+    x = pd.concat([reference("predictors"), reference("predictors_new").iloc[[new - 1]]])[
+        ["x1", "x2", "x3", "x4"]
+    ].values
+    y = reference("gaussian_y").pivot(index="t", columns="series", values="y").values
+    return labelled(x, np.vstack([y, y[:1] * np.nan]))
+
+
+@pytest.mark.parametrize("new", [1, 2, 3])
+def test_intervals_and_averaged_means_match_r(new):
+    predictand, predictors = from_r(new)
+    for mask, rows in reference("gaussian_predictions").query(f"new == {new}").groupby("mask"):
+        always = [f"x{j + 1}" for j in brute_force.members(mask, 4)]
+        issued = gridsel.forecast(predictand, predictors, 2013, "aic", always=always, max_predictors=len(always))
+        found = issued[["mean", "lower_95", "upper_95"]].to_dataframe()
+        np.testing.assert_allclose(found, rows[["fit", "pred_lower95", "pred_upper95"]], rtol=1e-8, atol=1e-10)
+    for criterion in ("AICc", "BIC"):
+        expected = reference("gaussian_model_avg_predictions").query(f"new == {new} and criterion == '{criterion}'").fit
+        issued = gridsel.forecast(predictand, predictors, 2013, f"average_{criterion.lower()}")
+        np.testing.assert_allclose(issued["mean"], expected, rtol=1e-8)
+        weights = reference("gaussian_importance").query(f"criterion == '{criterion}' and term == 'x2'").sum_of_weights
+        np.testing.assert_allclose(issued.inclusion_x2, weights, rtol=1e-8)
+
+
+@pytest.mark.parametrize(("count", "tolerance"), [(3, 1e-7), (8, 5e-3)])
+def test_an_average_is_a_mixture_of_t_distributions(count, tolerance):
+    x, y = regression(n=31, count=count, cells=1)
+    issued = gridsel.forecast(*labelled(x, y), 2001, "average_bic", exceed=[0.5], exceed_percentiles=[90]).squeeze()
+    parts = []
+    for mask in range(2**count):
+        own = x[:, brute_force.members(mask, count)]
+        sse, mean, h = brute_force.least_squares(own[:30], y[:30, 0], own[30:])
+        dof = 29 - own.shape[1]
+        parts.append([sse**-15 * 30 ** (-own.shape[1] / 2), dof, mean[0], np.sqrt(sse / dof * (1 + h[0]))])
+    weights, *shapes = np.transpose(parts)
+
+    def above(value):
+        return weights @ stats.t.sf(value, *shapes) / weights.sum()
+
+    points = {"prob_above": np.quantile(y[:30], 2 / 3), "prob_over_0_5": 0.5, "prob_over_p90": np.quantile(y[:30], 0.9)}
+    for name, value in points.items():
+        assert issued[name] == pytest.approx(above(value), abs=1e-8)
+    assert issued.upper_80 == pytest.approx(optimize.brentq(lambda value: above(value) - 0.1, -20, 20), abs=tolerance)
+
+
+@pytest.mark.parametrize("method", ["aicc", "average_aicc", "pooled"])
+def test_contributions_add_up_to_the_mean_and_probabilities_to_one(method):
+    x, y = regression(n=31, cells=40, gaps=0.05)
+    y += x[:, [1]]
+    local = y + np.random.default_rng(1).normal(0, 2, y.shape)
+    issued = gridsel.forecast(*labelled([x[:, 0] + 1000, np.nan_to_num(local), x[:, 1]], y), 2001, method, always="x1")
+    np.testing.assert_allclose(
+        sum(issued[f"contribution_x{j}"] for j in (1, 2, 3)),
+        issued["mean"] - issued.climatology,
+        atol=1e-9,
+    )
+    np.testing.assert_allclose(issued.prob_below + issued.prob_normal + issued.prob_above, 1)
+    np.testing.assert_allclose(issued.inclusion_x1, 1)
+
+
+@pytest.mark.parametrize(("method", "signal"), [("pooled", 0), ("pooled", 0.3), ("pooled", 1), ("average_bic", 1)])
+def test_eighty_percent_intervals_cover_eighty_percent(method, signal):
+    inside = []
+    for seed in range(30):
+        predictand, predictors = labelled(*regression(seed, 51, 5, 400, signal=signal))
+        issued = gridsel.forecast(predictand, predictors, 2021, method)
+        inside.append(((issued.lower_80 < predictand[-1]) & (predictand[-1] < issued.upper_80)).mean())
+    assert 0.78 < np.mean(inside) < 0.82
+
+
+def test_pooled_finds_where_a_predictor_acts_and_loses_little_on_noise():
+    x, noise = regression(n=55, count=10, cells=200, signal=0)
+    past = gridsel.hindcast(*labelled(x, noise), scheme="past", initial_years=30)
+    assert past.method == "pooled" and gridsel.score(past, resamples=0).msss_mean > -0.02
+    issued = gridsel.forecast(*labelled(x, noise + x[:, [3]] * (np.arange(200) < 100)), 2025)
+    assert issued.inclusion_x4[:100].mean() > 0.9 > 0.4 > issued.inclusion_x4[100:].mean()
+    assert issued.inclusion_x1.mean() < 0.1
+
+
+def test_pooled_serves_one_station_with_fifteen_candidates():
+    x, y = regression(n=50, count=15, cells=1, signal=0)
+    predictand, predictors = labelled(x, 0.3 * y + x[:, [14]])
+    issued = gridsel.forecast(predictand[:, 0], predictors, 2020)
+    assert issued["mean"] == pytest.approx(x[-1, 14], abs=0.3) and issued.inclusion_x15 > 0.99
+
+
+def test_pooled_reaches_its_skill_on_the_land_grid(shared):
+    import skill_tables
+
+    data = skill_tables.Data(shared)
+    for count, least in ((10, 0.185), (2, 0.145)):
+        assert np.mean([trial.skill("Pooled").msss_mean for trial in data.seasons(*skill_tables.LAND, count)]) >= least
+
+
+@pytest.mark.parametrize("transform", ["auto", *TRANSFORMS])
+def test_rainfall_is_never_negative_and_dry_cells_get_no_terciles(transform):
+    x, y = regression(n=41, count=2, cells=40, signal=2)
+    x[-1] = -2.5
+    rain, predictors = labelled(x, 30 * (y + np.linspace(-0.5, 6, 40)).clip(0))
+    rain[:, 0] = 0
+    issued = gridsel.forecast(
+        rain.assign_attrs(units="mm"), predictors, 2011, transform=transform, exceed=[0], dry_below=5
+    )
+    assert issued["mean"].min() >= 0 and issued.lower_95.min() == 0 and issued.status[0] == Status.CONSTANT
+    dry = ((rain[:-1] == 0).mean("year") > 1 / 3) | (rain[:-1].mean("year") < 5)
+    assert (
+        dry[1:].any()
+        and (issued.prob_below.isnull() == dry).all()
+        and (issued.status[1:] == Status.DRY * dry[1:]).all()
+    )
+    assert issued.prob_over_0.min() < 0.5 and issued["mean"][1:].notnull().all()
+
+
+@pytest.mark.parametrize("transform", ["gamma", "empirical"])
+def test_zero_keeps_its_own_mass(transform):
+    rng = np.random.default_rng(0)
+    rain = rng.gamma(2, 30, (60, 300)) * (rng.random((60, 300)) > 0.2)
+    issued = gridsel.forecast(*labelled(rng.normal(size=(60, 1)), rain), 2030, transform=transform, exceed=[0])
+    assert issued.prob_over_0.mean() == pytest.approx(0.8, abs=0.03) and issued["mean"].mean() == pytest.approx(
+        48, rel=0.06
+    )
+
+
+def test_anomalies_are_not_taken_for_amounts():
+    predictand, predictors = labelled(*regression())
+    plain = gridsel.forecast(predictand, predictors, 2000)
+    xr.testing.assert_allclose(gridsel.forecast(predictand.rename("precip"), predictors, 2000), plain)
+    with pytest.raises(gridsel.GridselError, match="for amounts"):
+        gridsel.forecast(predictand, predictors, 2000, transform="log")
+
+
+@pytest.fixture
+def winter():
+    return gridsel.seasonal(monthly_field(), "DJF"), gridsel.seasonal(monthly_index(), "SON")
+
+
+def test_the_target_year_and_later_ones_are_never_used(winter):
+    djf, nino = winter
+    issued = gridsel.forecast(djf, {"nino": nino}, 1995, base_period=(1975, 1990))
+    xr.testing.assert_identical(
+        issued, gridsel.forecast(djf.where(djf.year < 1995, 99), {"nino": nino}, 1995, base_period=(1975, 1990))
+    )
+    np.testing.assert_allclose(issued.threshold_high, djf.sel(year=slice(1975, 1990)).quantile(2 / 3, "year"))
+    assert issued.pairing == "nino: Sep-Nov 1994 predicts Dec 1994-Feb 1995"
+    with pytest.raises(gridsel.GridselError, match="base_period"):
+        gridsel.forecast(djf, {"nino": nino}, 1995, base_period=(1981, 2000))
+
+
+def test_an_unpublished_predictor_is_an_error_and_an_extreme_one_is_reported(winter):
+    djf, nino = winter
+    with pytest.raises(gridsel.GridselError, match=r"nino has no value \(Sep-Nov 2002\)"):
+        gridsel.forecast(djf, {"nino": nino}, 2003)
+    for value, message in [(np.nan, "not yet published"), (-99.9, "placeholder")]:
+        with pytest.raises(gridsel.GridselError, match=message):
+            gridsel.forecast(djf, {"nino": nino.where(nino.year != 2001, value)})
+    issued = gridsel.forecast(djf, {"nino": nino.where(nino.year != 2001, 4), "trend": gridsel.Trend()})
+    assert issued.warnings.startswith("nino is 4 for 2002, outside") and "trend" not in issued.warnings
+
+
+def test_verification_uses_the_stored_thresholds(winter):
+    djf, nino = winter
+    issued = gridsel.forecast(djf, {"nino": nino}, 2001)
+    checked, observed = gridsel.verify(issued, djf.sortby("lat", ascending=False)), djf.sel(year=2001)
+    below, above = observed < issued.threshold_low, observed > issued.threshold_high
+    np.testing.assert_array_equal(checked.category, 1 + above - below.astype(int))
+    weights, rps = np.cos(np.deg2rad(djf.lat)), (issued.prob_below - below) ** 2 + (issued.prob_above - above) ** 2
+    assert checked.rpss == pytest.approx(
+        1 - (weights * rps).sum() / (weights * ((1 / 3 - below) ** 2 + (1 / 3 - above) ** 2)).sum()
+    )
+    for wrong, message in [
+        (djf[:-1], "does not hold"),
+        (djf.assign_attrs(units="K"), "degC"),
+        (gridsel.seasonal(monthly_field(), "JJA"), "JJA"),
+    ]:
+        with pytest.raises(gridsel.GridselError, match=message):
+            gridsel.verify(issued, wrong)

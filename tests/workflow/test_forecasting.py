@@ -1,0 +1,76 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import gridsel
+from samples import command, monthly_field, project
+
+SQUARE = {"type": "Polygon", "coordinates": [[[-15, -5], [5, -5], [5, 5], [-15, 5], [-15, -5]]]}
+
+
+def stations():
+    field = monthly_field().isel(lat=xr.Variable("station", [0, 1]), lon=xr.Variable("station", [0, 2]))
+    return field.assign_coords(station=["../Arusha", "Dar es Salaam"])
+
+
+@pytest.mark.parametrize("make", [monthly_field, stations])
+def test_a_forecast_is_exported_and_then_verified_without_its_inputs(make, tmp_path):
+    (tmp_path / "border.json").write_text(json.dumps({"type": "Feature", "geometry": SQUARE, "properties": {}}))
+    config = project(tmp_path, make(), forecast={"year": 2001, "boundaries": "border.json"})
+    assert "Sep-Nov 2000 predicts Dec 2000-Feb 2001" in command("run", config)
+    issued = gridsel.open_result(tmp_path / "results" / "forecast.nc").load()
+    exported = gridsel.seasonal(gridsel.open_field(tmp_path / "results" / "forecast_cpt.tsv"), "DJF").sel(
+        year=2001, category="3"
+    )
+    np.testing.assert_allclose(exported.sortby("lat"), 100 * issued.prob_above, atol=1e-3)
+    assert (tmp_path / "results" / "forecast.csv").exists() == (make is stations)
+    for name in ("index.csv", "border.json"):
+        (tmp_path / name).unlink()
+    expected = gridsel.verify(issued, gridsel.seasonal(make(), "DJF"))
+    assert f"{expected.rpss:.3f}" in command("verify", tmp_path / "results" / "forecast.nc", tmp_path / "field.nc")
+    assert (tmp_path / "results" / "verification" / "verification.png").exists()
+    make()[:-12].to_netcdf(tmp_path / "early.nc")
+    assert "does not hold all of Dec 2000-Feb 2001" in command(
+        "verify", tmp_path / "results", tmp_path / "early.nc", fails=True
+    )
+
+
+def test_learnt_predictors_skill_and_noise_run_from_a_config(tmp_path):
+    lags = {f"lag{k}": {"path": "index.csv", "months_before": 1, "gap": k} for k in range(4)}
+    predictors = {
+        "eof": {"kind": "eofs", "path": "field.nc", "modes": 2},
+        "best": {"kind": "screened", "candidates": lags},
+        "patch": {"kind": "best_region", "path": "field.nc"},
+    }
+    config = project(tmp_path, predictors=predictors, skill=None, noise={"surrogates": 9}, selection={"methods": "bic"})
+    assert "eof: an EOF of 12 series; Sep-Nov 1970 predicts" in command("check", config)
+    assert "Selecting once" in command("run", config)
+    skill = xr.load_dataset(tmp_path / "results" / "skill.nc")
+    assert json.loads(skill.predictors) == ["eof_1", "eof_2", "best", "patch"] and skill.selection_price.mean() > 0
+    assert gridsel.score(gridsel.open_result(tmp_path / "results" / "hindcast.nc")).msss.equals(skill.msss)
+    assert "eof_1" in command("explain", config, "--lat", 0, "--lon", 0)
+
+
+def test_explain_gives_the_table_of_the_nearest_cell_or_says_why_not(tmp_path):
+    field = monthly_field()
+    field[:, 0, 0] = 3
+    config = project(tmp_path, field)
+    command("run", config)
+    output = command("explain", config, "--lat", 9, "--lon", 352)
+    (saved,) = (tmp_path / "results" / "explain").glob("*.csv")
+    assert "10°N 10°W" in output and saved.with_suffix(".png").exists()
+    assert pd.read_csv(saved).model[0] == xr.load_dataset(tmp_path / "results" / "selection.nc").model_aicc.sel(
+        lat=10, lon=-10
+    )
+    assert "this cell is constant" in command("explain", config, "--lat", -10, "--lon", -20)
+    assert "outside the grid" in command("explain", config, "--lat", 60, "--lon", 0, fails=True)
+
+
+def test_a_station_s_name_stays_out_of_the_path(tmp_path):
+    config = project(tmp_path, stations())
+    command("explain", config, "--station", "../arusha")
+    assert [path.name for path in (tmp_path / "results" / "explain").glob("*.csv")] == ["Arusha_10S_20W_DJF.csv"]
+    assert "Did you mean 'Dar es Salaam'" in command("explain", config, "--station", "Dar es Salam", fails=True)
