@@ -1,7 +1,6 @@
 """The gridsel command. Each command imports what it needs, so that --help is instant."""
 
 from collections.abc import Callable
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +59,7 @@ def _run(
 @_run_options
 def demo(**options: Any) -> None:
     """Do the whole job on the embedded sample, with no network."""
-    _run(Path(str(files("gridsel") / "data" / "demo.yaml")), **options)
+    _run(gridsel.SAMPLE / "demo.yaml", **options)
 
 
 @main.command()

@@ -13,8 +13,8 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 import gridsel
-from gridsel.analysis.methods import TIPPETT, method_title
-from gridsel.analysis.pairing import pair
+from gridsel.analysis.data.pairing import pair
+from gridsel.analysis.selecting.methods import TIPPETT, method_title
 from gridsel.io.folder import OutputFolder
 from gridsel.plots import comparison, selection
 from gridsel.plots.canvas import Canvas

@@ -15,8 +15,9 @@ import xarray as xr
 
 import gridsel
 from benchmark import PAGE, rewrite
-from gridsel.analysis.methods import TIPPETT, method_title
+from gridsel.analysis.selecting.methods import TIPPETT, method_title
 from gridsel.months import Season
+from gridsel.plots.skill import diagrams
 
 INDICES = ("pdo", "amon.us", "nao", "ao", "pna", "qbo", "tsa", "wp")
 RULES: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {
@@ -170,6 +171,9 @@ def main() -> None:
     for marker, lines in (rules(data) | {"tippett": tippett(data), "coverage": coverage(data)}).items():
         if options.write:
             rewrite(PAGE.with_name("skill.md"), marker, lines)
+    if options.write:
+        (winter,) = data.seasons(*LAND, 10, "DJF")
+        diagrams(winter.skill("Pooled")).savefig(PAGE.parent / "images" / "reliability.png", dpi=110)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from gridsel.analysis.timeline import first_days, month_numbers
+from gridsel.analysis.data.timeline import first_days, month_numbers
 from gridsel.errors import GridselError
 
 # For each role: the names that files use, the CF standard name, and a pattern of units.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.timeline import first_days
+from gridsel.analysis.data.timeline import first_days
 from gridsel.errors import GridselError
 from gridsel.io.text import is_blank, masked, numbers, read_lines
 

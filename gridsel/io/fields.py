@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.grids import on_cells_of
-from gridsel.analysis.timeline import in_order
+from gridsel.analysis.data.grids import on_cells_of
+from gridsel.analysis.data.timeline import in_order
 from gridsel.errors import ChoiceNeeded, GridselError, unknown
 from gridsel.io.axes import position
 from gridsel.io.cpt import read_cpt

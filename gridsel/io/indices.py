@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.timeline import in_order
+from gridsel.analysis.data.timeline import in_order
 from gridsel.errors import ChoiceNeeded, GridselError, unknown
 from gridsel.io.fields import file_kind, open_field
 from gridsel.io.sources import Source, find_files, unpacked

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.timeline import month_numbers
+from gridsel.analysis.data.timeline import month_numbers
 from gridsel.errors import GridselError
 from gridsel.io.axes import decode_lead, decode_time, find_roles, position
 

@@ -10,8 +10,8 @@ import pandas as pd
 import xarray as xr
 
 import gridsel
-from gridsel.analysis.models import model_name, predictor_names
-from gridsel.analysis.status import Status
+from gridsel.analysis.selecting.models import model_name, predictor_names
+from gridsel.analysis.selecting.status import Status
 from gridsel.errors import GridselError
 from gridsel.geography import is_stations
 

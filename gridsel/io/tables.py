@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gridsel.analysis.timeline import first_days
+from gridsel.analysis.data.timeline import first_days
 from gridsel.errors import GridselError
 from gridsel.io.dates import is_date, is_decimal_year, parse_dates, year_of
 from gridsel.io.text import Row, is_blank, is_number, key, numbers, split_rows

@@ -4,6 +4,8 @@ With the model's predictors swept out, adding predictor j lowers the error sum b
 the cross products of what is left of the predictors and c their products with the residual.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gridsel.kernels.compiler import kernel, step
@@ -14,30 +16,43 @@ from gridsel.kernels.subsets import Subsets, Walk
 from gridsel.kernels.tolerances import TIE, WELL_POSED
 
 
+class Products(NamedTuple):
+    """A block's centred data, and their cross products at each level of the walk."""
+
+    rows: np.ndarray
+    present: np.ndarray  # (row)
+    x: np.ndarray  # (1, predictor, row)
+    e: np.ndarray  # (1, row, lane)
+    gram: np.ndarray  # (level, predictor, predictor)
+    cross: np.ndarray  # (level, predictor, lane)
+
+    @classmethod
+    def empty(cls, group: Group, rows: int, levels: int) -> "Products":
+        k, work = len(group.blocks.slot), group.work
+        return cls(
+            np.arange(rows),
+            work(rows),
+            work(1, k, rows),
+            lane_array(1, rows),
+            work(levels, k, k),
+            lane_array(levels, k),
+        )
+
+
 def enumerate_leaders(group: Group, subsets: Subsets) -> tuple[Leaders, np.ndarray]:
     """The leaders of each cell, and which cells are too ill-conditioned or too closely fitted to trust them."""
-    k, blocks, years = subsets.count, len(group.blocks.y), group.blocks.years
-    best, masks = (lane_array(blocks, subsets.most + 1) for _ in range(2))
-    full, weakest = (lane_array(blocks) for _ in range(2))
-    data = group.work(years), group.work(1, k, years), lane_array(1, years)
-    stack = group.work(k + 1, k, k), lane_array(k + 1, k), lane_array(k + 1)
-    _enumerate(group.blocks, subsets.walk, np.arange(years), *data, *stack, best, masks, full, weakest)
+    k, blocks = subsets.count, len(group.blocks.y)
+    (best, masks), (full, weakest) = lane_array(2, blocks, subsets.most + 1), lane_array(2, blocks)
+    products = Products.empty(group, group.blocks.years, k + 1)
+    _enumerate(group.blocks, subsets.walk, products, lane_array(k + 1), best, masks, full, weakest)
     leaders = Leaders(best, masks, full, np.full_like(full, k))
     return leaders, ~(np.minimum(full, weakest) > WELL_POSED).ravel()[: len(group.cells)]
 
 
 @step
-def cross_products(
-    blocks: Blocks,
-    b: int,
-    rows: np.ndarray,
-    present: np.ndarray,
-    x: np.ndarray,
-    e: np.ndarray,
-    gram: np.ndarray,
-    cross: np.ndarray,
-) -> None:
+def cross_products(blocks: Blocks, b: int, products: Products) -> None:
     """Fill level 0 for block b. Cells that are alike keep the first block's x, and their y is ready as it is."""
+    rows, present, x, e, gram, cross = products
     is_ready = b > 0 and gram.ndim == 3
     if not is_ready:
         load_block(blocks, b, rows, blocks.years, present, x, e, b > 0)
@@ -76,12 +91,7 @@ def _enter(best: np.ndarray, masks: np.ndarray, b: int, size: int, error: float,
 def _enumerate(
     blocks: Blocks,
     walk: Walk,
-    rows: np.ndarray,
-    present: np.ndarray,
-    x: np.ndarray,
-    e: np.ndarray,
-    gram: np.ndarray,
-    cross: np.ndarray,
+    products: Products,
     sse: np.ndarray,
     best: np.ndarray,
     masks: np.ndarray,
@@ -89,8 +99,9 @@ def _enumerate(
     weakest: np.ndarray,
 ) -> None:
     k, most = len(blocks.slot), best.shape[1] - 1
+    gram, cross = products.gram, products.cross
     for b in range(len(blocks.y)):
-        cross_products(blocks, b, rows, present, x, e, gram, cross)
+        cross_products(blocks, b, products)
         # No subset has a smaller pivot than the full model has for the same predictor.
         left, smallest = 1.0, 1.0
         for level in range(k):

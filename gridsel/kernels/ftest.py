@@ -39,7 +39,7 @@ def _fill_table(table: np.ndarray, forced: int, log_alpha: float) -> None:
 
 @step
 def log_p(x: float, a: float, b: float, norm: float) -> float:
-    """ln I_x(a, b), by the continued fraction of Abramowitz and Stegun 26.5.8, on the side where it converges."""
+    """ln I_x(a, b), by its continued fraction, on the side where it converges."""
     front = a * math.log(x) + b * math.log(1.0 - x) - norm
     mirrored = x > (a + 1.0) / (a + b + 2.0)
     if mirrored:

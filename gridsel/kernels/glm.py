@@ -12,7 +12,7 @@ import numpy as np
 from gridsel.kernels.compiler import kernel, step
 from gridsel.kernels.fit import Basis, Fit, orthonormalise
 from gridsel.kernels.likelihoods import bounded, unbounded
-from gridsel.kernels.sample import Blocks, Sample, load_series
+from gridsel.kernels.sample import Blocks, Sample, dot, load_series
 
 # Why a fit has no numbers. They stand in for masks, so they are negative.
 NO_RANK, NOT_CONVERGED, SEPARATED = -1, -2, -3
@@ -74,14 +74,6 @@ def _evaluate(q: np.ndarray, size: int, n: int, dispersed: bool, work: _Work) ->
     return total
 
 
-@step
-def _dot(a: np.ndarray, b: np.ndarray, n: int) -> float:
-    total = 0.0
-    for r in range(n):
-        total += a[r] * b[r]
-    return total
-
-
 @kernel
 def _factorise(q: np.ndarray, size: int, n: int, weights: np.ndarray, factor: np.ndarray) -> bool:
     """The Cholesky factor of q' W q, if that is positive definite."""
@@ -90,7 +82,7 @@ def _factorise(q: np.ndarray, size: int, n: int, weights: np.ndarray, factor: np
             total = 0.0
             for r in range(n):
                 total += weights[r] * q[i, r] * q[j, r]
-            total -= _dot(factor[i], factor[j], j)
+            total -= dot(factor[i], factor[j], j)
             if i == j and not total > 0.0:
                 return False
             factor[i, j] = np.sqrt(total) if i == j else total / factor[j, j]
@@ -100,7 +92,7 @@ def _factorise(q: np.ndarray, size: int, n: int, weights: np.ndarray, factor: np
 @step
 def _forward(factor: np.ndarray, size: int, vector: np.ndarray) -> None:
     for i in range(size):
-        vector[i] = (vector[i] - _dot(factor[i], vector, i)) / factor[i, i]
+        vector[i] = (vector[i] - dot(factor[i], vector, i)) / factor[i, i]
 
 
 @step
@@ -109,12 +101,12 @@ def _newton_step(q: np.ndarray, size: int, n: int, dispersed: bool, work: _Work)
     if not _factorise(q, size, n, terms[3], factor):
         return False
     for i in range(size):
-        move[i], factor[size, i] = _dot(q[i], terms[1], n), _dot(q[i], terms[4], n)
+        move[i], factor[size, i] = dot(q[i], terms[1], n), dot(q[i], terms[4], n)
     _forward(factor, size, move)
     move[size] = 0.0
     if dispersed:
         _forward(factor, size, factor[size])
-        phi, rise, curve = work.theta[0, size], -_dot(factor[size], move, size), -_dot(factor[size], factor[size], size)
+        phi, rise, curve = work.theta[0, size], -dot(factor[size], move, size), -dot(factor[size], factor[size], size)
         for r in range(n):
             rise += terms[2, r]
             curve += terms[5, r]
@@ -134,7 +126,7 @@ def _climb(q: np.ndarray, size: int, n: int, dispersed: bool, work: _Work) -> fl
     for _ in range(_TURNS):
         if not _newton_step(q, size, n, dispersed, work):
             break
-        length, share = np.sqrt(_dot(theta[2], theta[2], size + 1)), 1.0
+        length, share = np.sqrt(dot(theta[2], theta[2], size + 1)), 1.0
         for i in range(size + 1):
             theta[1, i] = theta[0, i]
         while share > 1e-9:
@@ -164,12 +156,12 @@ def _report(basis: Basis, size: int, n: int, work: _Work, i: int, fit: Fit) -> b
     for k in range(count + 1):
         for row in range(size):
             vector[row] = basis.solve[row, k] if k < count else basis.point[row]
-        value = _dot(vector, beta, size)
+        value = dot(vector, beta, size)
         _forward(work.factor, size, vector)
         if k < count:
-            fit.slopes[k, i], fit.variances[k, i] = value, _dot(vector, vector, size)
+            fit.slopes[k, i], fit.variances[k, i] = value, dot(vector, vector, size)
         else:
-            fit.value[i], fit.leverage[i] = value, _dot(vector, vector, size)
+            fit.value[i], fit.leverage[i] = value, dot(vector, vector, size)
     return True
 
 

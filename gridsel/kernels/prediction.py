@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gridsel.kernels.compiler import kernel
-from gridsel.kernels.enumeration import cross_products
+from gridsel.kernels.enumeration import Products, cross_products
 from gridsel.kernels.fit import fit_models
 from gridsel.kernels.lanes import WIDTH, get, if_less, put
 from gridsel.kernels.sample import Blocks, Group, Sample, lane_array
@@ -26,9 +26,8 @@ class Prediction(NamedTuple):
 
 def predict(sample: Sample, group: Group, masks: np.ndarray) -> Prediction:
     (blocks, rows, _), k = group.blocks.y.shape, len(sample.slot)
-    found, data = lane_array(4, blocks), (group.work(rows), group.work(1, k, rows), lane_array(1, rows))
-    work = group.work(1, k, k), lane_array(1, k), lane_array(k, k), lane_array(2, k)
-    _predict(group.blocks, masks.astype(np.int64), np.arange(rows), *data, *work, found)
+    found, work = lane_array(4, blocks), (Products.empty(group, rows, 1), lane_array(k, k), lane_array(2, k))
+    _predict(group.blocks, masks.astype(np.int64), *work, found)
     values = found.reshape(4, -1)[:, : len(masks)]
     values[:, masks < 0] = np.nan
     doubtful = ~(np.minimum(values[0], values[3]) > WELL_POSED) & (masks >= 0)
@@ -43,20 +42,16 @@ def predict(sample: Sample, group: Group, masks: np.ndarray) -> Prediction:
 def _predict(
     blocks: Blocks,
     masks: np.ndarray,
-    rows: np.ndarray,
-    present: np.ndarray,
-    x: np.ndarray,
-    e: np.ndarray,
-    gram: np.ndarray,
-    cross: np.ndarray,
+    products: Products,
     own: np.ndarray,
     lanes: np.ndarray,
     found: np.ndarray,
 ) -> None:
     """Fills `found` with the error sum, the prediction, the leverage and the smallest pivot."""
     k, point, held = len(blocks.slot), lanes[0], lanes[1]
+    rows, _, x, _, gram, cross = products
     for b in range(len(blocks.y)):
-        cross_products(blocks, b, rows, present, x, e, gram, cross)
+        cross_products(blocks, b, products)
         own_masks = masks[b * WIDTH : (b + 1) * WIDTH]
         for a in range(k):
             put(0.0, held, a)

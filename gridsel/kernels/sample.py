@@ -248,11 +248,17 @@ def load_series(blocks: Blocks, cell: int, rows: np.ndarray, out: np.ndarray) ->
 
 
 @step
+def dot(a: np.ndarray, b: np.ndarray, n: int) -> float:
+    total = 0.0
+    for r in range(n):
+        total += a[r] * b[r]
+    return total
+
+
+@step
 def project_out(unit: np.ndarray, vector: np.ndarray, n: int) -> float:
     """One step of modified Gram-Schmidt on the first n entries. Returns the component that was removed."""
-    component = 0.0
-    for r in range(n):
-        component += unit[r] * vector[r]
+    component = dot(unit, vector, n)
     for r in range(n):
         vector[r] -= component * unit[r]
     return component
@@ -260,7 +266,4 @@ def project_out(unit: np.ndarray, vector: np.ndarray, n: int) -> float:
 
 @step
 def sum_squares(vector: np.ndarray, n: int) -> float:
-    total = 0.0
-    for r in range(n):
-        total += vector[r] * vector[r]
-    return total
+    return dot(vector, vector, n)

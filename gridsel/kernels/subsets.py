@@ -48,6 +48,11 @@ class Subsets:
     def sizes(self) -> np.ndarray:
         return self.walk.size[self.forced :]
 
+    @cached_property
+    def membership(self) -> np.ndarray:
+        """(predictor, model), as 0 and 1."""
+        return (self.masks >> np.arange(self.count)[:, None] & 1).astype(float)
+
 
 @lru_cache(maxsize=8)
 def _walk(count: int, forced: int, most: int) -> Walk:

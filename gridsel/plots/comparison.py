@@ -7,7 +7,7 @@ import xarray as xr
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
-from gridsel.analysis.methods import method_title
+from gridsel.analysis.selecting.methods import method_title
 from gridsel.plots.selection import has_colours, model_legend
 from gridsel.plots.style import CHARACTER, FONT, INK, Page, plain, subject
 

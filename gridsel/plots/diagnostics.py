@@ -9,8 +9,8 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from gridsel.analysis.methods import method_title
-from gridsel.analysis.models import identifiers, predictor_names
+from gridsel.analysis.selecting.methods import method_title
+from gridsel.analysis.selecting.models import identifiers, predictor_names
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.sheets import Scale, value_maps
 from gridsel.plots.style import FONT, GREY, INK, Page, plain, subject
@@ -66,7 +66,7 @@ def cell_page(series: xr.Dataset, models: pd.DataFrame, title: str, note: str) -
     page = Page(
         8.0, 8.1, title, f"{subject(series)}\n{note}", lines | {f"{name} ": colour for name, colour in colours.items()}
     )
-    years, units = series["year"].values, series.attrs["predictand_units"]
+    years, units = series["year"].values, "count" if "chat" in models else series.attrs["predictand_units"]
     top, middle, low = (page.axes(0.85, start, 6.9, height) for start, height in ((0.2, 1.9), (2.6, 1.4), (4.5, 1.1)))
     for name, colour in lines.items():
         top.plot(

@@ -6,7 +6,7 @@ from functools import partial
 import xarray as xr
 from matplotlib.figure import Figure
 
-from gridsel.analysis.models import identifiers, model_maps, predictor_names
+from gridsel.analysis.selecting.models import identifiers, model_maps, predictor_names
 from gridsel.plots import comparison, diagnostics, outlook, selection, skill
 from gridsel.plots.canvas import Canvas
 

@@ -7,11 +7,11 @@ import shapely
 import xarray as xr
 from matplotlib.figure import Figure
 
-from gridsel.analysis.hindcasts import scheme_words
-from gridsel.analysis.methods import method_title
-from gridsel.analysis.models import identifiers, predictor_names
-from gridsel.analysis.scores import CATEGORIES
-from gridsel.analysis.status import Status
+from gridsel.analysis.forecasting.hindcasts import scheme_words
+from gridsel.analysis.forecasting.scores import CATEGORIES
+from gridsel.analysis.selecting.methods import method_title
+from gridsel.analysis.selecting.models import identifiers, predictor_names
+from gridsel.analysis.selecting.status import Status
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.sheets import BAR, Scale, Sheet, category_maps, value_maps
 from gridsel.plots.skill import SKILL

@@ -4,10 +4,10 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from gridsel.analysis.hindcasts import scheme_words
-from gridsel.analysis.methods import method_title
-from gridsel.analysis.noise import noise_methods
-from gridsel.analysis.scores import CATEGORIES, MEANINGS
+from gridsel.analysis.forecasting.hindcasts import scheme_words
+from gridsel.analysis.forecasting.scores import CATEGORIES, MEANINGS
+from gridsel.analysis.selecting.methods import method_title
+from gridsel.analysis.selecting.noise import noise_methods
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.charts import Panel, line_charts
 from gridsel.plots.sheets import Scale, category_maps, value_maps

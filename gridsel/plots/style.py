@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
+from io import BytesIO
 from typing import Any
 
 import xarray as xr
@@ -32,6 +33,13 @@ def subject(result: xr.Dataset) -> str:
     return f"{attrs['predictand']}, {attrs['season']} {attrs['first_year']}–{attrs['last_year']}".replace(",  ", ", ")
 
 
+class _Figure(Figure):
+    def _repr_png_(self) -> bytes:
+        """Notebooks show it without pyplot, which would keep every figure alive."""
+        self.savefig(image := BytesIO(), format="png", dpi=DPI / 2)
+        return image.getvalue()
+
+
 class Page:
     """A figure laid out in inches: a title, a body of a given size, and a legend of colours below it."""
 
@@ -46,7 +54,7 @@ class Page:
         labels = [plain(label, int(width / CHARACTER) - 12) for label in self._legend]
         columns, rows = _legend_shape(labels, width)
         self.height = self._top + height + rows * 0.2 + 0.12
-        self.figure = Figure((width, self.height), dpi=DPI)
+        self.figure = _Figure((width, self.height), dpi=DPI)
         FigureCanvasAgg(self.figure)
         self.figure.text(0.5, 1 - 0.1 / self.height, heading, ha="center", va="top", size=11.5, weight="bold")
         self.figure.text(0.5, 1 - head / self.height, note, ha="center", va="top", size=FONT, color="#444444")

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from gridsel.analysis.coverage import coverage
-from gridsel.analysis.pairing import Paired, checked_predictand, pair, pair_one, year_span
-from gridsel.analysis.selector import Selector
-from gridsel.analysis.timeline import origin
+from gridsel.analysis.data.pairing import Paired, checked_predictand, pair, pair_one, year_span
+from gridsel.analysis.data.timeline import origin
+from gridsel.analysis.selecting.coverage import coverage
+from gridsel.analysis.selecting.selector import Selector
 from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
 from gridsel.workflow.schema import Config
 from gridsel.workflow.summary import cell_counts

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.diagnostics import explanation
-from gridsel.analysis.methods import criteria_of
-from gridsel.analysis.models import identifiers, model_maps, model_name, predictor_names
-from gridsel.analysis.status import WHY, Status
-from gridsel.analysis.tables import importance, table
+from gridsel.analysis.selecting.fitted import explanation
+from gridsel.analysis.selecting.methods import criteria_of
+from gridsel.analysis.selecting.models import identifiers, model_maps, model_name, predictor_names
+from gridsel.analysis.selecting.status import WHY, Status
+from gridsel.analysis.selecting.tables import importance, table
 from gridsel.errors import GridselError, unknown
 from gridsel.geography import is_stations, nearest_cells, positions
 from gridsel.io.folder import OutputFolder

@@ -8,11 +8,11 @@ from typing import Any
 
 import xarray as xr
 
-from gridsel.analysis.grids import regrid
-from gridsel.analysis.predictors import BestRegion, Concurrent, EOFs, Screened, Trend
-from gridsel.analysis.regions import box_mean, mask, region
-from gridsel.analysis.seasons import seasonal
-from gridsel.analysis.timeline import origin
+from gridsel.analysis.data.grids import regrid
+from gridsel.analysis.data.predictors import BestRegion, Concurrent, EOFs, Screened, Trend
+from gridsel.analysis.data.regions import box_mean, mask, region
+from gridsel.analysis.data.seasons import seasonal
+from gridsel.analysis.data.timeline import origin
 from gridsel.errors import GridselError
 from gridsel.geography import positions
 from gridsel.io.fields import file_kind, open_field

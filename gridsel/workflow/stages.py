@@ -5,15 +5,16 @@ from typing import Any
 
 import xarray as xr
 
-from gridsel.analysis.comparison import compare
-from gridsel.analysis.diagnostics import diagnose, family_test
-from gridsel.analysis.families import COUNTS
-from gridsel.analysis.forecasts import forecast
-from gridsel.analysis.hindcasts import hindcast
-from gridsel.analysis.methods import AVERAGES
-from gridsel.analysis.noise import noise_test
-from gridsel.analysis.scores import score, with_price
-from gridsel.analysis.selection import select
+from gridsel.analysis.forecasting.forecasts import forecast
+from gridsel.analysis.forecasting.hindcasts import hindcast
+from gridsel.analysis.forecasting.scores import score, with_price, with_skill
+from gridsel.analysis.selecting.comparison import compare
+from gridsel.analysis.selecting.diagnostics import diagnose
+from gridsel.analysis.selecting.families import COUNTS
+from gridsel.analysis.selecting.methods import AVERAGES
+from gridsel.analysis.selecting.noise import noise_test
+from gridsel.analysis.selecting.overdispersion import family_test
+from gridsel.analysis.selecting.selection import select
 from gridsel.errors import GridselError
 from gridsel.io.boundaries import read_boundaries
 from gridsel.workflow.inputs import Inputs, selection_keywords, under
@@ -116,6 +117,4 @@ def _skill(config: Config, inputs: Inputs, section: Skill) -> Results:
 def _with_skill(config: Config, inputs: Inputs, issued: xr.Dataset) -> xr.Dataset:
     """The forecast with the skill of its own method, in the years before it."""
     earlier = Inputs(inputs.predictand.sel(year=slice(issued.attrs["year"] - 1)), inputs.predictors)
-    skill = score(hindcast_stage(config, earlier, issued.attrs["method"]))
-    kept = [f"{name}{end}" for name in ("msss", "rpss") for end in ("", "_mean", "_low", "_high")]
-    return issued.assign(skill[kept].data_vars).assign_attrs(skill.attrs | issued.attrs)
+    return with_skill(issued, score(hindcast_stage(config, earlier, issued.attrs["method"])))

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import xarray as xr
 
-from gridsel.analysis.grids import on_cells_of
-from gridsel.analysis.models import identifiers
-from gridsel.analysis.seasons import seasonal
-from gridsel.analysis.timeline import month_numbers
+from gridsel.analysis.data.grids import on_cells_of
+from gridsel.analysis.data.seasons import seasonal
+from gridsel.analysis.data.timeline import month_numbers
+from gridsel.analysis.selecting.models import identifiers
 from gridsel.errors import ChoiceNeeded, GridselError
 from gridsel.geography import is_stations, position_names, positions
 from gridsel.io.fields import file_kind, open_field

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.hindcasts import scheme_words
-from gridsel.analysis.noise import noise_methods
-from gridsel.analysis.status import WHY, Status
+from gridsel.analysis.forecasting.hindcasts import scheme_words
+from gridsel.analysis.selecting.noise import noise_methods
+from gridsel.analysis.selecting.status import WHY, Status
 from gridsel.geography import area_weights
 
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from gridsel.analysis.seasons import seasonal
-from gridsel.analysis.verification import verify
+from gridsel.analysis.data.seasons import seasonal
+from gridsel.analysis.forecasting.verification import verify
 from gridsel.errors import ChoiceNeeded
 from gridsel.io.fields import open_field
 from gridsel.io.folder import OutputFolder

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 import gridsel
-from gridsel.analysis.status import Status
+from gridsel.analysis.selecting.status import Status
 from samples import labelled, reference
 
 X = reference("predictors").set_index("t")

@@ -6,8 +6,8 @@ from scipy import optimize, stats
 
 import brute_force
 import gridsel
-from gridsel.analysis.status import Status
-from gridsel.analysis.transforms import TRANSFORMS
+from gridsel.analysis.forecasting.transforms import TRANSFORMS
+from gridsel.analysis.selecting.status import Status
 from samples import labelled, monthly_field, monthly_index, reference, regression
 
 

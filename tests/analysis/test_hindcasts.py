@@ -9,8 +9,8 @@ from scores.probability import crps_for_ensemble
 
 import brute_force
 import gridsel
-from gridsel.analysis.methods import AVERAGES, TIPPETT, methods_of
-from gridsel.analysis.transforms import TRANSFORMS
+from gridsel.analysis.forecasting.transforms import TRANSFORMS
+from gridsel.analysis.selecting.methods import AVERAGES, TIPPETT, methods_of
 from samples import labelled, monthly_field, regression
 
 FORECAST = [

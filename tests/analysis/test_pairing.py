@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gridsel
-from gridsel.analysis.pairing import pair
+from gridsel.analysis.data.pairing import pair
 from gridsel.months import Season
 from samples import monthly_field
 

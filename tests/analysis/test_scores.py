@@ -7,7 +7,7 @@ from scores.continuous import mse, rmse
 from scores.probability import brier_score
 
 import gridsel
-from gridsel.analysis.noise import surrogate
+from gridsel.analysis.selecting.noise import surrogate
 from samples import labelled, regression
 
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import brute_force
 import gridsel
-from gridsel.analysis.methods import TIPPETT
-from gridsel.analysis.status import Status
+from gridsel.analysis.selecting.methods import TIPPETT
+from gridsel.analysis.selecting.status import Status
 from samples import labelled, reference, regression
 
 ALL = (*TIPPETT, "cv")

@@ -6,7 +6,7 @@ from scipy import stats
 
 import brute_force
 import gridsel
-from gridsel.analysis.methods import TIPPETT
+from gridsel.analysis.selecting.methods import TIPPETT
 from samples import labelled, reference, regression
 
 X = reference("predictors").set_index("t")

@@ -6,8 +6,8 @@ from scipy import special
 
 import brute_force
 import gridsel
-from gridsel.analysis import selector
-from gridsel.analysis.methods import TIPPETT
+from gridsel.analysis.selecting import selector
+from gridsel.analysis.selecting.methods import TIPPETT
 from gridsel.kernels.ftest import ftest_table
 from samples import labelled, regression
 

@@ -6,7 +6,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.text import Text
 
 import gridsel
-from gridsel.analysis.scores import with_price
+from gridsel.analysis.forecasting.scores import with_price
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.gallery import gallery
 from gridsel.plots.selection import model_map
@@ -75,6 +75,6 @@ def test_no_text_is_clipped_or_overlaps(domain, count):
     maps, skill = gridsel.select(*data, methods), gridsel.score(gridsel.hindcast(*data, "aicc"), resamples=20)
     results = {"selection": maps, "comparison": gridsel.compare(maps), "skill": with_price(skill, skill)}
     results |= {"noise": gridsel.noise_test(*data, methods, surrogates=9), "diagnostics": gridsel.diagnose(*data)}
-    results["forecast"] = gridsel.forecast(*data, 2000).assign(rpss=skill.rpss).assign_attrs(scheme="cv", leave_out=5)
+    results["forecast"] = gridsel.with_skill(gridsel.forecast(*data, 2000), skill)
     for name, draw in gallery(results).items():
         assert_text_is_whole(name, draw())

@@ -1,0 +1,1 @@
+"""Seasons, regions and pairing: from labelled inputs to tiles of cells."""

@@ -1,0 +1,258 @@
+"""Which value of each predictor goes with each year of the predictand."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from gridsel.analysis.data.grids import on_cells_of
+from gridsel.analysis.data.learning import Learner
+from gridsel.analysis.data.predictors import BestRegion, Concurrent, EOFs, Screened, Trend
+from gridsel.analysis.data.timeline import month_numbers, season_months
+from gridsel.errors import GridselError, whole_number
+from gridsel.geography import area_weights
+from gridsel.months import describe
+
+Predictors: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Column:
+    """One predictor on the predictand's years: (year,) if it is shared, or (year, *cells) if it is local."""
+
+    values: xr.Variable
+    covered: np.ndarray  # the years that its record reaches
+    describe: Callable[[int], str]  # the pairing of the year at this place, in words
+    units: str = ""
+    months: tuple[np.ndarray, np.ndarray] | None = None  # the observed months behind each year's value
+    # For a learnt predictor, `values` are zeros that only mark its missing years. The first of a set has this.
+    learner: Learner | None = None
+    is_trend: bool = False
+
+    @property
+    def sentence(self) -> str:
+        return self.describe(int(np.argmax(self.covered)))
+
+
+@dataclass(frozen=True)
+class Paired:
+    predictand: xr.DataArray  # (year, *cells), over the period
+    years: np.ndarray
+    columns: dict[str, Column]
+
+    @property
+    def dim(self) -> Any:
+        return self.predictand.dims[0]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.columns)
+
+    @property
+    def sentences(self) -> list[str]:
+        return [f"{name}: {column.sentence}" for name, column in self.columns.items()]
+
+    @property
+    def learners(self) -> dict[int, Learner]:
+        return {place: column.learner for place, column in enumerate(self.columns.values()) if column.learner}
+
+    @property
+    def complete(self) -> np.ndarray:
+        """The years in which every shared predictor is present."""
+        shared = [np.isfinite(column.values.values) for column in self.columns.values() if column.values.ndim == 1]
+        return np.logical_and.reduce([np.ones(len(self.years), bool), *shared])
+
+
+def checked_predictand(predictand: xr.DataArray, dim: str) -> tuple[xr.DataArray, np.ndarray]:
+    """The predictand with `dim` first and in order, and its years. Labels that are not years are numbered."""
+    if isinstance(predictand, pd.Series):
+        predictand = xr.DataArray(predictand.rename_axis(dim))
+    if not isinstance(predictand, xr.DataArray) or predictand.dtype.kind not in "fiub":
+        raise GridselError("The predictand must be one DataArray of numbers.")
+    if dim not in predictand.dims:
+        raise GridselError(
+            f"The predictand has no dimension '{dim}', only: {', '.join(map(str, predictand.dims))}. "
+            "Reduce it with gridsel.seasonal, or name the dimension with dim=."
+        )
+    if not predictand.size:
+        raise GridselError(f"The predictand is empty: its sizes are {dict(predictand.sizes)}.")
+    predictand = predictand.transpose(dim, ...)
+    labels = predictand[dim].values
+    if len(np.unique(labels)) < len(labels):
+        raise GridselError(f"The predictand has the same {dim} twice.")
+    if labels.dtype.kind == "M" and len(np.unique(months := month_numbers(predictand[dim]) // 12)) == len(labels):
+        labels = months
+    if labels.dtype.kind not in "fiu" or (labels % 1 != 0).any():
+        return predictand, np.arange(len(labels))
+    if (np.diff(labels.astype(np.int64)) < 0).any():
+        predictand, labels = predictand.isel({dim: np.argsort(labels)}), np.sort(labels)
+    return predictand, labels.astype(np.int64)
+
+
+def named(predictors: Predictors) -> dict[str, Any]:
+    if not isinstance(predictors, Mapping | pd.DataFrame):
+        raise GridselError('Give the predictors by name: {"nino34": nino, "trend": gridsel.Trend()}, or as a Dataset.')
+    return {str(name): predictors[name] for name in predictors}
+
+
+def pair(predictand: xr.DataArray, predictors: Predictors, dim: str = "year") -> Paired:
+    """Pair every predictor, over the period: the predictand's years from the first to the last that all reach."""
+    paired = pair_all_years(predictand, predictors, dim)
+    reached = period_of(paired)
+    if len(reached) == len(paired.years):
+        return paired
+    return pair_all_years(paired.predictand[reached[0] : reached[-1] + 1], predictors, dim)
+
+
+def period_of(paired: Paired) -> np.ndarray:
+    years, columns = paired.years, paired.columns
+    reached = np.flatnonzero(np.all([np.ones(len(years), bool), *(c.covered for c in columns.values())], axis=0))
+    if not len(reached):
+        spans = [f"{name} covers {year_span(years[column.covered])}" for name, column in columns.items()]
+        raise GridselError(f"No year of the predictand ({year_span(years)}) has every predictor: {'; '.join(spans)}.")
+    return np.arange(reached[0], reached[-1] + 1)
+
+
+def pair_all_years(predictand: xr.DataArray, predictors: Predictors, dim: str = "year") -> Paired:
+    predictand, years = checked_predictand(predictand, dim)
+    columns: dict[str, Column] = {}
+    for name, predictor in named(predictors).items():
+        column = pair_one(name, predictor, predictand, years)
+        count = column.learner.count if column.learner else 1
+        for k, label in enumerate([f"{name}_{k + 1}" for k in range(count)] if count > 1 else [name]):
+            if label in columns:
+                raise GridselError(f"Two predictors are named {label}.")
+            columns[label] = replace(column, learner=None) if k else column
+    return Paired(predictand, years, columns)
+
+
+def year_span(years: np.ndarray) -> str:
+    """Years as runs: "1950-1953, 1960"."""
+    runs = np.split(years, np.flatnonzero(np.diff(years) != 1) + 1) if len(years) else []
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs) or "none of them"
+
+
+def pair_one(name: str, predictor: Any, predictand: xr.DataArray, years: np.ndarray) -> Column:
+    dim = predictand.dims[0]
+    if isinstance(predictor, Trend):
+        values, covered = xr.Variable(dim, years.astype(float)), np.ones(len(years), bool)
+        return Column(values, covered, lambda t: "a linear trend", str(dim), is_trend=True)
+    if isinstance(predictor, EOFs | Screened | BestRegion):
+        return _learnt(name, predictor, predictand)
+    data, covered, sentence, months = on_years_of(name, predictor, predictand)
+    values = on_cells_of(data, predictand, dim, f"Predictor {name}").variable
+    # Shared series are tiny, and the kernels need them whole.
+    values = values.compute() if values.ndim == 1 else values.set_dims(dict(predictand.sizes))
+    return Column(values, covered, sentence, str(data.attrs.get("units", "")), months)
+
+
+def _learnt(name: str, predictor: EOFs | Screened | BestRegion, predictand: xr.DataArray) -> Column:
+    is_list = isinstance(predictor.data, Mapping)
+    series = list(named(predictor.data).values()) if is_list else [predictor.data]
+    if not series:
+        raise GridselError(f"Predictor {name} has no candidates to screen.")
+    fields, covers, sentences, spans = zip(*(on_years_of(name, data, predictand) for data in series), strict=True)
+    values = np.column_stack([field.values.reshape(len(field), -1) for field in fields]).astype(float)
+    area = np.concatenate([area_weights(f).broadcast_like(f[0]).transpose(*f.dims[1:]).values.ravel() for f in fields])
+    held = np.isfinite(values)
+    # One index's gap costs the year, as a candidate's does. One gridpoint's gap costs only that gridpoint.
+    present = held.all(axis=1) if is_list else held.any(axis=1)
+    values, area = values[:, held.any(axis=0)], area[held.any(axis=0)]
+    if isinstance(predictor, EOFs):
+        learner, what = Learner("eofs", values, area, whole_number("modes", predictor.modes, 1)), "an EOF of"
+    elif isinstance(predictor, Screened):
+        learner, what = Learner("screen", values, area, whole_number("keep", predictor.keep, 1)), "screened from"
+    elif 0 < predictor.within <= 1:
+        learner, what = Learner("region", values, area, 1, predictor.within), "the best region of"
+    else:
+        raise GridselError(f"within must lie between 0 and 1, not {predictor.within}.")
+    if learner.count > min(len(area), len(values) - 1):
+        raise GridselError(
+            f"Predictor {name} cannot give {learner.count} series from {len(area)} in {len(values)} years."
+        )
+    dated = np.array([span for span in spans if span])
+    months = (dated[:, 0].min(axis=0), dated[:, 1].max(axis=0)) if len(dated) else None
+    marks = xr.Variable(predictand.dims[0], np.where(present, 0.0, np.nan))
+    return Column(
+        marks, np.all(covers, axis=0), lambda t: f"{what} {len(area):,} series; {sentences[0](t)}", "", months, learner
+    )
+
+
+def on_years_of(
+    name: str, predictor: Any, predictand: xr.DataArray
+) -> tuple[xr.DataArray, np.ndarray, Callable[[int], str], tuple[np.ndarray, np.ndarray] | None]:
+    """The predictor's value for each target; the targets it has one for; the pairing in words; its months."""
+    dim = predictand.dims[0]
+    concurrent = isinstance(predictor, Concurrent)
+    data = _labelled(name, predictor.data if concurrent else predictor, predictand)
+    target, own = season_months(predictand), season_months(data)
+    months = None
+    if target is None or own is None:
+        wanted, held = predictand[dim].values, data[dim].values
+        if (dim not in data.coords or dim not in predictand.coords) and len(held) != len(wanted):
+            raise GridselError(f"Predictor {name} has {len(held)} values for {len(wanted)}, and no labels to pair by.")
+        if dim not in data.coords or dim not in predictand.coords:
+            wanted = held
+    else:
+        held, length = own[1], int(own[1][0] - own[0][0])
+        wanted = _wanted_ends(name, data, own, target, concurrent)
+        months = None if "issued" in data.coords else (wanted - length, wanted)
+    if len(np.unique(held)) < len(held):
+        raise GridselError(f"Predictor {name} has the same {dim} twice.")
+    places = pd.Index(held).get_indexer(wanted)
+    covered = places >= 0
+    issued = month_numbers(data["issued"]) if own and "issued" in data.coords else None
+
+    def sentence(t: int) -> str:
+        if target is None or own is None:
+            return f"paired by {dim}"
+        source = describe(wanted[t] - length, wanted[t])
+        if issued is not None:
+            source = f"the forecast issued in {describe(issued[places[t]], issued[places[t]])} for {source}"
+        verb = "is paired, not as a forecast, with" if concurrent else "predicts"
+        return f"{source} {verb} {describe(target[0][t], target[1][t])}"
+
+    data = data.drop_vars([coord for coord in data.coords if dim in data[coord].dims]).transpose(dim, ...)
+    if not np.array_equal(places, np.arange(len(held))):
+        data = data.isel({dim: places.clip(0)})
+    return (data if covered.all() else data.where(xr.Variable(dim, covered))), covered, sentence, months
+
+
+def _wanted_ends(
+    name: str, data: xr.DataArray, own: tuple[np.ndarray, ...], target: tuple[np.ndarray, ...], concurrent: bool
+) -> np.ndarray:
+    """The last month of the predictor's season that each target season takes."""
+    first, last = target
+    end, length = own[1][0], own[1][0] - own[0][0]
+    if not concurrent and "issued" not in data.coords:
+        return first - 1 - (first - 1 - end) % 12
+    # The latest occurrence that begins before the target is over; or the one before, if that overlaps it more.
+    ends = last + length - (last + length - end) % 12
+    overlap = [min(e, last[0]) - max(e - length, first[0]) + 1 for e in (ends[0], ends[0] - 12)]
+    ends = ends - 12 * (overlap[1] > overlap[0])
+    if "issued" in data.coords:
+        ahead = end - month_numbers(data["issued"])[0]
+        if ends[0] - ahead > first[0]:
+            raise GridselError(f"Predictor {name} was issued after the target season had begun. Use an earlier start.")
+    elif max(overlap) < 1:
+        raise GridselError(f"Predictor {name} is marked concurrent, but its season does not overlap the target.")
+    return ends
+
+
+def _labelled(name: str, predictor: Any, predictand: xr.DataArray) -> xr.DataArray:
+    dim = predictand.dims[0]
+    if isinstance(predictor, pd.Series):
+        labelled = (dim in predictand.coords and not isinstance(predictor.index, pd.RangeIndex)) or predictor.index[
+            0
+        ] != 0
+        predictor = xr.DataArray(predictor.rename_axis(dim)) if labelled else predictor.to_numpy()
+    if isinstance(predictor, np.ndarray | list | tuple) and np.ndim(predictor) == 1:
+        predictor = xr.DataArray(predictor, dims=[dim])
+    if not isinstance(predictor, xr.DataArray) or predictor.dtype.kind not in "fiub":
+        raise GridselError(f"Predictor {name} must be a DataArray of numbers, or gridsel.Trend().")
+    if not predictor.sizes.get(dim):
+        raise GridselError(f"Predictor {name} has no values along '{dim}'. Reduce it with gridsel.seasonal first.")
+    return predictor

@@ -1,0 +1,1 @@
+"""The forecast procedure, its hindcasts and their scores."""

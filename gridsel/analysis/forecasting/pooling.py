@@ -1,0 +1,141 @@
+"""What the method `pooled` learns from the whole map, in one fold's training years.
+
+The map's mean series has far less noise than any cell, so it is fitted first, and its fit is every cell's
+starting point. What is left at the cells then sets, by EM, each predictor's probability of inclusion and the
+g-prior's g. A map counts for as many independent cells as it has, against starting values that count for one.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import xarray as xr
+
+from gridsel.analysis.forecasting.averaging import Average, Prior
+from gridsel.geography import area_weights, position_names, positions
+from gridsel.kernels.residuals import subset_table
+from gridsel.kernels.sample import Sample
+from gridsel.kernels.subsets import Subsets
+from gridsel.kernels.weights import mean_explained
+
+_START_INCLUSION, _START_G, _STEPS = 0.2, 4.0, 5
+_SAMPLED = 8192
+# The EM steps keep a table of every model at some cells: as many as fit in this, within these limits.
+_TABLE_VALUES, _TABLE_CELLS = 2**19, (256, 2048)
+
+
+@dataclass(frozen=True)
+class Pool:
+    parts: np.ndarray  # (predictor, row): each one's part in the fit of the map's mean series, in standard deviations
+    prior: Prior  # for what the common fit leaves
+    plain_prior: Prior | None  # for the predictand itself, from which maps of inclusion are drawn
+
+    @property
+    def common(self) -> np.ndarray:
+        return self.parts.sum(axis=0)
+
+    def effects(self, sample: Sample) -> np.ndarray:
+        """Those parts at the last row, about their means in each cell's own years: (predictor, cell)."""
+        return self.parts[:, -1:] - self.parts[:, : len(sample.y)] @ np.isfinite(sample.y) / sample.moments[0]
+
+    def offset(self, sample: Sample) -> tuple[Sample, np.ndarray]:
+        """The sample without the common fit, and the standard deviation by which that was scaled at each cell."""
+        n, _, norm = sample.moments
+        deviation = norm / np.sqrt(np.maximum(n, 1))
+        return replace(sample, y=sample.y - self.common[: len(sample.y), None] * deviation), deviation
+
+
+def representative_cells(predictand: xr.DataArray) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+    """Cells spread evenly over the map, as indices along its dimensions, and their areas.
+
+    Any leading part of them is as even, and they depend neither on chunks nor on how the axes are ordered.
+    """
+    cells = predictand[0].drop_vars([predictand.dims[0]], errors="ignore")
+
+    def flat(values: xr.DataArray) -> np.ndarray:
+        return values.variable.set_dims(dict(cells.sizes)).values.ravel()
+
+    if position_names(cells):
+        lat, lon = positions(cells)
+        order = np.lexsort((np.round(flat(lon) % 360, 3), np.round(flat(lat), 3)))
+    else:
+        order = np.arange(cells.size).reshape(cells.shape).transpose(np.argsort([str(d) for d in cells.dims])).ravel()
+    chosen = order[np.argsort(np.arange(len(order)) * (np.sqrt(5) - 1) / 2 % 1)[:_SAMPLED]]
+    return (np.unravel_index(chosen, cells.shape) if cells.ndim else ()), flat(area_weights(cells))[chosen]
+
+
+def learn_pool(
+    sample: Sample, fitted: np.ndarray, area: np.ndarray, subsets: Subsets, screened: list[int], whole: bool
+) -> Pool:
+    """`screened` predictors differ in meaning from cell to cell. `whole` adds what only a forecast reports."""
+    start, rows = Prior(np.full(subsets.count, _START_INCLUSION), _START_G), sample.shared.shape[1]
+    pool = Pool(np.zeros((subsets.count, rows)), start, start)
+    if not fitted.any():
+        return pool
+    sample, area = sample.at(np.flatnonzero(fitted)), area[fitted] + 1e-12
+    columns = [
+        np.zeros(rows)
+        if k in screened
+        else sample.shared[k]
+        if slot < 0
+        else _map_mean(sample.local[slot], len(sample.y), area)
+        for k, slot in enumerate(sample.slot)
+    ]
+    pool = _with_common_fit(pool, _map_mean(sample.y, len(sample.y), area), columns, sample.years, subsets)
+    some = np.arange(min(len(area), np.clip(_TABLE_VALUES // len(subsets), *_TABLE_CELLS)))
+    sample, area = sample.at(some), area[some] / area[some].sum()
+    plain = _learn_prior(sample, area, subsets, start) if whole else None
+    return replace(pool, prior=_learn_prior(pool.offset(sample)[0], area, subsets, start), plain_prior=plain)
+
+
+def _standardised(values: np.ndarray, train: int) -> np.ndarray:
+    """By the first `train` rows. Gaps stay NaN, and a constant becomes NaN."""
+    with np.errstate(all="ignore"):
+        n = np.isfinite(values[:train]).sum(axis=0)
+        anomalies = values - np.nansum(values[:train], axis=0) / n
+        return anomalies / np.sqrt(np.nansum(anomalies[:train] ** 2, axis=0) / n)
+
+
+def _map_mean(values: np.ndarray, train: int, area: np.ndarray) -> np.ndarray:
+    standard = _standardised(values, train)
+    held = np.isfinite(standard)
+    with np.errstate(invalid="ignore"):
+        return np.where(held, standard, 0) @ area / (held @ area)
+
+
+def _with_common_fit(
+    pool: Pool, series: np.ndarray, columns: list[np.ndarray], years: np.ndarray, subsets: Subsets
+) -> Pool:
+    columns = [np.nan_to_num(column) for column in columns]
+    mean = Sample.of(series[:, None], columns, years)
+    if not mean.moments[2][0] or not columns:
+        return pool
+    # With each predictor one unit from its mean at the last row, its effect there is its slope.
+    centres = np.array([column[: len(years)][np.isfinite(series)].mean() for column in columns])
+    units = np.ptp(columns, axis=1) + 1e-300
+    probe = replace(mean, shared=np.column_stack([mean.shared[:, : len(years)], centres + units]))
+    slopes = np.nan_to_num(Average(probe.group(np.zeros(1, int)), subsets, pool.prior).effects(probe)[:, 0]) / units
+    return replace(pool, parts=slopes[:, None] * (np.array(columns) - centres[:, None]))
+
+
+def _independent_cells(y: np.ndarray, area: np.ndarray) -> float:
+    """One over the mean squared correlation between cells, less the part of it that chance gives."""
+    n, unit = len(y), np.nan_to_num(_standardised(y, len(y)), posinf=0, neginf=0)
+    unit /= np.maximum(np.linalg.norm(unit, axis=0), 1e-300)
+    square = np.sum(((unit * area) @ unit.T) ** 2)
+    return float(1 / max((square * (n - 1) - 1) / max(n - 2, 1), area @ area))
+
+
+def _learn_prior(sample: Sample, area: np.ndarray, subsets: Subsets, start: Prior) -> Prior:
+    count, prior = _independent_cells(sample.y, area), start
+    tables = [(group, subset_table(group, subsets).sse) for group in sample.groups(sample.moments[2] > 0)]
+    for _ in range(_STEPS):
+        use, explained = np.zeros(len(subsets)), 0.0
+        for group, sse in tables:
+            weights = prior.weights(sse, subsets, group.n)
+            weights[:, np.isnan(weights[0])] = 0
+            use += weights[:, : len(group.n)] @ area[group.cells]
+            explained += mean_explained(sse, subsets.sizes, group.n, weights) @ area[group.cells]
+        inclusion = (count * (subsets.membership @ use) + start.inclusion) / (count + 1)
+        g = (count * explained + 1 + start.g) / (count * (subsets.sizes @ use) + 1) - 1
+        prior = Prior(inclusion.clip(0.02, 0.98), float(np.clip(g, 1, 1e4)))
+    return prior

@@ -1,0 +1,1 @@
+"""Choosing models, and saying how sure the choice is."""

@@ -1,0 +1,106 @@
+"""Which years may be learnt from. Everything that learns from data is given those rows and no others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gridsel.analysis.data.learning import Learner, with_learnt
+from gridsel.analysis.data.pairing import Paired
+from gridsel.analysis.data.timeline import season_months
+from gridsel.analysis.selecting.selector import Selector, default_min_years, odd_window
+from gridsel.errors import GridselError, unknown, whole_number
+from gridsel.kernels.sample import Sample
+
+SCHEMES = ("cv", "past")
+
+
+@dataclass(frozen=True)
+class Design:
+    """The training years of one fit and, if it predicts, its target year: all as places in the period."""
+
+    years: np.ndarray  # of training, those in which a shared predictor is missing included
+    rows: np.ndarray  # the complete training years, and then any target
+    train: int  # how many of the rows train
+    learners: dict[int, Learner]
+    labels: np.ndarray  # the calendar years of the rows that train
+
+    @classmethod
+    def of(cls, paired: Paired, training: np.ndarray | None = None, target: int | None = None) -> "Design":
+        """`training` marks the years to learn from. By default, all."""
+        training = np.ones(len(paired.years), bool) if training is None else training
+        train = np.flatnonzero(training & paired.complete)
+        rows = train if target is None else np.append(train, target)
+        learners = {
+            place: learner.for_years(rows, len(train)) for place, learner in paired.learners.items() if len(train)
+        }
+        return cls(paired.years[training], rows, len(train), learners, paired.years[train])
+
+    def sample(self, selector: Selector, y: np.ndarray, columns: Sequence[np.ndarray]) -> Sample:
+        if self.train < len(y):
+            y = y.take(self.rows[: self.train], axis=0)
+        elif not self.learners:
+            return selector.sample(y, columns, self.labels)
+        return selector.sample(y, with_learnt(self.learners, columns, self.rows, y), self.labels)
+
+
+def one_series(paired: Paired, selector: Selector) -> Sample:
+    """The sample of a predictand that has a single cell."""
+    if paired.predictand[0].size != 1:
+        raise GridselError(f"This takes one series, not {paired.predictand[0].size:,}. Pick a cell with .sel().")
+    columns = [np.asarray(column.values, float).ravel() for column in paired.columns.values()]
+    return Design.of(paired).sample(selector, np.asarray(paired.predictand, float).reshape(-1, 1), columns)
+
+
+@dataclass(frozen=True)
+class Fold:
+    design: Design
+    year: int
+    left_out: tuple[float, float]  # the first and last calendar year that it may not see
+    min_years: int
+
+    @property
+    def target(self) -> int:
+        return int(self.design.rows[-1])
+
+
+def hindcast_folds(
+    paired: Paired, scheme: str, leave_out: int, initial_years: int, min_years: int | None
+) -> list[Fold]:
+    if scheme not in SCHEMES:
+        raise unknown("scheme", scheme, SCHEMES)
+    years, half = paired.years, odd_window("leave_out", leave_out) // 2
+    first = whole_number("initial_years", initial_years, 3) if scheme == "past" else 0
+    folds = []
+    for target in first + np.flatnonzero(paired.complete[first:]):
+        year = years[target]
+        left_out = (
+            (year, np.inf) if scheme == "past" else (year - half, max(year + half, _last_tainted(paired, int(target))))
+        )
+        training = (years < left_out[0]) | (years > left_out[1])
+        needed = default_min_years(training.sum())
+        if min_years is not None:
+            needed = (
+                min(min_years, needed) if scheme == "past" else max(min_years - (~training).sum(), min(min_years, 10))
+            )
+        if training.sum() >= 3:
+            folds.append(
+                Fold(Design.of(paired, training, int(target)), int(year), left_out, int(min(needed, training.sum())))
+            )
+    if not folds:
+        setting = f"initial_years is {initial_years}" if scheme == "past" else f"leave_out is {leave_out}"
+        raise GridselError(f"No year is left to hindcast: the period has {len(years)} years, and {setting}.")
+    return folds
+
+
+def _last_tainted(paired: Paired, target: int) -> int:
+    """The last year whose predictors were observed during the target season, as a year's persistence may be.
+
+    Training on it would show the fit the very observation that it is to predict.
+    """
+    season, last = season_months(paired.predictand), paired.years[target]
+    for column in paired.columns.values():
+        if season and column.months:
+            overlaps = (column.months[0] <= season[1][target]) & (column.months[1] >= season[0][target])
+            last = paired.years[overlaps].max(initial=last)
+    return int(last)
