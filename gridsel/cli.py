@@ -66,17 +66,18 @@ def demo(**options: Any) -> None:
 @click.argument("field")
 @click.argument("predictors", nargs=-1)
 @click.option("--season", help="The target season. By default the file's own, or DJF.")
+@click.option("--missing", type=float, multiple=True, help="A missing code that the files do not declare.")
 @click.option(
     "--out", type=_PATH, default="gridsel.yaml", show_default=True, help="The config to write, or - to print it."
 )
-def init(field: str, predictors: tuple[str, ...], season: str | None, out: Path) -> None:
-    """Write a commented config from what the files hold."""
+def init(field: str, predictors: tuple[str, ...], season: str | None, missing: tuple[float, ...], out: Path) -> None:
+    """Write a commented config from what the files hold: FIELD is to be predicted, from the PREDICTORS."""
     from gridsel.io.atomic import replacing
     from gridsel.workflow.starter import starter_config
 
     if out.exists():
         raise GridselError(f"{out} exists already. Name another file with --out.")
-    text = starter_config(field, predictors, out.parent, season)
+    text = starter_config(field, predictors, out.parent, season, missing)
     click.echo(text)
     if str(out) != "-":
         with replacing(out) as draft:

@@ -14,6 +14,8 @@ Labelled = xr.DataArray | xr.Dataset
 
 def position_names(data: Labelled) -> tuple[str, str] | None:
     """The names of the latitude and longitude coordinates, if there are both."""
+    if {"Y", "X"} <= set(data.coords) and not {"lat", "latitude"} & set(data.coords) and abs(data["Y"]).max() <= 90:
+        return "Y", "X"
     names = {str(name).lower(): str(name) for name in data.coords}
     for lat, lon in (("lat", "lon"), ("latitude", "longitude")):
         if lat in names and lon in names:
@@ -26,9 +28,12 @@ def positions(data: Labelled) -> tuple[xr.DataArray, xr.DataArray]:
     names = position_names(data)
     if names is None:
         raise GridselError(
-            f"This needs coordinates named lat and lon, but the data have: {', '.join(map(str, data.coords))}."
+            "A region, box, mask, regridding or map needs data with latitudes and longitudes, named lat and lon."
         )
-    lat, lon = (data[name].reset_coords(drop=True).compute(scheduler="synchronous") for name in names)
+    lat, lon = (
+        xr.DataArray(data[name].variable.to_base_variable(), name=name).compute(scheduler="synchronous")
+        for name in names
+    )
     return lat, lon
 
 
@@ -44,7 +49,9 @@ def unit_vectors(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
 
 def area_weights(data: Labelled) -> xr.DataArray:
     """Relative areas: cos(latitude) on a regular grid, measured on a curvilinear one, and equal for stations."""
-    if position_names(data) is None or is_stations(data):
+    names = position_names(data)
+    # A stacked grid has one dimension, as stations do, but its latitude is still part of an index.
+    if names is None or (is_stations(data) and names[0] not in data.xindexes):
         return xr.DataArray(1.0)
     lat, lon = positions(data)
     if lat.ndim == 2 and min(lat.shape) > 1:

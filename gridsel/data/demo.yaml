@@ -4,5 +4,5 @@ predictand:
 predictors:
   NINO3.4: {path: nino34.csv, season: ASO}
   trend: {kind: trend}
-skill: {}
+skill: {method: aicc}
 forecast: {year: 2013}

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any
 
+import cftime
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -36,7 +38,11 @@ def find_roles(dataset: xr.Dataset, dims: tuple[Hashable, ...]) -> dict[str, Has
         for name in (*dims, *(name for name in dataset.variables if name not in dims)):
             variable, word = dataset[name], re.sub(r"[\W_]", "", str(name).lower())
             own_units, placed = str(variable.attrs.get("units", "")).lower(), role in _CF_UNITS
-            if name in roles.values() or not set(variable.dims) <= set(dims) or variable.ndim > 1 + placed:
+            if (
+                name in (*roles.values(), "season_start", "season_end")
+                or not set(variable.dims) <= set(dims)
+                or variable.ndim > 1 + placed
+            ):
                 continue
             if (placed and name not in dataset.variables) or (not placed and name not in dims and role == "member"):
                 continue
@@ -62,7 +68,9 @@ def find_roles(dataset: xr.Dataset, dims: tuple[Hashable, ...]) -> dict[str, Has
 
 
 def position(role: str, variable: xr.Variable) -> xr.Variable:
-    values = np.where(np.abs(variable.values) < 1000, variable.values, np.nan)
+    values = np.where(np.abs(variable.values) < 1e15, variable.values, np.nan)
+    if (np.abs(values) > (90.001 if role == "lat" else 720)).any():
+        raise GridselError(f"{_CF_UNITS[role][0]}s of up to {np.nanmax(np.abs(values)):g} are not degrees")
     return xr.Variable(variable.dims, values, dict(zip(("standard_name", "units"), _CF_UNITS[role], strict=True)))
 
 
@@ -73,6 +81,9 @@ def decode_time(dataset: xr.Dataset, name: Hashable) -> dict[str, Any]:
     units = str(attrs.get("units", "")).strip()
     if values.dtype.kind == "M":
         return {"time": values}
+    if values.dtype.kind in "OU":
+        with suppress(ValueError):
+            return {"time": values.astype(str).astype("datetime64[s]")}
     if values.dtype.kind not in "fiu" or not np.isfinite(values).all():
         raise GridselError(f"its time, '{name}', has gaps or is not numbers")
     bounds_name = attrs.get("bounds", f"{name}_bnds")
@@ -107,9 +118,15 @@ def decode_time(dataset: xr.Dataset, name: Hashable) -> dict[str, Any]:
 
 def _dates(values: np.ndarray, attrs: dict[Any, Any]) -> np.ndarray:
     calendar = str(attrs.get("calendar", "standard")).lower()
-    coding = {"units": attrs["units"], "calendar": {"360": "360_day", "365": "365_day"}.get(calendar, calendar)}
-    import cftime
-
+    # Months are those of the file's own clock: moved to UTC, the first of a month could fall in the one before.
+    units = (
+        re.sub(r"(?<=\d\d)\s*[+-]\d\d?(:?\d\d)?$", "", attrs["units"].strip())
+        if ":" in attrs["units"]
+        else attrs["units"]
+    )
+    if not re.search(r" since (?!\d\d?-\d\d?-\d{4})-?\d", units := units.replace("/", "-")):
+        raise GridselError(f"its time units, '{attrs['units']}', need a date written as 1960-01-31")
+    coding: dict[str, Any] = {"units": units, "calendar": {"360": "360_day", "365": "365_day"}.get(calendar, calendar)}
     try:
         dates = cftime.num2date(values, **coding)
     except (ValueError, OverflowError) as error:

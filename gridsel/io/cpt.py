@@ -43,8 +43,7 @@ def read_cpt(path: Path, missing: float | Sequence[float] | None) -> dict[str, x
     found: dict[str, xr.DataArray] = {}
     for name, blocks in fields.items():
         data = _assemble(path, blocks)
-        if missing is not None or "missing" not in blocks[0].tags:
-            data.values = masked(path, data.values, [], missing)
+        data.values = masked(path, data.values, [], missing)
         if "index" in data.dims:
             found |= {str(index): data.sel(index=index, drop=True) for index in data["index"].values}
         else:
@@ -85,7 +84,7 @@ def _block(path: Path, number: int, tags: dict[str, str], body: list[tuple[int, 
     if len(data) != rows or len(columns) != width:
         raise GridselError(
             f"{path}, line {number}: the block declares {rows} rows of {width} values, but has {len(data)} of "
-            f"{len(columns)}. The file may be cut short."
+            f"{len(columns)}.{' The file may be cut short.' * (len(data) < rows)}"
         )
     for at, cells in data:
         if len(cells) <= width or any(cells[width + 1 :]):

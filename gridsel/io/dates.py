@@ -95,6 +95,8 @@ def parse_dates(path: Path, cells: Sequence[str], lines: Sequence[int], date_for
 
 def _by_format(path: Path, cell: str, line: int, date_format: str) -> date:
     try:
-        return datetime.strptime(cell, date_format).date()
+        day = datetime.strptime(cell, date_format).date()
+        # Python reads the year 60 as 2060, but an index holds no future.
+        return day.replace(year=day.year - 100) if "%y" in date_format and day > date.today() else day
     except (ValueError, re.error):
         raise GridselError(f"{path}, line {line}: '{cell}' does not match date_format {date_format}.") from None

@@ -110,7 +110,7 @@ def _open_one(
     if dataset[name].dtype.kind not in "fiub" or not dataset[name].size:
         raise GridselError(f"The variable {name} of {path} holds no numbers.")
     lazy = dataset[name].nbytes * files > _EAGER_BYTES
-    codes = np.atleast_1d([] if missing is None else missing).tolist()
+    codes = None if missing is None else np.atleast_1d(missing).tolist()
     data = read_variable(path, dataset, str(name), lazy, codes, first_lead)
     # A lazy read reopens the file when it needs to.
     dataset.close()

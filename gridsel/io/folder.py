@@ -24,7 +24,7 @@ class OutputFolder:
         self.path, self._inputs = path, [source.resolve() for source in inputs]
         self._written: dict[str, list[str]] = {}
         if os.path.exists(path) and not path.is_dir():
-            raise GridselError(f"The output folder {path} is a file. Choose another.")
+            raise GridselError(f"{path} is a file, where a folder of results is needed.")
         if os.path.exists(path / MANIFEST):
             try:
                 listed = json.loads((path / MANIFEST).read_text()).items()

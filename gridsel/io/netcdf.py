@@ -11,6 +11,7 @@ import xarray as xr
 from gridsel.analysis.data.timeline import month_numbers
 from gridsel.errors import GridselError
 from gridsel.io.axes import decode_lead, decode_time, find_roles, position
+from gridsel.io.text import looks_like_code, refuse_undeclared_codes
 
 _CODING = (
     "_FillValue",
@@ -32,6 +33,8 @@ def open_raw(path: Path) -> xr.Dataset:
     """The file with nothing decoded and nothing read yet."""
     try:
         if path.is_dir():
+            if not any((path / name).exists() for name in ("zarr.json", ".zgroup")):
+                raise GridselError(f"{path} is a folder. Name its files with a pattern, such as {path / '*.nc'}.")
             return xr.open_dataset(path, engine="zarr", decode_cf=False, cache=False, consolidated=False)
         with path.open("rb") as file:
             classic = file.read(4) in (b"CDF\x01", b"CDF\x02")
@@ -74,7 +77,7 @@ class _Stored:
 
     path: Path
     variable: xr.Variable
-    missing: tuple[float, ...]
+    missing: Sequence[float] | None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -128,9 +131,12 @@ class _Stored:
             values = values * scale + offset
         if unpacked_range:
             bad |= (values < low - abs(scale)) | (values > high + abs(scale))
-        for code in self.missing:
+        for code in self.missing or ():
             bad |= np.isclose(values, code, rtol=1e-6, atol=0)
-        return np.where(bad, np.nan, values) if bad.any() else values
+        values = np.where(bad, np.nan, values) if bad.any() else values
+        if self.missing is None and (least := np.fmin.reduce(values, None, initial=0)) < -90 and looks_like_code(least):
+            refuse_undeclared_codes(self.path, values)
+        return values
 
 
 def _as_numbers(value: Any) -> list[float]:
@@ -141,7 +147,7 @@ def _as_numbers(value: Any) -> list[float]:
 
 
 def read_variable(
-    path: Path, dataset: xr.Dataset, name: str, lazy: bool, missing: Sequence[float], first_lead: int | None
+    path: Path, dataset: xr.Dataset, name: str, lazy: bool, missing: Sequence[float] | None, first_lead: int | None
 ) -> xr.DataArray:
     variable = dataset[name].variable
     try:
@@ -150,7 +156,7 @@ def read_variable(
     except GridselError as error:
         raise GridselError(f"{path}: {error}.") from None
     dims = [renames.get(dim, dim) for dim in variable.dims]
-    stored = _Stored(path, variable, tuple(missing))
+    stored = _Stored(path, variable, missing)
     if lazy:
         import dask.array
 
@@ -194,6 +200,9 @@ def _axes(
     for role in {"lat", "lon"} & set(roles):
         source = dataset[roles[role]].variable
         coords[role] = position(role, xr.Variable([renames.get(dim, dim) for dim in source.dims], source.values))
+    if "year" in coords and {"season_start", "season_end"} <= set(dataset.variables):
+        # A result of `seasonal` that was saved keeps the dates by which it is paired.
+        coords |= {name: ("year", decode_time(dataset, name)["time"]) for name in ("season_start", "season_end")}
     for dim in dims:
         axis = str(renames.get(dim, dim))
         ids = [name for name, v in dataset.variables.items() if v.dims[:1] == (dim,) and v.attrs.get("cf_role")]

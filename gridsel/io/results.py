@@ -9,13 +9,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-import gridsel
-from gridsel.analysis.selecting.models import model_name, predictor_names
+from gridsel.analysis.selecting.models import FORMAT_VERSION, model_name, predictor_names
 from gridsel.analysis.selecting.status import Status
 from gridsel.errors import GridselError
 from gridsel.geography import is_stations
-
-FORMAT_VERSION = 1
 
 
 def write_netcdf(result: xr.Dataset, path: Path, title: str) -> None:
@@ -23,8 +20,6 @@ def write_netcdf(result: xr.Dataset, path: Path, title: str) -> None:
         Conventions="CF-1.8",
         title=title,
         history=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} written by gridsel",
-        gridsel_version=gridsel.__version__,
-        format_version=FORMAT_VERSION,
     )
     encoding: dict[Any, dict[str, Any]] = {}
     if "station" in result.coords:
@@ -52,13 +47,15 @@ def write_netcdf(result: xr.Dataset, path: Path, title: str) -> None:
 
 
 def open_result(path: str | Path) -> xr.Dataset:
-    """A result that gridsel saved, as the function that made it returned it. Its values are read when used."""
+    """A saved result, as the function that made it returned it. Its values are read when used."""
     if not Path(path).is_file():
         raise GridselError(f"There is no file {path}.")
     try:
         result = xr.open_dataset(path, engine="netcdf4", decode_timedelta=False)
     except (OSError, ValueError):
-        raise GridselError(f"{path} is cut short, damaged, or not NetCDF.") from None
+        raise GridselError(
+            f"{path} is not a whole NetCDF file. Give one that gridsel saved, such as forecast.nc."
+        ) from None
     version = result.attrs.get("format_version")
     if "gridsel_version" not in result.attrs or version != FORMAT_VERSION:
         result.close()

@@ -18,18 +18,21 @@ _COLUMNS = {
 
 
 def read_stations(path: Path, missing: float | Sequence[float] | None) -> xr.Dataset:
-    table = read_table(path, read_lines(path))
+    # A station may be called #2.
+    table = read_table(path, read_lines(path), r"\s*#(?!\w+[,;\t])")
     places = [table.find(names) for names in _COLUMNS.values()]
     found = [place for place in places if place is not None]
     if len(found) < 3:
         lacking = ", ".join(name for name, place in zip(_COLUMNS, places, strict=True) if place is None)
         raise GridselError(
             f"{path} is not NetCDF, Zarr or CPT, and as a table of stations it lacks the columns {lacking}. "
-            "The header should be ID,Lat,Lon,Year,Jan,...,Dec."
+            "The header should be ID,Lat,Lon,Year,Jan,...,Dec. If it is an index, give it as a predictor."
         )
     layout = layout_of(table)
     ids: dict[str, int] = {}
     names = table.column(found[0])
+    if "" in names:
+        raise table.refuse(table.rows[names.index("")], "the station has no ID")
     station = np.array([ids.setdefault(name.casefold().rstrip("."), len(ids)) for name in names])
     where = table.numbers(found[1:])
     first = np.unique(station, return_index=True)[1]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from gridsel.analysis.data.timeline import first_days
 from gridsel.errors import GridselError
 from gridsel.io.dates import is_date, is_decimal_year, parse_dates, year_of
-from gridsel.io.text import Row, is_blank, is_number, key, numbers, split_rows
+from gridsel.io.text import Row, decimal_mark, is_blank, is_number, key, numbers, split_rows
 from gridsel.months import Season, month_of
 
 _YEAR_NAMES = {"year", "yr", "yyyy", "ano", "año", "annee", "année", "jahr"}
@@ -27,6 +28,7 @@ class Table:
     names: list[str]  # of the columns; empty where the file gives none
     dated: int  # the column of years or dates
     notes: list[Row]  # the text above and below
+    separator: str | None
 
     @property
     def lines(self) -> list[int]:
@@ -36,12 +38,22 @@ class Table:
         return [row.cells[place] if place < len(row.cells) else "" for row in self.rows]
 
     def find(self, names: set[str]) -> int | None:
-        return next((place for place, name in enumerate(self.names) if key(name) in names), None)
+        return next((place for place, name in enumerate(self.names) if key(re.split(r"[(\[]", name)[0]) in names), None)
 
     def numbers(self, places: Sequence[int]) -> np.ndarray:
         """(row, column)."""
         cells = [cell for place in places for cell in self.column(place)]
-        return numbers(self.path, cells, self.lines * len(places)).reshape(len(places), -1).T
+        return numbers(self.path, cells, self.lines * len(places), self._mark).reshape(len(places), -1).T
+
+    @cached_property
+    def _mark(self) -> str:
+        places = [
+            place
+            for place in range(len(self.names))
+            if place != self.dated or is_decimal_year(self.rows[0].cells[place])
+        ]
+        cells = [cell for place in places for cell in self.column(place)]
+        return decimal_mark(self.path, cells, self.lines * len(places), self.separator)
 
     def refuse(self, row: Row, problem: str) -> GridselError:
         return GridselError(f"{self.path}, line {row.line}: {problem}.")
@@ -57,13 +69,13 @@ def _dated_column(cells: list[str]) -> int | None:
     return place if any(is_number(cell) for other, cell in enumerate(cells) if other != place) else None
 
 
-def read_table(path: Path, lines: Sequence[str]) -> Table:
-    rows = split_rows(path, lines, lambda cells: _dated_column(cells) is not None)
+def read_table(path: Path, lines: Sequence[str], comments: str = r"\s*#") -> Table:
+    rows, separator = split_rows(path, lines, lambda cells: _dated_column(cells) is not None, comments)
     body = [row for row in rows if not row.comment]
     votes = Counter((_dated_column(row.cells), len(row.cells)) for row in body[:: len(body) // 500 + 1])
     shapes = [(place, width) for (place, width), _ in votes.most_common() if place is not None]
     if not shapes:
-        raise GridselError(f"{path} holds no table: no row has a date or a four-digit year beside a number.")
+        raise GridselError(f"{path} holds no table: each row needs a written date or a four-digit year, and a number.")
     dated, width = shapes[0]
     # A header may name the year where a count or an ID before it looks like one.
     for row in body[:50]:
@@ -90,7 +102,7 @@ def read_table(path: Path, lines: Sequence[str]) -> Table:
     data = [row for row, keep in zip(body[first:end], is_data[first:end], strict=True) if keep]
     width = max(place + 1 for row in data for place, cell in enumerate(row.cells) if cell)
     notes = [row for row in rows if row.comment or not body[first].line <= row.line <= body[end - 1].line]
-    table = Table(path, data, _header(above, width), dated, notes)
+    table = Table(path, data, _header(above, width), dated, notes, separator)
     _check_rows(table, body, range(first, min(end + 1, len(body))), is_data, len(body[first].cells), above)
     return table
 
@@ -129,7 +141,7 @@ def _header(above: list[Row], width: int) -> list[str]:
     for row in sorted(above[:-4:-1], key=lambda row: row.comment or not known & set(map(key, row.cells))):
         cells = row.cells[: max(place + 1 for place, cell in enumerate(row.cells) if cell)]
         missing = width - len(cells)
-        numbered = cells[-12:] == [str(month) for month in range(1, 13)]
+        numbered = {cell.lstrip("0") for cell in cells} >= {str(month) for month in range(1, 13)}
         if any(map(is_number, cells)) and not numbered:
             continue
         if missing == 0 or (missing < 0 and not row.comment) or (missing > 0 and len(row.cells) >= width):
@@ -164,6 +176,16 @@ class Layout:
 
 
 def layout_of(table: Table, date_format: str | None = None) -> Layout:
+    layout = _layout(table, date_format)
+    times = layout.time.reshape(len(table.rows), -1)[:, 0]
+    years = times.astype("datetime64[Y]").astype(int) if times.dtype.kind == "M" else times
+    if len(seen := np.unique(years)) > 2 and np.diff(seen).max() > 100:
+        stray = table.rows[np.abs(years - np.median(years)).argmax()]
+        raise table.refuse(stray, f"'{stray.cells[table.dated]}' is over a century from the other dates")
+    return layout
+
+
+def _layout(table: Table, date_format: str | None) -> Layout:
     cells, others = table.column(table.dated), [place for place in range(len(table.names)) if place != table.dated]
     years = [year_of(cell) for cell in cells]
     if date_format or not all(years):
@@ -178,6 +200,12 @@ def layout_of(table: Table, date_format: str | None = None) -> Layout:
         named = {place: Season(k + 1, 1) for k, place in enumerate(others)}
     if len(named) < 2:
         return Layout(year, None, others)
+    firsts = [season.first for season in named.values() if season.length == 1]
+    if len(firsts) > 2 and (np.diff(firsts) % 12 == 1).all() and 1 in firsts[1:]:
+        raise GridselError(
+            f"{table.path} has rows that run across the new year, so the year of each month is unclear. "
+            "Give one calendar year a row."
+        )
     for row in table.rows[:-1]:
         if len(row.cells) <= max(named) and "" not in row.cells and all("" not in r.cells for r in table.rows):
             raise table.refuse(row, f"only {len(row.cells)} columns, so the months are unclear. Mark gaps with NaN")

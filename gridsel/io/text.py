@@ -38,20 +38,22 @@ def read_lines(path: Path) -> list[str]:
     return unicodedata.normalize("NFKC", text).replace("\u2212", "-").split("\n")
 
 
-def split_rows(path: Path, lines: Sequence[str], is_data: Callable[[list[str]], bool]) -> list[Row]:
-    """The rows that are not empty, split at the separator under which most lines are data."""
-    sample = [line for line in lines[:: len(lines) // 200 + 1] if not line.lstrip().startswith("#")]
+def split_rows(
+    path: Path, lines: Sequence[str], is_data: Callable[[list[str]], bool], comments: str
+) -> tuple[list[Row], str | None]:
+    """The rows that are not empty, and the separator: that under which most lines are data."""
+    sample = [line for line in lines[:: len(lines) // 200 + 1] if not re.match(comments, line)]
     try:
         separator = max((";", "\t", "|", None, ","), key=lambda s: sum(is_data(_split(line, s)) for line in sample))
         rows = []
         for number, line in enumerate(lines, 1):
-            comment = line.lstrip().startswith("#")
+            comment = re.match(comments, line) is not None
             cells = _split(line.lstrip("# \t") if comment else line, separator)
             if any(cells):
                 rows.append(Row(number, cells, comment))
     except csv.Error as error:
         raise GridselError(f"{path} is not a table: {error}.") from None
-    return rows
+    return rows, separator
 
 
 def _split(line: str, separator: str | None) -> list[str]:
@@ -77,30 +79,37 @@ def key(name: object) -> str:
     return "".join(filter(str.isalnum, str(name).lower()))
 
 
-def numbers(path: Path, cells: Sequence[str], lines: Sequence[int]) -> np.ndarray:
-    """Cells as numbers, with NaN for blanks. The cells together decide whether a comma is the decimal mark."""
-    commas = [cell for cell in cells if "," in cell]
-    mark = "."
-    if commas:
-        grouped = all(re.fullmatch(_THOUSANDS.format(",", r"\."), cell) for cell in commas)
-        points = any("." in cell and is_number(cell) for cell in cells)
-        if grouped and not points and not all(len(cell.lstrip("+-")) > 4 or is_blank(cell) for cell in cells):
-            raise GridselError(
-                f"{path}, line {lines[list(cells).index(commas[0])]}: the comma in {commas[0]} may mark decimals or "
-                "thousands. Save the numbers without thousands separators."
-            )
-        mark = "." if grouped and points else ","
+def decimal_mark(path: Path, cells: Sequence[str], lines: Sequence[int], separator: str | None) -> str:
+    """The numbers together decide. In 1,234 or 1.234 alone, the mark could as well group thousands."""
+    found = [cell for cell in cells if is_number(cell)]
+    marked = {mark: [cell for cell in found if mark in cell] for mark in ",."}
+    for mark, other in (",.", ".,"):
+        if not all(re.fullmatch(_THOUSANDS.format(re.escape(mark), re.escape(other)), cell) for cell in marked[mark]):
+            return mark
+    if marked[","] and marked["."]:
+        return max(",.", key=lambda mark: sum(cell.rfind(mark) > cell.rfind(",."[mark == ","]) >= 0 for cell in found))
+    # A file's separator hints at its country, and short whole numbers beside 1.026 hint at thousands.
+    mark, hundreds = "," if marked[","] else ".", any(re.fullmatch(r"-?\d{3}", cell) for cell in found)
+    if marked[mark] and (separator == "," or hundreds if mark == "," else separator == ";" and hundreds):
+        raise GridselError(
+            f"{path}, line {lines[list(cells).index(marked[mark][0])]}: the '{mark}' in {marked[mark][0]} may mark "
+            "decimals or thousands. Save the numbers without thousands separators."
+        )
+    return mark
+
+
+def numbers(path: Path, cells: Sequence[str], lines: Sequence[int], mark: str | None = None) -> np.ndarray:
+    """Cells as numbers, with NaN for blanks."""
+    mark = mark or decimal_mark(path, cells, lines, None)
     other = "." if mark == "," else ","
     grouping = re.compile(_THOUSANDS.format(re.escape(other), re.escape(mark)))
     values = np.full(len(cells), np.nan)
     for place, cell in enumerate(cells):
-        plain = (cell.replace(other, "") if commas and grouping.fullmatch(cell) else cell).replace(",", ".")
+        plain = (cell.replace(other, "") if other in cell and grouping.fullmatch(cell) else cell).replace(",", ".")
         if is_number(plain) and plain.count(".") < 2 and np.isfinite(value := float(plain)):
             values[place] = value
         elif not is_blank(cell):
-            raise GridselError(
-                f"{path}, line {lines[place]}: '{cell[:40]}' is not a number. Leave a missing value empty."
-            )
+            raise GridselError(f"{path}, line {lines[place]}: '{cell[:40]}' is not a plain number. Leave a gap empty.")
     return values
 
 
@@ -118,16 +127,16 @@ def declared_codes(notes: Sequence[Row]) -> list[float]:
 
 
 def looks_like_code(value: float) -> bool:
-    return abs(value) >= 1e20 or _CODE.fullmatch(f"{value:.6g}") is not None
+    return abs(value) >= 1e20 or value in (-32767, -32768) or _CODE.fullmatch(f"{value:.6g}") is not None
 
 
-def _refuse_undeclared_codes(path: Path, values: np.ndarray) -> None:
+def refuse_undeclared_codes(path: Path, values: np.ndarray) -> None:
     seen = np.unique(values[~np.isnan(values)])
     suspects = [value for value in (*seen[:3], *seen[-3:]) if looks_like_code(value)]
     rest = np.setdiff1d(seen, suspects)
     for value in suspects if len(rest) else ():
         beyond = max(rest[0] - value, value - rest[-1])
-        if beyond > np.ptp(rest) or (value < 0 <= rest[0]):
+        if beyond > np.ptp(rest) / 2 or (value < 0 <= rest[0]):
             raise GridselError(
                 f"{path} holds {value:g}, far outside its other values ({rest[0]:g} to {rest[-1]:g}), and does not "
                 f"declare it missing. If it is, set missing: {value:g}; if it is real, set missing: []."
@@ -141,5 +150,5 @@ def masked(
     codes = [*declared, *np.atleast_1d(missing if missing is not None else [])]
     values = np.where(np.isclose(values[..., None], codes, rtol=1e-6, atol=0).any(axis=-1), np.nan, values)
     if missing is None:
-        _refuse_undeclared_codes(path, values)
+        refuse_undeclared_codes(path, values)
     return values

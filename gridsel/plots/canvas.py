@@ -21,7 +21,8 @@ _PIXELS = 1400
 
 
 class Canvas:
-    def __init__(self, result: xr.Dataset, boundaries: Any = None) -> None:
+    def __init__(self, result: xr.Dataset, boundaries: str | None = None) -> None:
+        """`boundaries` are lines in WKT, to draw in place of coasts and borders. A forecast may carry its own."""
         lat, lon = positions(result)
         self.dims = tuple(dict.fromkeys((*lat.dims, *lon.dims)))
         self.has_dots = is_stations(result) or min(lat.size, lon.size) == 1
@@ -34,8 +35,8 @@ class Canvas:
             self._lookup = self._cells_of_pixels(result, lat.values, lon.values)
         land, borders = outlines()
         self._lines = [(self._segments(land.boundary), 0.55, INK), (self._segments(borders), 0.3, "#555555")]
-        if boundaries is not None:
-            self._lines = [(self._segments(boundaries), 0.6, INK)]
+        if boundaries := boundaries or result.attrs.get("boundaries"):
+            self._lines = [(self._segments(shapely.from_wkt(boundaries)), 0.6, INK)]
 
     def _eastward(self, lon: np.ndarray) -> np.ndarray:
         return self._west + (lon.astype(float) - self._west + 1e-4) % 360 - 1e-4
@@ -152,8 +153,11 @@ class Canvas:
     @staticmethod
     def _ticks(axis: Any, low: float, high: float, room: float, centre: float, sides: str, shown: bool) -> None:
         if shown:
-            ticks = np.array(MaxNLocator(max(2, int(room)), steps=[1, 2, 3, 5, 6, 10]).tick_values(low, high))
-            ticks = ticks[(ticks >= low) & (ticks <= high)]
+            steps = [1, 2, 3, 6, 10] if high - low > 100 else [1, 2, 5, 10]
+            ticks = np.array(MaxNLocator(max(2, int(room)), steps=steps).tick_values(low, high))
+            # A label at the very edge would run into that of the next map.
+            margin = (high - low) * (0.25 / max(room, 1) if sides == "WE" else 0)
+            ticks = ticks[(ticks >= low + margin) & (ticks <= high - margin)]
             degrees = np.round((ticks + 180) % 360 - 180, 6)
             axis.set_visible(True)
             axis.set_ticks(ticks - centre, [f"{abs(d):g}°{sides[int(d > 0)] if d % 180 else ''}" for d in degrees])

@@ -7,20 +7,38 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from gridsel.analysis.selecting.models import identifiers, model_maps, predictor_names
+from gridsel.errors import GridselError, unknown
+from gridsel.geography import positions
 from gridsel.plots import comparison, diagnostics, outlook, selection, skill
 from gridsel.plots.canvas import Canvas
 
+# How a variable's name begins in each kind of result.
+_MARKS = {
+    "selection": "model_",
+    "comparison": "frequency",
+    "diagnostics": "cooks",
+    "hindcast": "crps",
+    "skill": "stability",
+}
+_MARKS |= {"noise": "chance_", "forecast": "extrapolated", "verification": "rps"}
 Gallery = dict[str, Callable[[], Figure]]
 
 
 def gallery(results: Mapping[str, xr.Dataset]) -> Gallery:
     """A function that draws each figure, by the figure's name. `results` are named as their files are."""
     figures: Gallery = {}
-    mapped = [result for name, result in results.items() if name in _MAPPED]
-    canvas = Canvas(mapped[0]) if mapped else None
-    for name in _MAPPED:
-        if canvas and name in results:
-            figures |= _MAPPED[name](results[name].load(), canvas)
+    canvases: list[tuple[tuple[xr.DataArray, ...], Canvas]] = []
+    boundaries = results["forecast"].attrs.get("boundaries") if "forecast" in results else None
+    for name, result in results.items():
+        if name not in _MARKS:
+            raise unknown("result", name, _MARKS)
+        if not any(str(variable).startswith(_MARKS[name]) for variable in result.data_vars):
+            raise GridselError(f"What is given as '{name}' is another kind of result.")
+        if name in _MAPPED:
+            cells = positions(result)
+            known = [canvas for other, canvas in canvases if all(map(xr.DataArray.equals, cells, other))]
+            canvases.append((cells, known[0] if known else Canvas(result, boundaries)))
+            figures |= _MAPPED[name](result.load(), canvases[-1][1])
     if "comparison" in results:
         shares = results["comparison"]
         figures["frequency"] = partial(comparison.frequency_chart, shares)
@@ -75,7 +93,6 @@ def _noise(noise: xr.Dataset, canvas: Canvas) -> Gallery:
 
 
 def _forecast(issued: xr.Dataset, canvas: Canvas) -> Gallery:
-    canvas = outlook.outlook_canvas(issued) if "boundaries" in issued.attrs else canvas
     figures: Gallery = {
         f"forecast_{kind}": partial(outlook.predictor_maps, issued, kind, canvas)
         for kind in ("contribution", "inclusion")

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-import shapely
 import xarray as xr
 from matplotlib.figure import Figure
 
+from gridsel.analysis.forecasting.forecasts import cautions
 from gridsel.analysis.forecasting.hindcasts import scheme_words
 from gridsel.analysis.forecasting.scores import CATEGORIES
 from gridsel.analysis.selecting.methods import method_title
@@ -27,10 +27,6 @@ _OTHERS = {"no signal": "#e2e2e2", "no skill": "#969696", "dry": "#f6c6dc"}
 _INCLUSION = Scale(
     "Probability that the model holds the predictor", (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1), "viridis_r", "neither"
 )
-
-
-def outlook_canvas(forecast: xr.Dataset) -> Canvas:
-    return Canvas(forecast, shapely.from_wkt(forecast.attrs["boundaries"]) if "boundaries" in forecast.attrs else None)
 
 
 def _note(forecast: xr.Dataset) -> str:
@@ -76,13 +72,11 @@ def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     shown = {
         "no signal (under 40%)": True,
         "no skill (RPSS ≤ 0)": has_skill,
-        "dry": bool(is_dry.any() or forecast.attrs["is_rainfall"]),
+        "too dry for terciles": bool(is_dry.any() or forecast.attrs["is_rainfall"]),
     }
     legend = {label: colour for (label, wanted), colour in zip(shown.items(), _OTHERS.values(), strict=True) if wanted}
-    note = "\n".join(
-        [_predictor_months(forecast), _note(forecast), *filter(None, [forecast.attrs["warnings"].replace("\n", "; ")])]
-    )
-    canvas = canvas or outlook_canvas(forecast)
+    note = "\n".join([_predictor_months(forecast), _note(forecast), *filter(None, ["; ".join(cautions(forecast))])])
+    canvas = canvas or Canvas(forecast)
     sheet = Sheet(
         canvas, 1 + has_skill, _title("Outlook", forecast), note, legend | {"no data": NO_DATA}, BAR, in_a_row=True
     )
@@ -106,16 +100,18 @@ def _anomaly_scale(forecast: xr.Dataset, values: xr.DataArray, label: str) -> Sc
 def anomaly_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     anomaly = forecast["mean"] - forecast["climatology"]
     scale = _anomaly_scale(forecast, anomaly, f"Forecast mean less climatology ({forecast['mean'].attrs['units']})")
-    return value_maps(
-        canvas or outlook_canvas(forecast), {"": anomaly}, scale, _title("Anomaly", forecast), _note(forecast)
-    )
+    return value_maps(canvas or Canvas(forecast), {"": anomaly}, scale, _title("Anomaly", forecast), _note(forecast))
 
 
 def predictor_maps(forecast: xr.Dataset, kind: str, canvas: Canvas | None = None) -> Figure:
     """Each predictor's "contribution" or "inclusion"."""
     names = predictor_names(forecast)
     panels = {name: forecast[f"{kind}_{word}"] for name, word in zip(names, identifiers(names), strict=True)}
-    units = next(iter(panels.values())).attrs.get("units", "on the regression's scale")
+    units = next(iter(panels.values())).attrs.get("units") or (
+        f"{forecast.attrs['transform']} of {forecast['mean'].attrs['units']}"
+        if forecast.attrs["family"] == "gaussian"
+        else "linear predictor"
+    )
     every = xr.concat(panels.values(), "predictor")
     scale = (
         _INCLUSION
@@ -123,7 +119,7 @@ def predictor_maps(forecast: xr.Dataset, kind: str, canvas: Canvas | None = None
         else _anomaly_scale(forecast, abs(every).max("predictor"), f"Contribution ({units})")
     )
     return value_maps(
-        canvas or outlook_canvas(forecast),
+        canvas or Canvas(forecast),
         panels,
         scale,
         _title(f"{kind.title()}s" if kind != "inclusion" else "Inclusion", forecast),
@@ -137,8 +133,7 @@ def verification_map(verification: xr.Dataset) -> Figure:
         for side, scale in zip(CATEGORIES, _scales(verification), strict=True)
     }
     rpss, hits = float(verification["rpss"]), float(verification["hit_rate"])
-    note = f"The forecast's RPSS was {rpss:.2f}. Its likeliest tercile came over {hits:.0%} of the area"
-    observed = verification["category"].fillna(-1).astype(int)
-    return category_maps(
-        outlook_canvas(verification), {"": observed}, legend, _title("Observed tercile", verification), note
-    )
+    note = f"The forecast's RPSS was {rpss:.2f}. Its likeliest tercile was right on {hits:.0%} of the area"
+    panels = {"Forecast as likeliest": verification["likeliest"], "Observed": verification["category"]}
+    classes = {heading: terciles.fillna(-1).astype(int) for heading, terciles in panels.items()}
+    return category_maps(Canvas(verification), classes, legend, _title("Terciles", verification), note)

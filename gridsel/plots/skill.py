@@ -13,8 +13,8 @@ from gridsel.plots.charts import Panel, line_charts
 from gridsel.plots.sheets import Scale, category_maps, value_maps
 from gridsel.plots.style import FONT, GREY, INK, Page, subject
 
-SKILL = Scale("Skill score", (-0.4, -0.2, -0.1, -0.02, 0.02, 0.1, 0.2, 0.4, 0.6), "RdBu_r", span=(0.1, 1), middle=0)
-_AREA = Scale("0.5 is chance", (0.3, 0.4, 0.48, 0.52, 0.6, 0.7, 0.8, 0.9), "RdBu_r", span=(0.15, 1), middle=0.5)
+SKILL = Scale("Skill score", (-0.4, -0.2, -0.1, -0.02, 0.02, 0.1, 0.2, 0.4, 0.6), "PiYG", span=(0.1, 1), middle=0)
+_AREA = Scale("0.5 is chance", (0.3, 0.4, 0.48, 0.52, 0.6, 0.7, 0.8, 0.9), "PiYG", span=(0.15, 1), middle=0.5)
 _SHARE = Scale("Share of folds", (0, 0.5, 0.6, 0.7, 0.8, 0.9, 1), "viridis", "neither")
 _CORRELATION = Scale(
     "Correlation, where the hindcast beats climatology",
@@ -31,7 +31,7 @@ _SHORT = {
     "bss_above": "Brier, highest third",
 }
 _SHORT |= {"roc_below": "ROC, lowest third", "roc_above": "ROC, highest third", "discrimination": "Discrimination"}
-_COLOURS = dict(zip(CATEGORIES, ("#0072b2", "#888888", "#d55e00"), strict=True))
+_COLOURS = dict(zip(CATEGORIES, ("#000000", "#999999", "#cc79a7"), strict=True))
 
 
 def _note(skill: xr.Dataset) -> str:
@@ -134,6 +134,7 @@ def noise_chart(noise: xr.Dataset) -> Figure:
 
 def significance_maps(noise: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     panels = {method_title(name): noise[f"significant_{name}"] for name in noise_methods(noise)}
-    note = f"{subject(noise)}\nAgainst surrogate predictors, at a false discovery rate of {noise.attrs['fdr']:g}"
+    against = f"Against {noise.sizes['surrogate']:,} surrogates, at a false discovery rate of {noise.attrs['fdr']:g}"
+    note = f"{subject(noise)}\n{against}"
     legend = {"not significant": GREY, "significant": "#0072b2"}
     return category_maps(canvas or Canvas(noise), panels, legend, "Where the selected model beats noise", note)

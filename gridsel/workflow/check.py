@@ -1,6 +1,7 @@
 """What a config's inputs hold, without fitting anything."""
 
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,19 @@ from gridsel.analysis.data.pairing import Paired, checked_predictand, pair, pair
 from gridsel.analysis.data.timeline import origin
 from gridsel.analysis.selecting.coverage import coverage
 from gridsel.analysis.selecting.selector import Selector
+from gridsel.errors import GridselError
+from gridsel.io.folder import OutputFolder
 from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
 from gridsel.workflow.schema import Config
-from gridsel.workflow.summary import cell_counts
+from gridsel.workflow.stages import rehearse
+from gridsel.workflow.summary import cell_counts, why_nothing_fits
 
 _COLLINEAR = 0.8
 
 
 def check(config: Config) -> str:
     sources = Sources(config)
+    OutputFolder(Path(config.output))
     seasons = dict.fromkeys(config.predictand.season)
     return "\n\n".join("\n".join(_season(sources, sources.inputs(season))) for season in seasons)
 
@@ -44,7 +49,7 @@ def _season(sources: Sources, inputs: Inputs) -> list[str]:
         lines.append(f"  {name}: {column.sentence}")
         if name in sources.series:
             kind = "learnt in each fold" if column.learner else "local" if column.values.ndim > 1 else "shared"
-            lines.append(f"    {kind}: {_held(sources.series[name])}")
+            lines.append(f"    {kind}: {_held(sources.series[name])}; how: {config.predictors[name].how}")
             first = name if name in paired.columns else f"{name}_1"
             empty = paired.years[found["empty_years"].sel(series=first).values]
             if len(lost := np.union1d(years[~column.covered], empty)):
@@ -58,6 +63,13 @@ def _season(sources: Sources, inputs: Inputs) -> list[str]:
     if len(empty := paired.years[found["empty_years"].values[0]]):
         lines.append(f"Years with no value anywhere in {origin(predictand)}: {year_span(empty)}")
     lines += _collinear(paired)
+    if not usable.any():
+        raise GridselError("\n".join([*lines, why_nothing_fits(found.assign_attrs(min_years=selector.min_years))]))
+    if (issued := rehearse(config, inputs)) is not None:
+        lines += [
+            f"Forecast for {issued.attrs['target']}",
+            *(f"  {line}" for key in ("pairing", "warnings") for line in issued.attrs[key].splitlines()),
+        ]
     return [*lines, f"Models: {len(selector.subsets):,} at each cell, for {', '.join(selector.methods)}"]
 
 

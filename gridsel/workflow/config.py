@@ -12,6 +12,13 @@ from gridsel.errors import GridselError
 from gridsel.workflow.schema import Config
 
 _MAX_BYTES = 2**20
+_HINTS = {
+    "'\\t'": "Indent with spaces, not tabs.",
+    "escape": "Put a Windows path in single quotes.",
+    "mapping values": "Check the indentation here and on the line above, and that a space follows each colon.",
+    "<block": "Check the indentation.",
+    "cannot start": "Put the value in quotes.",
+}
 
 
 class _Loader(yaml.SafeLoader):
@@ -27,12 +34,18 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+# YAML would read 010 as the octal number 8.
+_Loader.add_constructor(
+    "tag:yaml.org,2002:int", lambda loader, node: int(node.value) if node.value.lstrip("+-").isdigit() else node.value
+)
+
+
 def _parse(text: str | bytes, source: object) -> Any:
     try:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        hint = next((f" {hint}" for sign, hint in _HINTS.items() if sign in str(error.problem)), "")
         raise GridselError(f"{source}{line}: not valid YAML: {error.problem}.{hint}") from None
     except (yaml.YAMLError, RecursionError, ValueError):
         raise GridselError(f"{source} is not a YAML text file in UTF-8.") from None
@@ -48,14 +61,17 @@ def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
         raise GridselError(f"Could not read the config {path}: {error.strerror}.") from None
     if not isinstance(given, dict):
         raise GridselError(f"{path} is not a config: it needs the sections predictand and predictors.")
-    given = _merged({"output": Config.model_fields["output"].default}, given)
+    if "output" not in map(str.lower, map(str, given)):
+        given["output"] = Config.model_fields["output"].default
     _anchor(given, path.absolute().parent)
     for override in overrides:
-        keys, equals, text = override.partition("=")
-        if not equals:
+        keys, _, text = override.partition("=")
+        if not text.strip():
             raise GridselError(f"--set takes key=value, such as selection.min_years=30, not '{override}'.")
         change: Any = (
-            text if keys.lower().endswith(("path", "output")) and text[:1] != "[" else _parse(text, f"--set {keys}")
+            text
+            if keys.lower().endswith(("path", "output", "date_format")) and text[:1] != "["
+            else _parse(text, f"--set {keys}")
         )
         for key in reversed(keys.strip().split(".")):
             change = {key: change}
@@ -74,7 +90,7 @@ def validated(given: dict[str, Any], source: object) -> Config:
         if problem["type"] == "missing":
             message = "this is needed" if isinstance(problem["loc"][-1], str) else "two values are needed"
         elif problem["type"] in ("model_type", "dict_type"):
-            message = "this takes keys and values, such as {kind: trend}"
+            message = "this takes keys and values, written as {key: value}"
         elif problem["type"] != "value_error" and isinstance(problem["input"], str | int | float):
             message += f", not {problem['input']!r}"
         raise GridselError(f"{source}{': ' * bool(where)}{where}: {message}.") from None

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from gridsel.analysis.data.grids import on_cells_of
+from gridsel.analysis.data.regions import region
 from gridsel.analysis.selecting.fitted import explanation
 from gridsel.analysis.selecting.methods import criteria_of
 from gridsel.analysis.selecting.models import identifiers, model_maps, model_name, predictor_names
@@ -14,7 +16,7 @@ from gridsel.analysis.selecting.tables import importance, table
 from gridsel.errors import GridselError, unknown
 from gridsel.geography import is_stations, nearest_cells, positions
 from gridsel.io.folder import OutputFolder
-from gridsel.io.results import write_csv
+from gridsel.io.results import open_result, write_csv
 from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
 from gridsel.workflow.pipeline import files_written, save_figure
 from gridsel.workflow.schema import Config
@@ -26,6 +28,8 @@ _SHOWN = 12
 
 def explain(config: Config, lat: float | None, lon: float | None, station: str | None, out: Path | None) -> str:
     sources = Sources(config)
+    if config.predictand.region:
+        sources.field = region(sources.field, config.predictand.region)
     index, place = _locate(sources.field, lat, lon, station)
     sources.field = sources.field.isel(index)
     folder, lines = OutputFolder(out or Path(config.output) / "explain", sources.files), []
@@ -35,8 +39,41 @@ def explain(config: Config, lat: float | None, lon: float | None, station: str |
         lines += _explain(
             config, Inputs(inputs.predictand.compute(), inputs.predictors), place, folder, f"{stem}_{season}"
         )
+        saved = Path(config.output) / (season if len(set(config.predictand.season)) > 1 else "") / "forecast.nc"
+        lines += _saved_forecast(saved, sources.field) if config.forecast and saved.exists() else []
     written = [name for name in folder.names if name.startswith(stem)]
     return "\n".join([*lines, files_written(folder, written)] if written else lines).strip()
+
+
+def _saved_forecast(path: Path, cell: xr.DataArray) -> list[str]:
+    """A pooled forecast depends on the whole map, so it is read from the last run and not made again."""
+    with open_result(path) as issued:
+        try:
+            at = {
+                name: float(on_cells_of(values, cell, None, "").squeeze())
+                for name, values in issued.data_vars.items()
+                if values.ndim
+            }
+        except GridselError:
+            return [f"{path} does not hold this cell."]
+        attrs, names = issued.attrs, predictor_names(issued)
+    if at["model"] < 0:
+        return [f"No forecast: this cell {WHY[Status(int(at['status']))]}."]
+    chances = ", ".join(f"{side} {at[f'prob_{side}']:.0%}" for side in ("below", "normal", "above"))
+    chances = "no terciles" if at["status"] else chances
+    rows = [
+        (name, f"{at[f'contribution_{word}']:.3g}", f"{at[f'inclusion_{word}']:.2f}")
+        for name, word in zip(names, identifiers(names), strict=True)
+    ]
+    scale = "" if attrs["transform"] == "none" else f" ({attrs['transform']} scale)"
+    return [
+        f"Forecast for {attrs['target']} by {attrs['method']}, as saved in {path}",
+        f"  Mean {at['mean']:.4g}, against a climatology of {at['climatology']:.4g}; {chances}",
+        f"  Honest RPSS here: {at['rpss']:.2f}"
+        + ". A local predictor is outside its training range" * int(at["extrapolated"]),
+        *tabulate([("Predictor", f"contribution{scale}", "inclusion"), *rows]),
+        "",
+    ]
 
 
 def _locate(

@@ -88,11 +88,15 @@ class Sources:
         if not isinstance(spec, Predictor):
             data = open_field(files, spec.variable, pick=spec.pick, missing=spec.missing)
         elif spec.kind == "index" or (spec.kind is None and file_kind(unpacked(files[0])) == "table"):
+            if spec.pick or spec.first_lead is not None:
+                raise GridselError("pick and first_lead are for NetCDF and CPT files, not for a table.")
             data = open_index(files, spec.column or spec.variable, missing=spec.missing, date_format=spec.date_format)
         else:
             name = spec.variable or spec.column
             data = open_field(files, name, pick=spec.pick, missing=spec.missing, first_lead=spec.first_lead)
-        return data.assign_attrs(units=spec.units) if spec.units else data
+        return data.assign_attrs(
+            {key: value for key, value in spec.keywords().items() if key in ("units", "long_name")}
+        )
 
     def _reduce(self, data: xr.DataArray, spec: Data, season: str | Season, issued: str | None = None) -> xr.DataArray:
         if spec.region:
@@ -101,6 +105,8 @@ class Sources:
         if not spec.mask or not Path(spec.mask).is_absolute():
             return mask(data, spec.mask) if spec.mask else data
         self.files += find_files(spec.mask)
+        if file_kind(self.files[-1]) == "table":
+            raise GridselError(f"A mask is land, sea, or a NetCDF file on the same grid, and {spec.mask} is not.")
         return mask(data, open_field(spec.mask))
 
     def _predictor(self, name: str, spec: Predictor, target: Season, predictand: xr.DataArray) -> Any:

@@ -16,6 +16,10 @@ def _listed(value: Any) -> Any:
     return value if value is None or isinstance(value, list) else [value]
 
 
+def _words(value: Any) -> Any:
+    return [word.strip() for word in value.split(",")] if isinstance(value, str) else _listed(value)
+
+
 def _in_order(years: tuple[int, int]) -> tuple[int, int]:
     if years[0] > years[1]:
         raise ValueError("the first year comes after the last")
@@ -30,6 +34,7 @@ def _season(value: Any) -> str:
 
 
 Lower, Listed = BeforeValidator(_lower), BeforeValidator(_listed)
+Words = BeforeValidator(_words)
 Name = Annotated[str, Lower]
 SeasonName = Annotated[str, BeforeValidator(_season)]
 Years = Annotated[
@@ -84,6 +89,7 @@ class Data(Section):
     pick: dict[str, str | float] | None = _key("One label of each further dimension, such as `{level: 850}`.")
     missing: Annotated[list[float] | None, Listed] = _key("Missing codes that the file does not declare.")
     units: str | None = _key("The units, where the file's label is absent or wrong. No value is converted.")
+    long_name: str | None = _key("What to call it in figures.")
     how: Annotated[Literal["mean", "sum", "total", "count"], Lower] = _key(
         "`mean`, weighted by days; `sum`; `total` of a rate; or `count` of days.", "mean"
     )
@@ -95,7 +101,7 @@ class Data(Section):
 
 class Predictand(Data):
     path: Annotated[list[str], Listed] = _key("A file, pattern, Zarr store or URL, or a list of them.", ...)
-    season: Annotated[list[SeasonName], Listed] = _key(
+    season: Annotated[list[SeasonName], Words] = _key(
         "`DJF`, `Dec-Feb` or `Jul`. With a list, each season gets a folder of its own.", ..., min_length=1
     )
     years: Years | None = _key("`[first, last]`, by the year of the season's last month. By default, all.")
@@ -157,7 +163,7 @@ class Predictor(Data):
 
 
 class Selection(Section):
-    methods: Annotated[list[Name] | None, Listed] = _key(
+    methods: Annotated[list[Name] | None, Words] = _key(
         "By default, Tippett's nine or, for counts, all that suit them."
     )
     min_years: int | None = _key("The fewest complete years at a cell. By default 70% of the period, and at least 10.")
@@ -180,7 +186,10 @@ class Diagnostics(Section):
 
 
 class Skill(Section):
-    method: Name | None = _key("A selection or averaging method. By default, that of `selection.coefficients`.")
+    method: Name | None = _key(
+        "A selection or averaging method. By default the forecast's, or else that of `selection.coefficients`. "
+        "Only a selection method gives the price of selection."
+    )
     scheme: Annotated[Literal["cv", "past"], Lower] = _key(
         "`cv` leaves out a window of years; `past` uses earlier years only.", "cv"
     )
@@ -189,6 +198,13 @@ class Skill(Section):
     reference: Annotated[Literal["climatology", "trend"], Lower] = _key(
         "What skill is measured against: `climatology` or `trend`.", "climatology"
     )
+
+    @model_validator(mode="after")
+    def _suits_its_scheme(self) -> Self:
+        idle = "initial_years" if self.scheme == "cv" else "leave_out"
+        if idle in self.model_dump(exclude_defaults=True):
+            raise ValueError(f"{idle} does nothing under scheme: {self.scheme}")
+        return self
 
 
 class Noise(Section):

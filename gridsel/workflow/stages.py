@@ -57,7 +57,7 @@ def hindcast_stage(config: Config, inputs: Inputs, method: str, **options: Any) 
         return hindcast(inputs.predictand, inputs.predictors, method, **scheme, **_procedure(config), **options)
 
 
-def _forecast(config: Config, inputs: Inputs, section: Forecast) -> xr.Dataset:
+def forecast_stage(config: Config, inputs: Inputs, section: Forecast) -> xr.Dataset:
     with under("forecast"):
         issued = forecast(inputs.predictand, inputs.predictors, **section.keywords("boundaries"), **_procedure(config))
         return (
@@ -65,10 +65,18 @@ def _forecast(config: Config, inputs: Inputs, section: Forecast) -> xr.Dataset:
         )
 
 
+def rehearse(config: Config, inputs: Inputs) -> xr.Dataset | None:
+    """Build the lazy results, which checks their settings and computes nothing. Returns the forecast, if any."""
+    lazy = Inputs(inputs.predictand.chunk() if not inputs.predictand.chunks else inputs.predictand, inputs.predictors)
+    select_stage(config, lazy)
+    if config.skill:
+        hindcast_stage(config, lazy, config.skill.method or config.selection.lead)
+    return forecast_stage(config, lazy, config.forecast) if config.forecast else None
+
+
 def analyse(config: Config, inputs: Inputs, season: str) -> Results:
     if inputs.predictand.chunks:
-        # Building the lazy maps checks the settings, before any time goes on reading.
-        select_stage(config, inputs)
+        rehearse(config, inputs)
         with stage(f"{season}: reading"):
             inputs = Inputs(held(inputs.predictand), {name: held(data) for name, data in inputs.predictors.items()})
     with stage(f"{season}: selecting"):
@@ -79,13 +87,17 @@ def analyse(config: Config, inputs: Inputs, season: str) -> Results:
     # Before the slower stages, since an unpublished predictor is the likeliest reason for a run to stop.
     if config.forecast:
         with stage(f"{season}: forecasting"):
-            results["forecast"] = _with_skill(config, inputs, _forecast(config, inputs, config.forecast).compute())
+            results["forecast"] = forecast_stage(config, inputs, config.forecast).compute()
     if config.diagnostics:
         with stage(f"{season}: diagnosing"), under("diagnostics"):
             results["diagnostics"] = _diagnostics(config, inputs, config.diagnostics.method or config.selection.lead)
-    if config.skill:
+    if config.skill or config.forecast:
         with stage(f"{season}: hindcasting"):
-            results |= _skill(config, inputs, config.skill)
+            if config.skill:
+                own = results["forecast"].attrs["method"] if config.forecast else config.selection.lead
+                results |= _skill(config, inputs, config.skill.method or own, config.skill.reference)
+            if config.forecast:
+                results["forecast"] = _with_skill(config, inputs, results["forecast"], results.get("skill"))
     if config.noise:
         with stage(f"{season}: testing noise"), under("noise"):
             options: dict[str, Any] = (
@@ -103,18 +115,20 @@ def _diagnostics(config: Config, inputs: Inputs, method: str) -> xr.Dataset:
     return found.compute()
 
 
-def _skill(config: Config, inputs: Inputs, section: Skill) -> Results:
-    method = section.method or config.selection.lead
+def _skill(config: Config, inputs: Inputs, method: str, reference: str) -> Results:
     past = hindcast_stage(config, inputs, method).compute()
-    skill = score(past, section.reference)
+    skill = score(past, reference)
     if method not in AVERAGES:
         skill = with_price(
-            skill, score(hindcast_stage(config, inputs, method, select_once=True), section.reference, resamples=0)
+            skill, score(hindcast_stage(config, inputs, method, select_once=True), reference, resamples=0)
         )
     return {"hindcast": past, "skill": skill}
 
 
-def _with_skill(config: Config, inputs: Inputs, issued: xr.Dataset) -> xr.Dataset:
-    """The forecast with the skill of its own method, in the years before it."""
-    earlier = Inputs(inputs.predictand.sel(year=slice(issued.attrs["year"] - 1)), inputs.predictors)
-    return with_skill(issued, score(hindcast_stage(config, earlier, issued.attrs["method"])))
+def _with_skill(config: Config, inputs: Inputs, issued: xr.Dataset, skill: xr.Dataset | None) -> xr.Dataset:
+    """The forecast with the skill of its own method, in the years before it, which `skill` may be already."""
+    own = {"method": issued.attrs["method"], "last_year": issued.attrs["last_year"], "reference": "climatology"}
+    if skill is None or any(skill.attrs[key] != value for key, value in own.items()):
+        earlier = Inputs(inputs.predictand.sel(year=slice(issued.attrs["year"] - 1)), inputs.predictors)
+        skill = score(hindcast_stage(config, earlier, issued.attrs["method"]))
+    return with_skill(issued, skill)

@@ -5,8 +5,10 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import xarray as xr
 
 from gridsel.analysis.data.grids import on_cells_of
@@ -20,9 +22,14 @@ from gridsel.io.indices import open_index
 from gridsel.io.sources import find_files, is_url, unpacked
 from gridsel.months import NAMES, Season
 
+_NOT_CELLS = ("time", "year", "start", "lead", "member", "model")
 
-def starter_config(field: str, others: Sequence[str], folder: Path, season: str | None) -> str:
-    data, lines = _open(open_field, field, "variable", folder)
+
+def starter_config(
+    field: str, others: Sequence[str], folder: Path, season: str | None, missing: Sequence[float]
+) -> str:
+    files = _Files(folder, list(missing))
+    data, lines = files.open(open_field, [field], "variable")
     positions(data)
     target = Season.parse(season) if season else _own_season(data) or Season.parse("DJF")
     predictand = seasonal(data, target)
@@ -36,9 +43,10 @@ def starter_config(field: str, others: Sequence[str], folder: Path, season: str 
     ]
     text = ["# Relative paths start at this file. See what it pairs with: gridsel check", "predictand:"]
     text += [*(f"  {line}" for line in lines), "", "predictors:"]
-    names = identifiers([*(re.split(r"[.*]", Path(source).name)[0] for source in others), "trend"])
-    for name, source in zip(names, others, strict=False):
-        text += [f"  {name}:", *(f"    {line}" for line in _predictor(source, predictand, target, folder))]
+    groups = _grouped(others, files)
+    names = identifiers([*(re.split(r"[.*]", Path(group[0]).name)[0] for group in groups), "trend"])
+    for name, source in zip(names, groups, strict=False):
+        text += [f"  {name}:", *(f"    {line}" for line in _predictor(source, predictand, target, files))]
     text += [f"  {names[-1]}: {{kind: trend}}", "  # last_season: {kind: persistence, months_before: 3}", ""]
     text += ["selection:", "  # methods: [aicc, bic, loo]    # by default, Tippett's nine", "  # always: [trend]", ""]
     text += ["# skill: {scheme: cv}              # hindcasts, with selection repeated in each fold"]
@@ -53,24 +61,52 @@ def _line(key: str, value: object, comment: str = "") -> str:
     return f"{line:<28}  # {' '.join(comment.split())}" if comment else line
 
 
-def _open(reader: Callable[..., xr.DataArray], source: str, key: str, folder: Path) -> tuple[xr.DataArray, list[str]]:
-    """The likeliest series in the file, and the lines that choose it."""
-    is_kept = is_url(source) or os.path.isabs(source)
-    lines = [_line("path", source if is_kept else os.path.relpath(source, folder))]
-    try:
-        data = reader(source)
-    except ChoiceNeeded as error:
-        choices = [name for name in error.choices if name.lower() != "decimal"]
-        likely = [name for name in choices if key == "column" and "anom" in name.lower()]
-        chosen = likely[-1] if likely else choices[0]
-        lines.append(_line(key, chosen, f"or: {', '.join(name for name in choices if name != chosen)}"))
-        data = reader(source, chosen)
-    cells = {dim for coord in positions(data) for dim in coord.dims} if position_names(data) else set()
-    extra = set(data.dims) - cells - {"time", "year", "start", "lead", "member", "model"}
-    if pick := {str(dim): data[dim].values[:1].tolist()[0] for dim in extra}:
-        lines.append(_line("pick", pick, "the first of each"))
-        data = data.isel(dict.fromkeys(pick, 0), drop=True)
-    return data, lines
+@dataclass(frozen=True)
+class _Files:
+    folder: Path
+    missing: list[float]
+
+    def open(self, reader: Callable[..., xr.DataArray], sources: list[str], key: str) -> tuple[xr.DataArray, list[str]]:
+        """The likeliest series in the files, and the lines that choose it."""
+        paths = [s if is_url(s) or os.path.isabs(s) else os.path.relpath(s, self.folder) for s in sources]
+        lines = [
+            _line("path", paths if len(paths) > 1 else paths[0]),
+            *[_line("missing", self.missing)] * bool(self.missing),
+        ]
+        try:
+            data = reader(sources, missing=self.missing or None)
+        except ChoiceNeeded as error:
+            choices = [name for name in error.choices if name.lower() != "decimal"]
+            likely = [name for name in choices if key == "column" and "anom" in name.lower()]
+            chosen = likely[-1] if likely else choices[0]
+            lines.append(_line(key, chosen, f"or: {', '.join(name for name in choices if name != chosen)}"))
+            data = reader(sources, chosen, missing=self.missing or None)
+        cells = {dim for coord in positions(data) for dim in coord.dims} if position_names(data) else set()
+        extra = set(data.dims) - cells - set(_NOT_CELLS)
+        if pick := {str(dim): data[dim].values[:1].tolist()[0] for dim in extra}:
+            lines.append(_line("pick", pick, "the first of each"))
+            data = data.isel(dict.fromkeys(pick, 0), drop=True)
+        return data, lines
+
+    def predictor(self, sources: list[str]) -> tuple[xr.DataArray, list[str]]:
+        if file_kind(unpacked(find_files(sources)[0])) == "table":
+            return self.open(open_index, sources, "column")
+        return self.open(open_field, sources, "variable")
+
+
+def _grouped(sources: Sequence[str], files: _Files) -> list[list[str]]:
+    """One list for each predictor. A model's hindcasts and its forecasts, which share no start, are one."""
+    groups: list[list[str]] = []
+    last = None
+    for source in sources:
+        data = files.predictor([source])[0]
+        continues = last is not None and last.name == data.name and "start" in last.dims and "start" in data.dims
+        if continues and last is not None and not np.isin(data["start"], last["start"]).any():
+            groups[-1].append(source)
+        else:
+            groups.append([source])
+        last = data
+    return groups
 
 
 def _own_season(data: xr.DataArray) -> Season | None:
@@ -97,9 +133,8 @@ def _own_season(data: xr.DataArray) -> Season | None:
     return Season(months[0] + 1, 1)
 
 
-def _predictor(source: str, predictand: xr.DataArray, target: Season, folder: Path) -> list[str]:
-    is_table = file_kind(unpacked(find_files(source)[0])) == "table"
-    data, lines = _open(*((open_index, source, "column") if is_table else (open_field, source, "variable")), folder)  # type: ignore[call-arg]
+def _predictor(sources: list[str], predictand: xr.DataArray, target: Season, files: _Files) -> list[str]:
+    data, lines = files.predictor(sources)
     if "start" in data.dims:
         starts = set(month_numbers(data["start"]) % 12)
         issued = NAMES[min(starts, key=lambda month: (target.first - 2 - month) % 12)]
@@ -109,9 +144,9 @@ def _predictor(source: str, predictand: xr.DataArray, target: Season, folder: Pa
     else:
         lines.append(_line("months_before", 3, f"{target.before(3)}; or name a season"))
     if position_names(data) and positions(data)[0].size > 1:
-        cells = data.isel({dim: 0 for dim in ("time", "year", "start", "lead", "member", "model") if dim in data.dims})
+        cells = data.isel({dim: 0 for dim in _NOT_CELLS if dim in data.dims})
         try:
-            on_cells_of(cells, predictand, None, source)
+            on_cells_of(cells, predictand, None, "")
         except GridselError:
             if "start" in data.dims or "sst" not in str(data.name).lower() or is_stations(data):
                 lines.append(

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import xarray as xr
 
+from gridsel.analysis.forecasting.forecasts import cautions
 from gridsel.analysis.forecasting.hindcasts import scheme_words
 from gridsel.analysis.selecting.noise import noise_methods
 from gridsel.analysis.selecting.status import WHY, Status
@@ -27,7 +28,7 @@ def cell_counts(status: np.ndarray) -> str:
 def why_nothing_fits(maps: xr.Dataset) -> str:
     most, needed = int(maps["n_years"].max()), maps.attrs["min_years"]
     cure = f" The best has {most} complete years, and selection.min_years is {needed}." if most < needed else ""
-    return f"No cell could be fitted: {cell_counts(maps['status'].values)}.{cure} gridsel check shows the gaps."
+    return f"No cell could be fitted: {cell_counts(maps['status'].values)}.{cure}"
 
 
 def summarise(results: Mapping[str, xr.Dataset]) -> str:
@@ -60,9 +61,9 @@ def _skill(skill: xr.Dataset) -> list[str]:
 
 
 def _noise(noise: xr.Dataset) -> list[str]:
-    rows = [("Area coloured", "real", "by noise", "field p")]
+    rows = [("Area coloured", "real", "median of noise", "field p")]
     for name in noise_methods(noise):
-        real, chance, p = (float(noise[f"{kind}_{name}"].mean()) for kind in ("coloured", "chance", "field_p"))
+        real, chance, p = (float(noise[f"{kind}_{name}"].median()) for kind in ("coloured", "chance", "field_p"))
         rows.append((name, f"{real:.1%}", f"{chance:.1%}", f"{p:.3f}"))
     return tabulate(rows)
 
@@ -80,10 +81,12 @@ def _forecast(issued: xr.Dataset) -> list[str]:
         for side in ("below", "normal", "above")
     }
     lines.append(f"  Mean probabilities: {', '.join(f'{side} {chance:.0%}' for side, chance in chances.items())}")
-    lines += [f"  Warning: {warning}" for warning in attrs["warnings"].split("\n") if warning]
-    if outside := int(issued["extrapolated"].sum()):
-        lines.append(f"  Warning: a local predictor is outside its training range at {outside:,} cells")
-    return [*lines, f"Honest skill of {attrs['method']}, {scheme_words(issued)}", *_means(issued, ["msss", "rpss"])]
+    lines += [f"  Warning: {caution}" for caution in cautions(issued)]
+    return [
+        *lines,
+        f"Honest skill of this forecast's method, {scheme_words(issued)}",
+        *_means(issued, ["msss", "rpss"]),
+    ]
 
 
 def _comparison(comparison: xr.Dataset) -> list[str]:

@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 import gridsel
-from samples import labelled, regression
+from samples import labelled, monthly_field, regression
 
 
 def test_shares_count_fitted_cells_and_weight_by_area():
@@ -16,6 +16,12 @@ def test_shares_count_fitted_cells_and_weight_by_area():
     np.testing.assert_allclose(shares.inclusion.sel({"method": "aic"}), [2 / 3, 1 / 3])
     assert shares.agreement_area.sel({"method": "aic", "other": "loo"}) == pytest.approx(0.6)
     np.testing.assert_allclose(shares.group_agreement.sel(group=["all", "two"]), [1 / 3, 2 / 3])
+
+
+def test_a_stacked_grid_keeps_its_areas():
+    grid = gridsel.seasonal(monthly_field(lat=(0, 40, 80)), "DJF")
+    both = [gridsel.compare(gridsel.select(y, {"t": gridsel.Trend()})) for y in (grid, grid.stack(cell=["lat", "lon"]))]
+    xr.testing.assert_allclose(*both)
 
 
 def test_many_predictors_keep_it_small():

@@ -183,6 +183,7 @@ def test_verification_uses_the_stored_thresholds(winter):
     )
     for wrong, message in [
         (djf[:-1], "does not hold"),
+        (djf + 273, "far outside"),
         (djf.assign_attrs(units="K"), "degC"),
         (gridsel.seasonal(monthly_field(), "JJA"), "JJA"),
     ]:

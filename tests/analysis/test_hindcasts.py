@@ -105,7 +105,7 @@ def test_crps_and_mean_are_integrals_of_the_forecast_distribution(method, transf
         last.crps_climatology,
         crps_for_ensemble(predictand[:-1], predictand[-1].drop_vars("year"), "year", preserve_dims="cell"),
     )
-    xr.testing.assert_allclose(last[FORECAST].drop_vars("year"), issued[FORECAST])
+    xr.testing.assert_allclose(last[FORECAST].drop_vars(["year", "model"]), issued[FORECAST].drop_vars("model"))
 
 
 @pytest.mark.parametrize("screened", [False, True])

@@ -44,6 +44,15 @@ def test_plain_arrays_are_paired_by_label():
         pair(y, {"x": y.assign_coords(year=y.year + 10)})
 
 
+def test_lost_or_borrowed_dates_do_not_pass_unnoticed():
+    djf, son, jja = (gridsel.seasonal(CALENDAR, season) for season in ("DJF", "SON", "JJA"))
+    with pytest.warns(UserWarning, match="paired by label"):
+        pair(djf.reset_coords(drop=True), {"x": son})
+    with pytest.raises(gridsel.GridselError, match="carries the dates of JJA"):
+        pair(djf, xr.merge([jja.rename("a"), son.rename("b")], compat="override", combine_attrs="override"))
+    assert pair(djf, {"x": son.reindex(year=np.arange(1950, 1990))}).columns["x"].values[0] == son[0]
+
+
 def test_one_grid_is_recognised_through_rounding_order_and_convention():
     field = monthly_field()
     other = field.assign_coords(lat=field.lat + 1e-6, lon=field.lon % 360).sortby("lon").isel(lat=[2, 1, 0])
@@ -70,7 +79,7 @@ def test_a_hindcast_is_paired_by_the_season_that_it_is_valid_for():
     djf = gridsel.seasonal(CALENDAR, "DJF")
     column = pair(djf, {"x": gridsel.seasonal(hindcast([11]), "DJF")}).columns["x"]
     np.testing.assert_allclose(column.values, djf)
-    assert column.sentence == "the forecast issued in Nov 1960 for Dec 1960-Feb 1961 predicts Dec 1960-Feb 1961"
+    assert column.sentence == "the forecast issued in Nov 1960 predicts Dec 1960-Feb 1961"
 
 
 def test_the_start_month_must_be_named_where_several_serve():

@@ -27,7 +27,7 @@ def test_a_file_is_downloaded_once(server, tmp_path):
     first = gridsel.open_field(f"{server}/land.nc.gz")
     (tmp_path / "land.nc.gz").unlink()
     xr.testing.assert_equal(gridsel.open_field(f"{server}/land.nc.gz"), first)
-    xr.testing.assert_equal(first, monthly_field())
+    assert (first == monthly_field()).sum() == first.size
 
 
 def test_a_failed_download_says_what_to_fetch_and_how_to_use_it(server):

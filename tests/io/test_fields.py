@@ -11,6 +11,7 @@ from gridsel.io import fields
 from samples import monthly_field, monthly_index
 
 FIELD = monthly_field()
+DAYS = (FIELD.time - FIELD.time[0]).dt.days.values
 STEPS = np.arange(FIELD.sizes["time"])
 
 
@@ -84,6 +85,7 @@ WAYS = {
     "mid-month": netcdf(FIELD.assign_coords(time=FIELD.time + np.timedelta64(15, "D"))),
     "julian": netcdf(FIELD.convert_calendar("julian")),
     "noleap": netcdf(FIELD.convert_calendar("noleap")),
+    "time zone": netcdf(FIELD.assign_coords(time=("time", DAYS, {"units": "days since 1970/01/01 00:00 +03:00"}))),
     "bounds": netcdf(stamped_at_the_end()),
     "iri": netcdf(iri()),
     "copernicus": netcdf(copernicus()),
@@ -123,6 +125,18 @@ def test_every_kind_of_missing_value_is_missing(bad, attrs, tmp_path):
         file["tas"][5, 0, 0] = bad
         file["tas"].setncatts(attrs)
     assert np.argwhere(np.isnan(gridsel.open_field(path).values)).tolist() == [[5, 0, 0]]
+
+
+def test_an_undeclared_code_is_a_message(tmp_path):
+    path = netcdf(FIELD.where(FIELD.time != FIELD.time[3], -999))(tmp_path)
+    with pytest.raises(gridsel.GridselError, match="set missing: -999"):
+        gridsel.open_field(path)
+    assert gridsel.open_field(path, missing=-999)[3].isnull().all()
+
+
+def test_saved_seasons_keep_their_dates(tmp_path):
+    djf = gridsel.seasonal(FIELD, "DJF")
+    assert (gridsel.open_field(netcdf(djf)(tmp_path)).season_start == djf.season_start).all()
 
 
 def test_a_360_day_calendar_weights_its_months_equally(tmp_path):

@@ -112,10 +112,14 @@ def test_a_missing_code_is_missing_if_declared_and_otherwise_a_message(code, sav
     [
         ("date,x\n01/07/1950,1\n01/07/1951,2", "line 2.*date_format"),
         ("date,x\nJan-50,1\nFeb-50,2", "two-digit year"),
-        ("date,x\n1950-01,1\n1950-02,oops\n1950-03,1", "line 3: 'oops' is not a number"),
+        ("date,x\n1950-01,1\n1950-02,oops\n1950-03,1", "line 3: 'oops' is not a plain number"),
         ("date,x\n1950-01,#DIV/0!\n1950-02,2\n1950-03,1", "line 2"),
         ("date,x\n1950-01,1\n1950-13,2\n1950-03,1", "line 3"),
         ("date,x\n1950-01,1\n1950-02,2\n195O-03,1", "line 4"),
+        ("date;x\n1950-01;1.026\n1950-02;974", "decimals or thousands"),
+        ('date,x\n1950-01,"5,013"\n1950-02,"5,110"', "decimals or thousands"),
+        ("date,x\n1967-01,1\n2968-02,2\n1969-03,1", "line 3: '2968-02' is over a century"),
+        ("Year,Nov,Dec,Jan,Feb\n1960,1,2,3,4\n1961,1,2,3,4", "across the new year"),
         ("date,x\n1950-01,1\n1950-01,2", "Jan 1950 twice"),
         ('date,x\n1950-01,"1,234"\n1950-02,987', "decimals or thousands"),
         ("date,x\n1950-01,1\n1950-02,2,5\n1950-03,1", "line 3: there are 3 columns"),
@@ -125,6 +129,14 @@ def test_a_missing_code_is_missing_if_declared_and_otherwise_a_message(code, sav
 def test_an_ambiguous_or_broken_table_names_the_cause(text, message, saved):
     with pytest.raises(gridsel.GridselError, match=message):
         gridsel.open_index(saved(text))
+
+
+def test_numbered_months_and_grouped_thousands(saved):
+    months = sorted(map(str, range(1, 13)))
+    rows = [";".join(["Year", *months]), ";".join(["1960", *(f"1.{int(month):03},5" for month in months)])]
+    assert gridsel.open_index(saved("\n".join(rows))).values.tolist() == [1000.5 + month for month in range(1, 13)]
+    rain = gridsel.open_field(saved("ID;Lat (°N);Lon;Year;Jan;Feb\n#1;-31,7;18,7;1960;1.026;974"))
+    assert rain.sel(station="#1").values.tolist() == [1026, 974]
 
 
 def test_date_format_settles_day_and_month(saved):

@@ -49,6 +49,13 @@ def test_each_cell_is_painted_in_its_place_in_its_model_s_colour(domain):
     np.testing.assert_allclose(pixels[y, x], [to_rgb([*MODEL_COLOURS, NO_DATA][mask]) for mask in masks], atol=0.01)
 
 
+def test_each_result_is_drawn_on_its_own_grid():
+    maps, issued = gridsel.select(*inputs("global", ["a"])), gridsel.forecast(*inputs("stations", ["a"]), 2000)
+    assert not gallery({"selection": maps, "forecast": issued})["outlook"]().axes[0].images
+    with pytest.raises(gridsel.GridselError, match="another kind"):
+        gallery({"skill": maps})
+
+
 def assert_text_is_whole(name, figure):
     figure.canvas.draw()
     hidden = {id(text) for axes in figure.axes for axis in (axes.xaxis, axes.yaxis) for text in axis.findobj(Text)}
@@ -75,6 +82,6 @@ def test_no_text_is_clipped_or_overlaps(domain, count):
     maps, skill = gridsel.select(*data, methods), gridsel.score(gridsel.hindcast(*data, "aicc"), resamples=20)
     results = {"selection": maps, "comparison": gridsel.compare(maps), "skill": with_price(skill, skill)}
     results |= {"noise": gridsel.noise_test(*data, methods, surrogates=9), "diagnostics": gridsel.diagnose(*data)}
-    results["forecast"] = gridsel.with_skill(gridsel.forecast(*data, 2000), skill)
+    results["forecast"] = gridsel.with_skill(gridsel.forecast(*data, 2000, "aicc"), skill)
     for name, draw in gallery(results).items():
         assert_text_is_whole(name, draw())

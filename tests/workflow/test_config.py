@@ -30,6 +30,8 @@ def test_letter_case_and_line_ends_change_nothing(tmp_path):
         ("selection.min_years=99", "The best has 31 complete years"),
         ("compute.scheduler=thread", "Did you mean 'threads'"),
         ("figures", "key=value"),
+        ("skill.initial_years=10", "does nothing under scheme: cv"),
+        ("skill.leave_out=31", "more than half"),
     ],
 )
 def test_a_mistake_gives_one_clear_message(override, message, tmp_path):
@@ -51,6 +53,23 @@ def test_bad_yaml_is_refused_and_runs_no_code(text, message, tmp_path):
     (tmp_path / "bad.yaml").write_text(text.format(folder=tmp_path))
     assert message in command("run", tmp_path / "bad.yaml", fails=True)
     assert not (tmp_path / "made").exists()
+
+
+def test_check_refuses_a_forecast_that_run_would(tmp_path):
+    assert "Sep-Nov 2001 predicts Dec 2001-Feb 2002" in command("check", project(tmp_path, forecast={}))
+    assert "not yet published" in command("check", tmp_path / "config.yaml", "--set", "forecast.year=2030", fails=True)
+
+
+def test_a_leading_zero_is_not_octal(tmp_path):
+    assert load_config(project(tmp_path), ["predictand.region.lat=[-010, 040]"]).predictand.region == {"lat": (-10, 40)}
+
+
+def test_init_joins_a_model_s_hindcasts_and_forecasts(shared, tmp_path):
+    files = [
+        shared / "fields" / f"tanzania_{name}.nc" for name in ("chirps_hindcast", "cola_hindcast", "cola_forecast")
+    ]
+    command("init", *files, "--out", tmp_path / "own.yaml")
+    assert "Forecast for Oct-Dec 2019" in command("check", tmp_path / "own.yaml", "--set", "forecast=true")
 
 
 def test_init_writes_a_config_that_runs_and_overwrites_none(tmp_path, monkeypatch):

@@ -57,10 +57,12 @@ def test_learnt_predictors_skill_and_noise_run_from_a_config(tmp_path):
 def test_explain_gives_the_table_of_the_nearest_cell_or_says_why_not(tmp_path):
     field = monthly_field()
     field[:, 0, 0] = 3
-    config = project(tmp_path, field)
+    config = project(tmp_path, field, forecast={})
     command("run", config)
     output = command("explain", config, "--lat", 9, "--lon", 352)
     (saved,) = (tmp_path / "results" / "explain").glob("*.csv")
+    above = xr.load_dataset(tmp_path / "results" / "forecast.nc").prob_above.sel(lat=10, lon=-10)
+    assert f"above {float(above):.0%}" in output
     assert "10°N 10°W" in output and saved.with_suffix(".png").exists()
     assert pd.read_csv(saved).model[0] == xr.load_dataset(tmp_path / "results" / "selection.nc").model_aicc.sel(
         lat=10, lon=-10

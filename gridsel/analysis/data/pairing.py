@@ -1,5 +1,6 @@
 """Which value of each predictor goes with each year of the predictand."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -14,7 +15,7 @@ from gridsel.analysis.data.predictors import BestRegion, Concurrent, EOFs, Scree
 from gridsel.analysis.data.timeline import month_numbers, season_months
 from gridsel.errors import GridselError, whole_number
 from gridsel.geography import area_weights
-from gridsel.months import describe
+from gridsel.months import Season, describe
 
 Predictors: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame
 
@@ -95,7 +96,7 @@ def checked_predictand(predictand: xr.DataArray, dim: str) -> tuple[xr.DataArray
 def named(predictors: Predictors) -> dict[str, Any]:
     if not isinstance(predictors, Mapping | pd.DataFrame):
         raise GridselError('Give the predictors by name: {"nino34": nino, "trend": gridsel.Trend()}, or as a Dataset.')
-    return {str(name): predictors[name] for name in predictors}
+    return {str(name): predictors[name] for name in predictors if name not in ("season_start", "season_end")}
 
 
 def pair(predictand: xr.DataArray, predictors: Predictors, dim: str = "year") -> Paired:
@@ -190,6 +191,17 @@ def on_years_of(
     data = _labelled(name, predictor.data if concurrent else predictor, predictand)
     target, own = season_months(predictand), season_months(data)
     months = None
+    if own and data.attrs.get("season", dated := str(Season.spanning(own[0][0], own[1][0]))) != dated:
+        raise GridselError(
+            f"Predictor {name} is of {data.attrs['season']}, but carries the dates of {dated}. A Dataset has one "
+            "set of dates for all its variables, so give predictors of different seasons in a dict."
+        )
+    if own and not target:
+        warnings.warn(
+            f"The predictand has no dates, so {name} is paired by label, and may come after it. "
+            "gridsel.seasonal(predictand, season) gives it dates.",
+            stacklevel=2,
+        )
     if target is None or own is None:
         wanted, held = predictand[dim].values, data[dim].values
         if (dim not in data.coords or dim not in predictand.coords) and len(held) != len(wanted):
@@ -208,12 +220,14 @@ def on_years_of(
 
     def sentence(t: int) -> str:
         if target is None or own is None:
-            return f"paired by {dim}"
-        source = describe(wanted[t] - length, wanted[t])
+            return f"paired by {dim}, without dates"
+        source, wanted_months = describe(wanted[t] - length, wanted[t]), describe(target[0][t], target[1][t])
         if issued is not None:
-            source = f"the forecast issued in {describe(issued[places[t]], issued[places[t]])} for {source}"
+            source = f"the forecast issued in {describe(issued[places[t]], issued[places[t]])}" + f" for {source}" * (
+                source != wanted_months
+            )
         verb = "is paired, not as a forecast, with" if concurrent else "predicts"
-        return f"{source} {verb} {describe(target[0][t], target[1][t])}"
+        return f"{source} {verb} {wanted_months}"
 
     data = data.drop_vars([coord for coord in data.coords if dim in data[coord].dims]).transpose(dim, ...)
     if not np.array_equal(places, np.arange(len(held))):
@@ -248,6 +262,10 @@ def _labelled(name: str, predictor: Any, predictand: xr.DataArray) -> xr.DataArr
         labelled = (dim in predictand.coords and not isinstance(predictor.index, pd.RangeIndex)) or predictor.index[
             0
         ] != 0
+        if isinstance(predictor.index, pd.DatetimeIndex) and predictand[dim].dtype.kind != "M":
+            raise GridselError(
+                f"Predictor {name} has dates for labels. Reduce it with gridsel.seasonal(series.to_xarray(), season)."
+            )
         predictor = xr.DataArray(predictor.rename_axis(dim)) if labelled else predictor.to_numpy()
     if isinstance(predictor, np.ndarray | list | tuple) and np.ndim(predictor) == 1:
         predictor = xr.DataArray(predictor, dims=[dim])

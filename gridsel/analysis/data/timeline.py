@@ -44,7 +44,17 @@ def season_months(data: xr.DataArray | xr.Dataset) -> tuple[np.ndarray, np.ndarr
     """The first and last month number of each season, if the data carry their dates."""
     if "season_start" not in data.coords or "season_end" not in data.coords:
         return None
-    return month_numbers(data["season_start"]), month_numbers(data["season_end"])
+    first, last = month_numbers(data["season_start"]), month_numbers(data["season_end"])
+    undated = first < -(2**40)
+    if undated.all():
+        return None
+    if undated.any():
+        # Years added by reindexing have no dates, but their labels say what those would be.
+        years, known = data[data["season_start"].dims[0]].values, np.argmin(undated)
+        first, last = (
+            np.where(undated, months[known] + 12 * (years - years[known]), months) for months in (first, last)
+        )
+    return first, last
 
 
 def steps_per_day(time: xr.DataArray) -> float:

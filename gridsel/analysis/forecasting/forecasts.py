@@ -93,6 +93,13 @@ def forecast(
     )
 
 
+def cautions(issued: xr.Dataset) -> list[str]:
+    """Which predictors of a forecast lie outside their training range, in words."""
+    outside, fitted = int(issued["extrapolated"].sum()), int((issued["model"] >= 0).sum())
+    local = [f"a local predictor is outside its training range at {outside:,} of {fitted:,} cells"] * bool(outside)
+    return [*filter(None, issued.attrs["warnings"].split("\n")), *local]
+
+
 def _through(predictand: xr.DataArray, year: int | None, dim: str) -> xr.DataArray:
     """The predictand's years before `year`, and then that year, with its dates but no values."""
     predictand, years = checked_predictand(predictand, dim)
@@ -190,9 +197,10 @@ class _Request:
 def _explanations(paired: Paired, procedure: Procedure) -> dict[str, Output]:
     scale = procedure.transform or procedure.selector.family.is_count
     units = {} if scale else {"units": paired.predictand.attrs.get("units") or "1"}
+    own = f"{procedure.transform} of the predictand" if procedure.transform else "linear predictor"
     outputs = {}
     for name, word in zip(paired.names, identifiers(paired.names), strict=True):
-        meaning = f"Contribution of {name} to the {'regression, on its own scale' if scale else 'mean'}"
+        meaning = f"Contribution of {name} to the {own if scale else 'mean'}"
         outputs[f"contribution_{word}"] = Output(float, attrs={"long_name": meaning, **units})
         outputs[f"inclusion_{word}"] = Output(
             float, attrs={"long_name": f"Probability that the model holds {name}", "units": "1"}

@@ -170,13 +170,13 @@ class Procedure:
             if not pool:
                 distribution = Continuous(average.mixture(), mean, norm, own)
                 return Part(cells, distribution, average.likeliest, average.inclusion, lambda: average.effects(sample))
-            return Part(
-                cells,
-                Continuous(average.mixture(), mean + pool.common[-1] * deviation[cells], norm, own),
-                average.likeliest,
-                lambda: Average(sample.group(cells, group.alike), subsets, pool.plain_prior or pool.prior).inclusion(),
-                lambda: average.effects(rest) + pool.effects(sample.at(cells)) * deviation[cells],
+            # What a forecast says of its predictors is the cell's own evidence, without the common fit.
+            plain = (
+                Average(sample.group(cells, group.alike), subsets, pool.plain_prior) if pool.plain_prior else average
             )
+            distribution = Continuous(average.mixture(), mean + pool.common[-1] * deviation[cells], norm, own)
+            common = pool.effects(sample.at(cells)) * deviation[cells] if pool.plain_prior else 0
+            return Part(cells, distribution, plain.likeliest, plain.inclusion, lambda: average.effects(rest) + common)
 
         return status, map(part, rest.groups(status == Status.FITTED))
 

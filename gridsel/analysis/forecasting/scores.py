@@ -105,6 +105,8 @@ def with_price(honest: xr.Dataset, once: xr.Dataset) -> xr.Dataset:
 
 def with_skill(forecast: xr.Dataset, skill: xr.Dataset) -> xr.Dataset:
     """A forecast with the MSSS and RPSS of its method's hindcasts, which its outlook map then shows."""
+    if any(skill.attrs.get(key) != forecast.attrs.get(key) for key in ("method", "predictors", "season")):
+        raise GridselError("The skill is not of the forecast's own method, predictors and season.")
     kept = [f"{name}{end}" for name in ("msss", "rpss") for end in ("", "_mean", "_low", "_high")]
     return forecast.assign(skill[kept].data_vars).assign_attrs(skill.attrs | forecast.attrs)
 

@@ -21,8 +21,8 @@ def verify(forecast: xr.Dataset, observations: xr.DataArray) -> xr.Dataset:
         observations: From `seasonal`, holding the forecast's year.
 
     Returns:
-        Maps of `observed`, `category` (0 below, 1 normal, 2 above), `error`, `rps` and `prob_observed`; and over
-        the area, `rpss`, `msss`, `hit_rate` and each interval's `coverage_<level>`.
+        Maps of `observed`, `likeliest` and `category` (0 below, 1 normal, 2 above), `error`, `rps` and
+        `prob_observed`; and over the area, `rpss`, `msss`, `hit_rate` and each interval's `coverage_<level>`.
     """
     if "prob_below" not in forecast or "target" not in forecast.attrs:
         raise GridselError("This is not a forecast of gridsel. Give the file forecast.nc.")
@@ -37,6 +37,7 @@ def verify(forecast: xr.Dataset, observations: xr.DataArray) -> xr.Dataset:
     error = mean.values - observed
     if np.isnan(error).all():
         raise GridselError(f"{origin(observations)} has no value for {forecast.attrs['target']} at any forecast cell.")
+    _refuse_other_scale(forecast, observed, origin(observations))
     area = area_weights(forecast).variable.set_dims(dict(mean.sizes)).values
 
     def over_area(values: np.ndarray) -> float:
@@ -48,6 +49,11 @@ def verify(forecast: xr.Dataset, observations: xr.DataArray) -> xr.Dataset:
     found = {
         "observed": (observed, "Observed", units),
         "category": (category, "Observed third: 0 lowest, 1 middle, 2 highest", "1"),
+        "likeliest": (
+            np.nan_to_num(chances).argmax(axis=0) + 0 * chances[0],
+            "Third that was forecast as likeliest",
+            "1",
+        ),
         "error": (error, "Forecast mean less the observation", units),
         "rps": (rps, "Ranked probability score", "1"),
         "prob_observed": (given, "Probability given to the observed third", "1"),
@@ -73,8 +79,20 @@ def verify(forecast: xr.Dataset, observations: xr.DataArray) -> xr.Dataset:
     return xr.Dataset(variables, mean.coords, forecast.attrs)
 
 
+def _refuse_other_scale(forecast: xr.Dataset, observed: np.ndarray, name: str) -> None:
+    width = (forecast["threshold_high"] - forecast["threshold_low"]).values
+    away = np.abs(observed - forecast["climatology"].values)[np.isfinite(observed) & (width > 0)]
+    # The middle third is nearly one standard deviation wide, so this is no season that could happen.
+    if len(away) > 2 and np.mean(away > 10 * width[np.isfinite(observed) & (width > 0)]) > 0.5:
+        raise GridselError(
+            f"{name} lies far outside the forecast's climatology. It has other units, or one of the two is an anomaly."
+        )
+
+
 def _observed(forecast: xr.Dataset, observations: xr.DataArray) -> np.ndarray:
     attrs, name = forecast.attrs, origin(observations)
+    if "issued" in observations.coords:
+        raise GridselError(f"{name} holds a model's forecasts, not observations.")
     if "year" not in observations.coords or attrs["year"] not in observations["year"]:
         raise GridselError(f"{name} does not hold all of {attrs['target']} yet.")
     observed = observations.sel(year=attrs["year"]) if "year" in observations.dims else observations
@@ -85,4 +103,8 @@ def _observed(forecast: xr.Dataset, observations: xr.DataArray) -> np.ndarray:
         raise GridselError(f"The forecast is in {attrs['predictand_units']}, but {name} gives {units}.")
     if "station" in observed.indexes and "station" in forecast.indexes:
         observed = observed.reindex(station=forecast["station"].values)
-    return on_cells_of(observed, forecast["mean"], None, name).transpose(*forecast["mean"].dims).values.astype(float)
+    try:
+        observed = on_cells_of(observed, forecast["mean"], None, name)
+    except GridselError:
+        raise GridselError(f"{name} is not on the forecast's grid or stations.") from None
+    return observed.transpose(*forecast["mean"].dims).values.astype(float)

@@ -71,6 +71,8 @@ def hindcast_folds(
         raise unknown("scheme", scheme, SCHEMES)
     years, half = paired.years, odd_window("leave_out", leave_out) // 2
     first = whole_number("initial_years", initial_years, 3) if scheme == "past" else 0
+    if scheme == "cv" and leave_out > max(len(years) / 2, 5):
+        raise GridselError(f"leave_out is {leave_out}, which is more than half of the period's {len(years)} years.")
     folds = []
     for target in first + np.flatnonzero(paired.complete[first:]):
         year = years[target]

@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+import gridsel
 from gridsel.analysis.data.chunks import Output
 from gridsel.analysis.data.pairing import Paired
 from gridsel.analysis.selecting.status import Status
 from gridsel.errors import GridselError
+
+FORMAT_VERSION = 1
 
 
 def model_name(mask: int, names: Sequence[str]) -> str:
@@ -76,6 +79,8 @@ def result_attrs(paired: Paired) -> dict[str, Any]:
     """What every result says about its inputs."""
     source = paired.predictand.attrs
     return {
+        "gridsel_version": gridsel.__version__,
+        "format_version": FORMAT_VERSION,
         "predictand": str(source.get("long_name", paired.predictand.name or "predictand")),
         "predictand_units": str(source.get("units", "")),
         "season": str(source.get("season", "")),
