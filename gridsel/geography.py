@@ -67,17 +67,42 @@ def western_edge(lon: np.ndarray) -> float:
     return float(ordered[np.argmax(np.diff(ordered, prepend=ordered[-1] - 360))])
 
 
+def unbroken(lon: np.ndarray) -> np.ndarray:
+    """The longitudes as they run east from their western edge."""
+    west = western_edge(lon)
+    return west + (lon.astype(float) - west + 1e-4) % 360 - 1e-4
+
+
 def nearest_cells(data: Labelled, lat: np.ndarray, lon: np.ndarray) -> tuple[dict[Any, np.ndarray], np.ndarray]:
     """For each point, the nearest cell's index along each dimension, and whether the point lies in that cell."""
+    own_lat, own_lon = positions(data)
+    if own_lat.dims != own_lon.dims:
+        east = unbroken(own_lon.values)
+        start = cell_edges(np.sort(east))[0]
+        row, column = _bins(own_lat.values, lat), _bins(east, start + (lon - start) % 360)
+        return {own_lat.dims[0]: row.clip(0), own_lon.dims[0]: column.clip(0)}, (row >= 0) & (column >= 0)
     from scipy.spatial import KDTree
 
-    cell_lat, cell_lon = xr.broadcast(*positions(data))
-    centres = np.nan_to_num(unit_vectors(cell_lat.values, cell_lon.values), nan=9.0)
-    distance, flat = KDTree(centres.reshape(-1, 3), balanced_tree=False).query(unit_vectors(lat, lon))
-    index = np.unravel_index(flat, cell_lat.shape)
-    steps = [np.gradient(centres, axis=axis) for axis, size in enumerate(cell_lat.shape) if size > 1]
-    reach = 0.5 * np.sqrt(np.sum(np.square(steps), axis=(0, -1)))[index] if steps else np.inf
-    return dict(zip(cell_lat.dims, index, strict=True)), distance <= 1.01 * reach
+    centres, points = np.nan_to_num(unit_vectors(own_lat.values, own_lon.values), nan=9.0), unit_vectors(lat, lon)
+    index = np.unravel_index(KDTree(centres.reshape(-1, 3), balanced_tree=False).query(points)[1], own_lat.shape)
+    offset, inside = points - centres[index], np.ones(np.shape(lat), bool)
+    for axis in (axis for axis, size in enumerate(own_lat.shape) if size > 1 and own_lat.ndim == 2):
+        step = np.gradient(centres, axis=axis)[index]
+        # Half a step ends the grid. Within it, a skewed cell reaches further.
+        reach = np.where(index[axis] % (own_lat.shape[axis] - 1) == 0, 0.55, 1)
+        inside &= np.abs((offset * step).sum(axis=-1)) <= reach * (step * step).sum(axis=-1)
+    return dict(zip(own_lat.dims, index, strict=True)), inside & ((offset * offset).sum(axis=-1) < 1)
+
+
+def cell_edges(centres: np.ndarray) -> np.ndarray:
+    """Of ascending centres. A lone cell is taken to be a degree wide."""
+    first, last = np.diff(centres)[[0, -1]] if len(centres) > 1 else (1, 1)
+    return np.concatenate([[centres[0] - first / 2], (centres[1:] + centres[:-1]) / 2, [centres[-1] + last / 2]])
+
+
+def _bins(centres: np.ndarray, points: np.ndarray) -> np.ndarray:
+    order = np.argsort(centres)
+    return np.concatenate([[-1], order, [-1]])[np.searchsorted(cell_edges(centres[order]), points, side="right")]
 
 
 @cache

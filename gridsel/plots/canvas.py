@@ -14,7 +14,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
-from gridsel.geography import is_stations, nearest_cells, outlines, positions, western_edge
+from gridsel.geography import cell_edges, is_stations, nearest_cells, outlines, positions, unbroken
 from gridsel.plots.style import DPI, INK
 
 _PIXELS = 1400
@@ -26,25 +26,21 @@ class Canvas:
         lat, lon = positions(result)
         self.dims = tuple(dict.fromkeys((*lat.dims, *lon.dims)))
         self.has_dots = is_stations(result) or min(lat.size, lon.size) == 1
-        self._west = western_edge(lon.values)
-        self._frame(lat.values, self._eastward(lon.values), lat.ndim == 1 and not self.has_dots)
+        self._frame(lat.values, unbroken(lon.values), lat.ndim == 1 and not self.has_dots)
         if self.has_dots:
             points = xr.broadcast(lat, lon)
             self._dots = self._project(points[1].values.ravel(), points[0].values.ravel())
         else:
-            self._lookup = self._cells_of_pixels(result, lat.values, lon.values)
+            self._lookup = self._cells_of_pixels(result, lat.ndim)
         land, borders = outlines()
         self._lines = [(self._segments(land.boundary), 0.55, INK), (self._segments(borders), 0.3, "#555555")]
         if boundaries := boundaries or result.attrs.get("boundaries"):
             self._lines = [(self._segments(shapely.from_wkt(boundaries)), 0.6, INK)]
 
-    def _eastward(self, lon: np.ndarray) -> np.ndarray:
-        return self._west + (lon.astype(float) - self._west + 1e-4) % 360 - 1e-4
-
     def _frame(self, lat: np.ndarray, lon: np.ndarray, regular: bool) -> None:
         """Set the projection, the extent in it, and the map's height over its width."""
         if regular:
-            (south, north), (west, east) = (_edges(np.unique(values))[[0, -1]] for values in (lat, lon))
+            (south, north), (west, east) = (cell_edges(np.unique(values))[[0, -1]] for values in (lat, lon))
         else:
             margin = max(np.nanmax(lat) - np.nanmin(lat), np.nanmax(lon) - np.nanmin(lon))
             margin = max(0.12 * margin, 1.0) if self.has_dots else 0.02 * margin
@@ -78,10 +74,10 @@ class Canvas:
             return np.column_stack([(lon - self._centre + 180) % 360 - 180, lat])
         return self.projection.transform_points(ccrs.PlateCarree(), lon, lat)[:, :2]
 
-    def _cells_of_pixels(self, result: xr.Dataset, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+    def _cells_of_pixels(self, result: xr.Dataset, coarser: int) -> np.ndarray:
         """The flat index of the cell under each pixel, or -1."""
         left, right, bottom, top = self.extent
-        columns = int(_PIXELS / max(1, 1.4 * self.shape) / lat.ndim)
+        columns = int(_PIXELS / max(1, 1.4 * self.shape) / coarser)
         counts = (left, right, columns), (bottom, top, max(int(columns * self.shape), 2))
         x, y = np.meshgrid(*(np.linspace(a, b, 2 * n + 1)[1::2] for a, b, n in counts))
         if self.has_ticks:
@@ -90,13 +86,9 @@ class Canvas:
             at_lon, at_lat, _ = np.moveaxis(ccrs.PlateCarree().transform_points(self.projection, x, y), -1, 0)
         on_earth = np.isfinite(at_lon) & np.isfinite(at_lat)
         at_lon, at_lat = np.where(on_earth, at_lon, 0), np.where(on_earth, at_lat, 0)
-        if lat.ndim == 2:
-            index, inside = nearest_cells(result, at_lat, at_lon)
-            return np.where(inside & on_earth, np.ravel_multi_index([index[dim] for dim in self.dims], lat.shape), -1)
-        east = self._eastward(lon)
-        start = _edges(np.sort(east))[0]
-        row, column = _bins(lat, at_lat), _bins(east, start + (at_lon - start) % 360)
-        return np.where(on_earth & (row >= 0) & (column >= 0), row * len(lon) + column, -1)
+        index, inside = nearest_cells(result, at_lat, at_lon)
+        flat = np.ravel_multi_index([index[dim] for dim in self.dims], [result.sizes[dim] for dim in self.dims])
+        return np.where(inside & on_earth, flat, -1)
 
     def _segments(self, lines: Any) -> list[np.ndarray]:
         """Lines in the map's coordinates, as one path broken at its seam and wherever it is out of sight."""
@@ -154,25 +146,13 @@ class Canvas:
     def _ticks(axis: Any, low: float, high: float, room: float, centre: float, sides: str, shown: bool) -> None:
         if shown:
             steps = [1, 2, 3, 6, 10] if high - low > 100 else [1, 2, 5, 10]
-            ticks = np.array(MaxNLocator(max(2, int(room)), steps=steps).tick_values(low, high))
             # A label at the very edge would run into that of the next map.
             margin = (high - low) * (0.25 / max(room, 1) if sides == "WE" else 0)
-            ticks = ticks[(ticks >= low + margin) & (ticks <= high - margin)]
+            low, high = low + margin, high - margin
+            ticks = np.array(
+                MaxNLocator(max(2, int(room)), steps=steps, min_n_ticks=1 + (room > 2.5)).tick_values(low, high)
+            )
+            ticks = ticks[(ticks >= low) & (ticks <= high)]
             degrees = np.round((ticks + 180) % 360 - 180, 6)
             axis.set_visible(True)
             axis.set_ticks(ticks - centre, [f"{abs(d):g}°{sides[int(d > 0)] if d % 180 else ''}" for d in degrees])
-
-
-def _edges(centres: np.ndarray) -> np.ndarray:
-    return np.concatenate(
-        [
-            [1.5 * centres[0] - 0.5 * centres[1]],
-            (centres[1:] + centres[:-1]) / 2,
-            [1.5 * centres[-1] - 0.5 * centres[-2]],
-        ]
-    )
-
-
-def _bins(centres: np.ndarray, points: np.ndarray) -> np.ndarray:
-    order = np.argsort(centres)
-    return np.concatenate([[-1], order, [-1]])[np.searchsorted(_edges(centres[order]), points, side="right")]

@@ -106,7 +106,7 @@ class Sheet:
         self._columns = count if in_a_row or (count == 3 and canvas.shape > 0.45) else self._columns
         rows = -(-count // self._columns)
         self.map_width = min(widest / self._columns - 0.12, 7.0, (5.0 if rows == 1 else 9.5 / rows) / canvas.shape)
-        self._heading = 0.0 if count == 1 else 0.24 if self.map_width > 2.3 else 0.36
+        self._heading = 0.0 if count == 1 else 0.24 if self.map_width > (3.6 if count < 4 else 2.3) else 0.36
         self._row = self.map_width * canvas.shape + self._heading + 0.08
         across = self._columns * (self.map_width + 0.12) - 0.12
         width = max(across + (0.85 if canvas.has_ticks else 0.4), 9.0 if in_a_row and count > 1 else 5.6)

@@ -54,7 +54,7 @@ def skill_maps(skill: xr.Dataset, names: tuple[str, ...] = ("msss", "rpss"), can
 def plain_map(skill: xr.Dataset, name: str, canvas: Canvas | None = None) -> Figure:
     """ "rmse", "correlation" or "stability"."""
     scale = {"stability": _SHARE, "correlation": _CORRELATION}.get(name) or Scale.fitting(
-        skill[name], skill[name].attrs["units"]
+        skill[name], f"RMSE ({skill.attrs['predictand_units'] or 'no units'})"
     )
     title = MEANINGS.get(name, "How often folds choose the same model")
     return value_maps(
