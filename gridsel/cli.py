@@ -1,5 +1,6 @@
 """The gridsel command. Each command imports what it needs, so that --help is instant."""
 
+import gc
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,8 @@ class _Commands(click.Group):
 @click.version_option(gridsel.__version__, prog_name="gridsel")
 def main() -> None:
     """Exact predictor selection at every gridpoint, for seasonal forecasts."""
+    # The libraries hold many objects that never die, and the collector would go through them again and again.
+    gc.set_threshold(200_000)
 
 
 def _run_options(command: Callable[..., None]) -> Callable[..., None]:

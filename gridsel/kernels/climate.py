@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gridsel.kernels.compiler import kernel
-from gridsel.kernels.lanes import WIDTH, get, if_less, put
+from gridsel.kernels.lanes import WIDTH, bits_less, get, if_less, put
 from gridsel.kernels.sample import lane_array
 
 
@@ -23,11 +23,11 @@ class Record:
     def __init__(self, y: np.ndarray, years: np.ndarray) -> None:
         """y is (year, cell), with NaN in its gaps."""
         self._cells = y.shape[1]
-        padded = np.pad(y.T, ((0, -self._cells % WIDTH), (0, 0)))
+        padded = np.zeros((self._cells + -self._cells % WIDTH, len(y)))
+        padded[: self._cells] = y.T
         order = np.argsort(padded, axis=1)
         self._sorted = lane_array(2, len(padded) // WIDTH, len(y))
-        for out, values in zip(self._sorted, (np.take_along_axis(padded, order, 1), years[order]), strict=True):
-            out[:] = values.reshape(-1, WIDTH, len(y)).transpose(0, 2, 1)
+        _arrange(padded, years.astype(float), order, self._sorted)
 
     def without(self, first: float, last: float, observed: np.ndarray | float = np.nan) -> Climate:
         """Over the years before `first` and after `last`."""
@@ -39,36 +39,47 @@ class Record:
 
 
 @kernel
+def _arrange(y: np.ndarray, years: np.ndarray, order: np.ndarray, out: np.ndarray) -> None:
+    """Each cell's values in order, and their years. A gap gets the value 0 and no year, so no fold uses it."""
+    for cell in range(len(y)):
+        for t in range(len(years)):
+            value = y[cell, order[cell, t]]
+            out[0, cell // WIDTH, t, cell % WIDTH] = value if value == value else 0.0
+            out[1, cell // WIDTH, t, cell % WIDTH] = years[order[cell, t]] if value == value else np.nan
+
+
+@kernel
 def _climate(
     values: np.ndarray, years: np.ndarray, first: float, last: float, ranks: np.ndarray, found: np.ndarray
 ) -> None:
     """The CRPS of n values is mean |x - y| - sum (2 i - n + 1) x_i / n², with i counting the sorted values from 0."""
     for b in range(len(values)):
-        n, total, ranked = 0.0, 0.0, 0.0
+        n, total, ranked, distance, observed = 0.0, 0.0, 0.0, 0.0, get(found, 4, b)
         for t in range(len(ranks)):
-            value = get(values, b, t)
-            outside = if_less(get(years, b, t), first, 1.0, if_less(last, get(years, b, t), 1.0, 0.0))
-            use = if_less(value, np.inf, outside, 0.0)
-            put(if_less(0.0, use, n, np.inf), ranks, t)
-            value = if_less(0.0, use, value, 0.0)
-            total += value
-            ranked += value * n
+            value, year = get(values, b, t), get(years, b, t)
+            use = if_less(year, first, 1.0, if_less(last, year, 1.0, 0.0))
+            put(if_less(0.0, use, n, np.nan), ranks, t)
+            total += use * value
+            ranked += use * value * n
+            distance += use * if_less(value, observed, observed, value)
             n += use
-        observed, least, distance = get(found, 4, b), np.nan, 0.0
-        for t in range(len(ranks)):
-            value, rank = get(values, b, t), get(ranks, t)
-            least = if_less(rank, 0.5, value, least)
-            distance += if_less(rank, np.inf, if_less(value, observed, observed - value, value - observed), 0.0)
         put(total / n, found, 0, b)
-        put(least, found, 1, b)
-        put((distance - (2.0 * ranked - (n - 1.0) * total) / n) / n, found, 4, b)
-        for third in (1, 2):
-            place = third * (n - 1.0) / 3.0
-            before, after = np.nan, np.nan
-            for t in range(len(ranks)):
+        # |x - y| is 2 max(x, y) - x - y.
+        put((2.0 * distance - total - (2.0 * ranked - (n - 1.0) * total) / n) / n - observed, found, 4, b)
+        for third in range(3):
+            place, before, after = third * (n - 1.0) / 3.0, np.nan, np.nan
+            put(place, found, 1 + third, b)
+            lowest = np.inf
+            for lane in range(WIDTH):
+                whole = np.floor(found[1 + third, b, lane])
+                found[1 + third, b, lane] -= whole
+                lowest = min(lowest, whole)
+            passed = 0
+            # A value's rank is at most its row, so the search begins near its goal.
+            for t in range(max(int(lowest), 0), len(ranks)):
                 before = if_less(get(ranks, t), place + 0.1, get(values, b, t), before)
                 after = if_less(get(ranks, t), place + 0.9, get(values, b, t), after)
-            put(place, found, 1 + third, b)
-            for lane in range(WIDTH):
-                found[1 + third, b, lane] -= np.floor(found[1 + third, b, lane])
+                passed |= bits_less(place - 0.1, get(ranks, t))
+                if passed == 2**WIDTH - 1:
+                    break
             put(before + get(found, 1 + third, b) * (after - before), found, 1 + third, b)

@@ -153,24 +153,27 @@ def _condense(
     cells = len(dof)
     between, within, spent = np.zeros(cells), np.zeros(cells), np.zeros(cells)
     for m in range(len(weight)):
-        w, centre, width = weight[m], location[m], scale[m]
+        w, centre, width, own = weight[m], location[m], scale[m], float(used[m])
         for c in range(cells):
             between[c] += w[c] * (centre[c] - mean[c]) ** 2
+        for c in range(cells):
             within[c] += w[c] * width[c] ** 2
-            spent[c] += w[c] * used[m]
+        for c in range(cells if own else 0):
+            spent[c] += w[c] * own
     # Eight bins of location for each of four of scale, in steps of the locations' spread and of a tenth in variance.
     per_location, per_scale = 1.0 / np.sqrt(between + 1e-12 * within), 10.0 / within
-    sums, bins = np.zeros((cells, _BINS, 3)), np.empty(cells, np.uint64)
+    sums, bins = np.zeros((cells, _BINS, 3)), np.empty(cells, np.uint32)
     for m in range(len(weight)):
         w, centre, width = weight[m], location[m], scale[m]
         for c in range(cells):
             across, up = (centre[c] - mean[c]) * per_location[c] + 4.0, width[c] ** 2 * per_scale[c] - 8.0
             bins[c] = 4 * int(min(across if across > 0.0 else 0.0, 7.0)) + int(min(up if up > 0.0 else 0.0, 3.0))
         for c in range(cells):
-            anomaly = centre[c] - mean[c]
-            sums[c, bins[c], 0] += w[c]
-            sums[c, bins[c], 1] += w[c] * anomaly
-            sums[c, bins[c], 2] += w[c] * (anomaly * anomaly + width[c] * width[c])
+            k, share, anomaly = bins[c], w[c], centre[c] - mean[c]
+            square = anomaly * anomaly + width[c] * width[c]
+            sums[c, k, 0] += share
+            sums[c, k, 1] += share * anomaly
+            sums[c, k, 2] += share * square
     merged, left = np.empty((3, _BINS, cells)), dof.copy()
     for c in range(cells):
         left[c] = max(dof[c] - int(spent[c] + 0.5), 1) if spent[c] < np.inf else dof[c]

@@ -79,12 +79,19 @@ class Table(NamedTuple):
 
 def subset_table(group: Group, subsets: Subsets) -> Table:
     """Its cells are padded to whole blocks."""
+    return Table(*_table(group, subsets, 3))
+
+
+def subset_errors(group: Group, subsets: Subsets) -> np.ndarray:
+    """That table's error sums alone, which take half the time."""
+    return _table(group, subsets, 1)[0]
+
+
+def _table(group: Group, subsets: Subsets, parts: int) -> list[np.ndarray]:
     blocks, rows, _ = group.blocks.y.shape
-    table = Table(*lane_array(3, len(subsets.walk.masks), blocks))
-    _tabulate(
-        group.blocks, subsets.walk, np.arange(rows), _stack(group, subsets), lane_array(2, subsets.most + 1), table
-    )
-    return Table(*(part[subsets.forced :].reshape(len(subsets), -1) for part in table))
+    table, path = lane_array(parts, len(subsets.walk.masks), blocks), lane_array(2, subsets.most + 1)
+    _tabulate(group.blocks, subsets.walk, np.arange(rows), _stack(group, subsets), path, table)
+    return [part[subsets.forced :].reshape(len(subsets), -1) for part in table]
 
 
 def weighted_predictions(group: Group, subsets: Subsets, weights: np.ndarray) -> np.ndarray:
@@ -214,7 +221,7 @@ def _choose(
 
 
 @kernel
-def _tabulate(blocks: Blocks, walk: Walk, rows: np.ndarray, stack: _Stack, path: np.ndarray, table: Table) -> None:
+def _tabulate(blocks: Blocks, walk: Walk, rows: np.ndarray, stack: _Stack, path: np.ndarray, table: np.ndarray) -> None:
     """`path` holds the error sum and the leverage at each level."""
     train, last = blocks.years, len(rows) - 1
     for b in range(len(blocks.y)):
@@ -231,11 +238,12 @@ def _tabulate(blocks: Blocks, walk: Walk, rows: np.ndarray, stack: _Stack, path:
                 if j and size < len(stack.e) - 1:
                     _carry(stack, size, j, inverse, train, len(rows))
             put(sse, path, 0, size)
-            put(leverage, path, 1, size)
-            put(miss, stack.e, size, last)
-            put(if_less(sse, EXACT, EXACT, sse), table.sse, node, b)
-            put(0.0 - miss, table.prediction, node, b)
-            put(leverage, table.leverage, node, b)
+            put(if_less(sse, EXACT, EXACT, sse), table, 0, node, b)
+            if len(table) > 1:
+                put(leverage, path, 1, size)
+                put(miss, stack.e, size, last)
+                put(0.0 - miss, table, 1, node, b)
+                put(leverage, table, 2, node, b)
 
 
 @kernel
@@ -249,9 +257,14 @@ def _weigh(blocks: Blocks, walk: Walk, rows: np.ndarray, stack: _Stack, weights:
             size, j = walk.size[node], walk.added[node]
             inverse, slope = _pivot(stack, size, j)
             weight = get(weights, node - forced, b) if node >= forced else 0.0
+            is_parent = j > 0 and size < len(stack.e) - 1
+            # A subset without full rank has no weight, and must not spread its NaN.
+            slope = if_less(slope, np.inf, slope, 0.0)
+            inverse = if_less(inverse, np.inf, inverse, 0.0)
             for r in range(train, len(rows)):
                 miss = get(stack.e, size - 1, r) - slope * get(stack.x, size - 1, j, r)
-                put(miss, stack.e, size, r)
-                put(get(sums, b, r - train) - if_less(0.0, weight, weight * miss, 0.0), sums, b, r - train)
-            if j and size < len(stack.e) - 1:
+                put(get(sums, b, r - train) - weight * miss, sums, b, r - train)
+                if is_parent:
+                    put(miss, stack.e, size, r)
+            if is_parent:
                 _carry(stack, size, j, inverse, train, len(rows))

@@ -122,7 +122,7 @@ def lane_array(*shape: int) -> np.ndarray:
     """An unfilled array with a lane axis, aligned so that no vector straddles two cache lines."""
     size = WIDTH * prod(shape)
     memory = np.empty(size + 8)
-    start = -memory.ctypes.data % 64 // 8
+    start = -memory.__array_interface__["data"][0] % 64 // 8
     return memory[start : start + size].reshape(*shape, WIDTH)
 
 

@@ -126,7 +126,10 @@ class Canvas:
             )
         else:
             stride = max(1, int(self._lookup.shape[1] / (inches * DPI)))
-            pixels = colours[np.append(flat, -1)][self._lookup[::stride, ::stride]]
+            # As one word for each pixel, which is faster to look up than four bytes.
+            pixels = colours.view(np.uint32)[np.append(flat, -1), 0][self._lookup[::stride, ::stride], None].view(
+                np.uint8
+            )
             axes.imshow(pixels, extent=self.extent, origin="lower", interpolation="nearest", transform=self.projection)
         for segments, width, colour in self._lines:
             lines = LineCollection(

@@ -4,9 +4,11 @@ import json
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError
@@ -69,7 +71,16 @@ def save(result: xr.Dataset, name: str, prefix: str, draft: Callable[[str], Path
 
 
 def save_figure(figure: Any, path: Path) -> None:
-    figure.savefig(path, format="png", pil_kwargs={"compress_level": 3})
+    _encoder(figure, path)()
+
+
+def _encoder(figure: Any, path: Path) -> Callable[[], None]:
+    """Draws the figure, and returns the rest of saving it, which releases the GIL."""
+    from PIL import Image
+
+    figure.canvas.draw()
+    image = Image.fromarray(np.asarray(figure.canvas.buffer_rgba())).convert("RGB")
+    return partial(image.save, path, "png", dpi=(figure.dpi, figure.dpi), compress_level=3)
 
 
 def draw(folder: OutputFolder) -> None:
@@ -96,9 +107,13 @@ def draw(folder: OutputFolder) -> None:
             paths = {name: folder.path / place / f"{name}.nc" for name in TITLES}
             results = {name: files.enter_context(open_result(path)) for name, path in paths.items() if path.exists()}
             drawings |= {str(place / "figures" / f"{name}.png"): make for name, make in gallery(results).items()}
-        for done, (name, make) in enumerate(drawings.items()):
-            save_figure(make(), draft(name))
-            advance(done + 1, len(drawings))
+        with ThreadPoolExecutor(1) as pool:
+            saves = []
+            for name, make in drawings.items():
+                saves.append(pool.submit(_encoder(make(), draft(name))))
+                advance(len(saves), len(drawings))
+        for saving in saves:
+            saving.result()
 
 
 def files_written(folder: OutputFolder, names: list[str] | None = None) -> str:

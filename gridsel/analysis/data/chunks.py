@@ -1,9 +1,11 @@
 """Running a function of some cells over all cells, in tiles that fit the processor's cache and on dask's workers."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -38,6 +40,11 @@ class CellJob:
     width: int = 0  # values that the function holds for a cell, where that is more than its years
     totals: tuple[str, ...] = ()  # further results, which have no cell axis and are summed over all cells
 
+    def task_cells(self, shape: tuple[int, ...]) -> float:
+        """Enough work to outweigh dask's overhead; and a whole tile, which outweighs Python's, if there are many."""
+        cells, tile = prod(shape[1:]), _TILE_VALUES / max(self.width, shape[0])
+        return max(_TASK / self.cost, min(tile, cells / (2 * (os.cpu_count() or 1))), cells / _MOST_TASKS, 32)
+
     def empty(self, cells: int) -> dict[str, np.ndarray]:
         return {name: np.empty((*out.dims.values(), cells), out.dtype) for name, out in self.outputs.items()}
 
@@ -69,7 +76,7 @@ def map_cells(job: CellJob, paired: Paired, *extras: Any) -> xr.Dataset:
     """
     predictand = paired.predictand
     columns = [column.values.data for column in paired.columns.values()]
-    tasks = min(int(predictand[0].size * job.cost / _TASK), predictand[0].size // 32, _MOST_TASKS)
+    tasks = int(predictand[0].size // job.task_cells(predictand.shape))
     if not is_lazy(paired) and (tasks < 2 or _shares_memory()):
         arrays = _in_memory(job, predictand.data, *columns, *extras, count=len(columns), tasks=tasks)
     else:
@@ -125,9 +132,8 @@ def _lazily(job: CellJob, y: Any, columns: list[Any], extras: Sequence[Any]) -> 
 
     fields = [y, *(column for column in columns if column.ndim > 1)]
     lazy = dask.array.asarray(next((array for array in fields if isinstance(array, dask.array.Array)), y))
-    cells = int(np.prod(y.shape[1:]))
     values = len(y) * len(fields) + sum(int(np.prod(list(out.dims.values()))) for out in job.outputs.values())
-    most = min(_CHUNK_BYTES / (8 * values), max(_TASK / job.cost, cells / _MOST_TASKS, 32))
+    most = min(_CHUNK_BYTES / (8 * values), job.task_cells(y.shape))
     chunks = ((len(y),), *_split(lazy.chunks[1:], most))
     axes = tuple(range(y.ndim))
     arguments: list[Any] = [job, None]

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gridsel.kernels.mixture import Mixture
-from gridsel.kernels.residuals import subset_table, weighted_predictions
+from gridsel.kernels.residuals import subset_errors, subset_table, weighted_predictions
 from gridsel.kernels.sample import Group, Sample
 from gridsel.kernels.subsets import Subsets
 from gridsel.kernels.weights import criterion_weights, g_prior_weights, heaviest, to_components
@@ -28,21 +28,31 @@ class Prior:
 
 
 class Average:
-    """All subsets at the cells of one group. `rule` is a prior, or a criterion's terms as `Selector` has them."""
+    """All subsets at the cells of one group. `rule` is a prior, or a criterion's terms as `Selector` has them.
 
-    def __init__(self, group: Group, subsets: Subsets, rule: Prior | np.ndarray) -> None:
+    One that never `predicts` gives only its weights, and what follows from them.
+    """
+
+    def __init__(self, group: Group, subsets: Subsets, rule: Prior | np.ndarray, predicts: bool = True) -> None:
         self._group, self._subsets, self._rule = group, subsets, rule
-        self._table = subset_table(group, subsets)
+        self._table = subset_table(group, subsets) if predicts else None
+        sse = self._table.sse if self._table else subset_errors(group, subsets)
         if isinstance(rule, Prior):
-            self._weights = rule.weights(self._table.sse, subsets, group.n)
+            self._weights = rule.weights(sse, subsets, group.n)
         else:
-            self._weights = criterion_weights(self._table.sse, subsets.sizes, group.n, rule)
+            self._weights = criterion_weights(sse, subsets.sizes, group.n, rule)
         self.weights = self._weights[:, : len(group.n)]
 
     @cached_property
     def _components(self) -> tuple[np.ndarray, ...]:
+        assert self._table
         g = self._rule.g if isinstance(self._rule, Prior) else None
         return to_components(self._table, self._subsets.sizes, self._group.n, g, _TRUST)
+
+    @cached_property
+    def _shrunk(self) -> np.ndarray:
+        """Each model's weight times its shrinkage, in the latter's place."""
+        return np.multiply(self._weights, self._components[0], out=self._components[0])
 
     def mixture(self) -> Mixture:
         used = self._subsets.sizes * (not isinstance(self._rule, Prior))
@@ -67,5 +77,5 @@ class Average:
         local[sample.slot[held], held - k] += steps[held]
         anomalies = (sample.anomalies() / steps)[:, cells]
         stepped = replace(sample, shared=shared, local=local).group(cells, self._group.alike)
-        means = weighted_predictions(stepped, self._subsets, self._weights * self._components[0])
+        means = weighted_predictions(stepped, self._subsets, self._shrunk)
         return (means[1:] - means[0]) * anomalies * sample.moments[2][cells]

@@ -8,9 +8,9 @@ import numpy as np
 from gridsel.analysis.forecasting.transforms import Transform
 from gridsel.kernels.mixture import Mixture
 
-# Integrals take three Gauss-Legendre nodes between each pair of these multiples of the spread.
+# Integrals take two Gauss-Legendre nodes between each pair of these multiples of the spread.
 _EDGES = np.array([-9, -5.5, -3.5, -2.2, -1.3, -0.6, 0, 0.6, 1.3, 2.2, 3.5, 5.5, 9])[:, None]
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(2)
 
 
 class Distribution(Protocol):
@@ -81,5 +81,6 @@ class Continuous:
             return self.unit * self.mixture.crps(z, self.mixture.cdf(z[None])[0])
         edges = self._edges
         inside = observed.clip(edges[0], edges[-1])
-        nodes, weights, cdf = self._nodes(np.sort(np.vstack([edges, inside]), axis=0))
-        return (weights * (cdf - (nodes > inside)) ** 2).sum(axis=0) + np.abs(observed - inside)
+        # The observation joins the edges, in its place, since the integrand jumps there.
+        nodes, weights, cdf = self._nodes(np.vstack([edges[0], inside.clip(edges[:-1], edges[1:]), edges[-1]]))
+        return np.einsum("pc,pc->c", weights, np.square(cdf - (nodes > inside))) + np.abs(observed - inside)

@@ -63,8 +63,7 @@ def hindcast(
     outputs = {name: replace(output, dims={dim: len(paired.years)}) for name, output in outputs.items()}
     once = Design.of(paired) if select_once else None
     function = partial(_hindcast_cells, procedure, folds, once, paired.years, list(outputs))
-    # Tasks are made long, as each pays Python's overhead once for every fold.
-    job = CellJob(function, outputs, procedure.cost * len(folds) / 4, procedure.width)
+    job = CellJob(function, outputs, procedure.cost * len(folds), procedure.width)
     settings = {"leave_out": leave_out} if scheme == "cv" else {"initial_years": initial_years}
     if procedure.selector.family.trials is not None:
         paired = replace(

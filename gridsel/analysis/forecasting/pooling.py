@@ -12,7 +12,7 @@ import xarray as xr
 
 from gridsel.analysis.forecasting.averaging import Average, Prior
 from gridsel.geography import area_weights, position_names, positions
-from gridsel.kernels.residuals import subset_table
+from gridsel.kernels.residuals import subset_errors
 from gridsel.kernels.sample import Sample
 from gridsel.kernels.subsets import Subsets
 from gridsel.kernels.weights import mean_explained
@@ -127,7 +127,7 @@ def _independent_cells(y: np.ndarray, area: np.ndarray) -> float:
 
 def _learn_prior(sample: Sample, area: np.ndarray, subsets: Subsets, start: Prior) -> Prior:
     count, prior = _independent_cells(sample.y, area), start
-    tables = [(group, subset_table(group, subsets).sse) for group in sample.groups(sample.moments[2] > 0)]
+    tables = [(group, subset_errors(group, subsets)) for group in sample.groups(sample.moments[2] > 0)]
     for _ in range(_STEPS):
         use, explained = np.zeros(len(subsets)), 0.0
         for group, sse in tables:

@@ -172,7 +172,9 @@ class Procedure:
                 return Part(cells, distribution, average.likeliest, average.inclusion, lambda: average.effects(sample))
             # What a forecast says of its predictors is the cell's own evidence, without the common fit.
             plain = (
-                Average(sample.group(cells, group.alike), subsets, pool.plain_prior) if pool.plain_prior else average
+                Average(sample.group(cells, group.alike), subsets, pool.plain_prior, False)
+                if pool.plain_prior
+                else average
             )
             distribution = Continuous(average.mixture(), mean + pool.common[-1] * deviation[cells], norm, own)
             common = pool.effects(sample.at(cells)) * deviation[cells] if pool.plain_prior else 0

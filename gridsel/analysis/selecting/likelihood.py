@@ -8,7 +8,7 @@ import numpy as np
 from gridsel.analysis.selecting.families import Family, gaussian_loglik
 from gridsel.analysis.selecting.methods import METHODS
 from gridsel.kernels.glm import NO_RANK
-from gridsel.kernels.residuals import subset_table
+from gridsel.kernels.residuals import subset_errors
 from gridsel.kernels.sample import Group, Sample
 from gridsel.kernels.subsets import Subsets
 from gridsel.kernels.tolerances import TIE
@@ -30,7 +30,7 @@ class Likelihoods:
         if self.family.is_count:
             fit = self.family.fit(self.sample, np.tile(masks, len(cells)), np.repeat(cells, len(masks)))
             return fit.loglik.reshape(len(cells), -1).T, fit.failure.reshape(len(cells), -1).T
-        sse = subset_table(self.group, self.subsets).sse[:, : len(n)] * self.sample.moments[2][cells] ** 2
+        sse = subset_errors(self.group, self.subsets)[:, : len(n)] * self.sample.moments[2][cells] ** 2
         loglik = np.where(n > self.subsets.sizes[:, None] + 1, gaussian_loglik(sse, n), np.nan)
         return loglik, np.where(np.isnan(loglik), NO_RANK, 0)
 

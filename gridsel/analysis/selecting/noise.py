@@ -63,7 +63,7 @@ def noise_test(
     area = area_weights(paired.predictand).variable.set_dims(dict(paired.predictand.sizes))
     carrying = replace(paired, columns={**paired.columns, "\0area": Column(area, paired.complete, str)})
     outputs = {"p": Output(float, {"method": len(names)})}
-    # Tasks are made long, as each pays Python's overhead once for every surrogate.
+    # Short tasks would each pay Python's overhead once for every surrogate.
     job = CellJob(
         _NoiseCells(selector, Design.of(paired), phases),
         outputs,
