@@ -151,6 +151,12 @@ def test_one_series_a_dataset_of_predictors_and_another_dimension():
     assert maps.model_loo.shape == () and maps.model_loo == expected
 
 
+def test_many_redundant_predictors_are_refused_by_name():
+    x, y = regression(n=60, count=12)
+    with pytest.raises(gridsel.GridselError, match=r"x13, .*x22 are combinations"):
+        gridsel.select(*labelled(np.column_stack([x, x[:, :-2] + x[:, 1:-1]]), y), "bic")
+
+
 @pytest.mark.parametrize(
     ("count", "options", "message"),
     [

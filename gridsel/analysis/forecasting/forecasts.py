@@ -106,6 +106,8 @@ def _through(predictand: xr.DataArray, year: int | None, dim: str) -> xr.DataArr
     year = int(years[-1]) + 1 if year is None else whole_number("year", year, 0)
     if year <= years[0]:
         raise GridselError(f"A forecast of {year} needs earlier years, but the predictand begins in {years[0]}.")
+    if predictand[dim].dtype.kind not in "fiu":
+        raise GridselError(f"A forecast needs years as the labels of '{dim}'. gridsel.seasonal gives them.")
     dates, labels = season_months(predictand), np.append(years[years < year], year)
     kept = [name for name, coord in predictand.coords.items() if dim in coord.dims and name != "trials"]
     known = predictand.drop_vars(kept).assign_coords({dim: years})[years < year]
@@ -139,6 +141,8 @@ def _check_target(paired: Paired) -> list[str]:
 
 
 def _base_years(years: np.ndarray, base_period: tuple[int, int]) -> np.ndarray:
+    if np.shape(base_period) != (2,):
+        raise GridselError(f"base_period must be a first and a last year, not {base_period!r}.")
     first, last = (whole_number("base_period", year, 0) for year in base_period)
     if not years[0] <= first <= last - 2 <= years[-2] - 2:
         raise GridselError(
@@ -150,11 +154,18 @@ def _base_years(years: np.ndarray, base_period: tuple[int, int]) -> np.ndarray:
 
 def _numbers(name: str, given: Iterable[float] | float, limit: float | None = None) -> dict[str, float]:
     """The numbers, by a word for each that suits a variable's name."""
-    values = np.atleast_1d(np.asarray(given, float))
-    if not np.isfinite(values).all() or (limit and ((values <= 0) | (values >= limit)).any()):
+    values = np.atleast_1d(np.asarray(given))
+    if (
+        values.dtype.kind not in "fiu"
+        or not np.isfinite(values).all()
+        or (limit and ((values <= 0) | (values >= limit)).any())
+    ):
         raise GridselError(f"{name} must be numbers{f' between 0 and {limit}' if limit else ''}, not {given}.")
     shown = 100 * values if limit == 1 else values
-    words = [np.format_float_positional(round(v, 12), trim="-").replace("-", "minus_").replace(".", "_") for v in shown]
+    words = [
+        np.format_float_positional(round(v, 12), trim="-").replace("-", "minus_").replace(".", "_")
+        for v in shown.astype(float)
+    ]
     return dict(zip(words, values, strict=True))
 
 

@@ -21,8 +21,9 @@ from gridsel.analysis.forecasting.pooling import Pool, learn_pool, representativ
 from gridsel.analysis.forecasting.transforms import Transform, transform_name
 from gridsel.analysis.selecting.families import Family
 from gridsel.analysis.selecting.folds import Design, Fold
+from gridsel.analysis.selecting.limits import refuse_past
 from gridsel.analysis.selecting.methods import AVERAGES, MAX_ENUMERATED, METHODS, method_names
-from gridsel.analysis.selecting.selector import Selector, refuse_past
+from gridsel.analysis.selecting.selector import Selector
 from gridsel.analysis.selecting.status import Status
 from gridsel.errors import GridselError
 from gridsel.kernels.climate import Climate

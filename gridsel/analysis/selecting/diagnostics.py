@@ -14,9 +14,10 @@ from gridsel.analysis.selecting.families import Family
 from gridsel.analysis.selecting.fitted import fitted_series
 from gridsel.analysis.selecting.folds import Design
 from gridsel.analysis.selecting.likelihood import Likelihoods, akaike_weights
+from gridsel.analysis.selecting.limits import refuse_past
 from gridsel.analysis.selecting.methods import MAX_ENUMERATED, METHODS
 from gridsel.analysis.selecting.models import identifiers, model_attrs, result_attrs, status_attrs
-from gridsel.analysis.selecting.selector import Selector, refuse_past
+from gridsel.analysis.selecting.selector import Selector
 from gridsel.kernels.sample import Sample
 
 _DOUBT = {

@@ -85,13 +85,13 @@ def hindcast_folds(
             needed = (
                 min(min_years, needed) if scheme == "past" else max(min_years - (~training).sum(), min(min_years, 10))
             )
+        if min_years is not None or scheme == "past":
+            needed = min(needed, training.sum())
         if training.sum() >= 3:
-            folds.append(
-                Fold(Design.of(paired, training, int(target)), int(year), left_out, int(min(needed, training.sum())))
-            )
+            folds.append(Fold(Design.of(paired, training, int(target)), int(year), left_out, int(needed)))
     if not folds:
         setting = f"initial_years is {initial_years}" if scheme == "past" else f"leave_out is {leave_out}"
-        raise GridselError(f"No year is left to hindcast: the period has {len(years)} years, and {setting}.")
+        raise GridselError(f"No year is left to hindcast: {paired.complete.sum()} have every predictor, and {setting}.")
     return folds
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from gridsel.analysis.data.pairing import Paired
 from gridsel.analysis.selecting.families import Family
 from gridsel.analysis.selecting.likelihood import Likelihoods
+from gridsel.analysis.selecting.limits import fewest_years, refuse_past, refuse_redundant
 from gridsel.analysis.selecting.methods import (
-    AVERAGES,
     MAX_CANDIDATES,
     MAX_COUNT_MODELS,
     METHODS,
@@ -32,9 +32,6 @@ from gridsel.kernels.lanes import WIDTH
 from gridsel.kernels.residuals import Folds, choose_by_holdout
 from gridsel.kernels.sample import Group, Sample
 from gridsel.kernels.subsets import Subsets
-
-# With more models than this, bounds must prune, and they do only if the full model leaves some years spare.
-_UNPRUNED, _SPARE_YEARS = 2**20, 10
 
 
 def odd_window(name: str, value: object) -> int:
@@ -100,7 +97,7 @@ class Selector:
         if not isinstance(alpha, Real) or not 0 < alpha < 1:
             raise GridselError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
         subsets = Subsets(len(names), len(forced), min(most, len(names)))
-        needed = len(names) + _SPARE_YEARS if len(subsets) > _UNPRUNED else 0
+        needed = fewest_years(subsets)
         least = max(default_min_years(years), needed) if min_years is None else whole_number("min_years", min_years, 2)
         refuse_past(
             {"counts": MAX_COUNT_MODELS} if kind.is_count else {m: METHODS[m].max_models for m in methods}, subsets
@@ -110,6 +107,7 @@ class Selector:
                 f"{len(names)} predictors make {len(subsets):,} models, and an exact search of so many needs {needed} "
                 f"years at every cell, not {min(least, years)}. Set max_predictors, drop some, or raise min_years."
             )
+        refuse_redundant(paired, subsets)
         order = tuple(sorted(range(len(names)), key=lambda k: names[k] in forced))
         window = odd_window("leave_out", leave_out)
         return cls(methods, subsets, order, years, least, float(alpha), bool(count_variance), window, needed, kind)
@@ -240,16 +238,3 @@ class Selector:
 
 def _enumeration_is_faster(subsets: Subsets) -> bool:
     return len(subsets) <= 2**13
-
-
-def refuse_past(limits: dict[str, int], subsets: Subsets) -> None:
-    """`limits` are the most models that each of the requested methods serves."""
-    if over := [name for name, limit in limits.items() if len(subsets) > limit]:
-        limit = min(limits.values())
-        fits = max(most for most in range(subsets.most) if len(Subsets(subsets.count, subsets.forced, most)) <= limit)
-        roomy = [name for name in methods_of(False) if METHODS[name].max_models >= len(subsets)]
-        instead = "" if over[0] not in (*METHODS, *AVERAGES) else f", or use only these methods: {', '.join(roomy)}"
-        raise GridselError(
-            f"{subsets.count} predictors make {len(subsets):,} models, past the limit of {limit:,} for "
-            f"{', '.join(over)}. Set max_predictors to {fits} or less{instead}."
-        )

@@ -11,9 +11,10 @@ from scipy import special
 from gridsel.analysis.data.pairing import Predictors, pair
 from gridsel.analysis.selecting.folds import one_series
 from gridsel.analysis.selecting.likelihood import Likelihoods, akaike_weights, fullest
+from gridsel.analysis.selecting.limits import refuse_past
 from gridsel.analysis.selecting.methods import MAX_ENUMERATED, METHODS, criteria_of, method_names
 from gridsel.analysis.selecting.models import model_name
-from gridsel.analysis.selecting.selector import Selector, refuse_past
+from gridsel.analysis.selecting.selector import Selector
 from gridsel.analysis.selecting.status import FAILURES, WHY, Status
 from gridsel.errors import GridselError, unknown
 from gridsel.kernels.glm import CountFit
