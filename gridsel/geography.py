@@ -61,6 +61,18 @@ def area_weights(data: Labelled) -> xr.DataArray:
     return lat.copy(data=np.cos(np.deg2rad(lat.values.astype(float))).clip(0))
 
 
+def cell_areas(cells: xr.DataArray) -> np.ndarray:
+    """Those weights for one map, flattened as its values are."""
+    return area_weights(cells).variable.set_dims(dict(cells.sizes)).values.ravel()
+
+
+def area_mean(values: np.ndarray, area: np.ndarray) -> np.ndarray:
+    """Over the last axis, of the cells that have a value."""
+    held = np.isfinite(values)
+    with np.errstate(invalid="ignore"):
+        return np.where(held, values, 0) @ area / (held @ area)
+
+
 def western_edge(lon: np.ndarray) -> float:
     """The longitude that follows the widest gap, from which the others run east without a break."""
     ordered = np.unique(lon[np.isfinite(lon)].astype(float) % 360)

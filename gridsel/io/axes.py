@@ -39,7 +39,7 @@ def find_roles(dataset: xr.Dataset, dims: tuple[Hashable, ...]) -> dict[str, Has
             variable, word = dataset[name], re.sub(r"[\W_]", "", str(name).lower())
             own_units, placed = str(variable.attrs.get("units", "")).lower(), role in _CF_UNITS
             if (
-                name in (*roles.values(), "season_start", "season_end")
+                name in (*roles.values(), "season_start", "season_end", "issued")
                 or not set(variable.dims) <= set(dims)
                 or variable.ndim > 1 + placed
             ):
@@ -86,12 +86,11 @@ def decode_time(dataset: xr.Dataset, name: Hashable) -> dict[str, Any]:
             return {"time": values.astype(str).astype("datetime64[s]")}
     if values.dtype.kind not in "fiu" or not np.isfinite(values).all():
         raise GridselError(f"its time, '{name}', has gaps or is not numbers")
-    bounds_name = attrs.get("bounds", f"{name}_bnds")
-    bounds = (
-        dataset[bounds_name].transpose(*variable.dims, ...).values.reshape(-1, 2)
-        if bounds_name in dataset.variables
-        else None
-    )
+    usual = (attrs.get("bounds"), f"{name}_bnds", f"{name}_bounds")
+    bounds_name = next((usual_name for usual_name in usual if usual_name in dataset.variables), None)
+    bounds = dataset[bounds_name].transpose(*variable.dims, ...).values.reshape(-1, 2) if bounds_name else None
+    if bounds is not None and not np.isfinite(bounds).all():
+        raise GridselError(f"its time bounds, '{bounds_name}', have gaps")
     if since := re.match(r"(month|year)s? since (\d+)(?:-(\d+))?", units, re.IGNORECASE):
         scale, epoch = 12 if since[1].lower() == "year" else 1, 12 * int(since[2]) + int(since[3] or 1) - 1
         width = float(attrs.get("pointwidth", 0))
@@ -104,8 +103,17 @@ def decode_time(dataset: xr.Dataset, name: Hashable) -> dict[str, Any]:
         return {"time": first_days(epoch + np.floor(middle - (lengths - 1) / 2 + 1e-3)), "months": ("time", lengths)}
     if " since " not in units.lower():
         return _written_out(name, values)
-    if bounds is None or not np.ptp(bounds, axis=1).all():
-        return {"time": _dates(values, attrs)}
+    if bounds is None or not np.ptp(bounds, axis=1).any():
+        dates = xr.DataArray(_dates(values, attrs))
+        is_ends = len(dates) > 11 and (dates.dt.day == 1).all() and dates.dt.month[[0, -1]].values.tolist() == [2, 1]
+        if "bounds" in attrs and is_ends:
+            raise GridselError(
+                "its time bounds are lost, and its steps seem stamped at their months' ends. Use the original file"
+            )
+        return {"time": dates.values}
+    # An instant among periods, such as a model's first step, is taken to end a period like the others.
+    width = np.ptp(bounds, axis=1, keepdims=True)
+    bounds = np.where(width > 0, bounds, bounds - [np.median(width[width > 0]), 0])
     first, last = _dates(bounds.min(axis=1), attrs), _dates(bounds.max(axis=1), attrs)
     days = (last - first).astype("timedelta64[s]").astype(float) / 86400
     if days.min() < 27:

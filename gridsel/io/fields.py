@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from gridsel.analysis.data.grids import on_cells_of
@@ -15,6 +14,7 @@ from gridsel.io.cpt import read_cpt
 from gridsel.io.netcdf import field_names, open_raw, read_variable
 from gridsel.io.sources import Source, find_files, unpacked
 from gridsel.io.stations import read_stations
+from gridsel.io.text import user_codes
 
 # Data up to this size are read at once, as dask would cost more than it saves.
 _EAGER_BYTES = 16e6
@@ -110,8 +110,7 @@ def _open_one(
     if dataset[name].dtype.kind not in "fiub" or not dataset[name].size:
         raise GridselError(f"The variable {name} of {path} holds no numbers.")
     lazy = dataset[name].nbytes * files > _EAGER_BYTES
-    codes = None if missing is None else np.atleast_1d(missing).tolist()
-    data = read_variable(path, dataset, str(name), lazy, codes, first_lead)
+    data = read_variable(path, dataset, str(name), lazy, user_codes(missing), first_lead)
     # A lazy read reopens the file when it needs to.
     dataset.close()
     return data
@@ -132,9 +131,16 @@ def _tidy(path: Path, data: xr.DataArray, pick: Mapping[str, Any]) -> xr.DataArr
 
 def _join(files: list[Path], parts: list[xr.DataArray]) -> xr.DataArray:
     """The files' steps together, on the first file's cells."""
-    first = parts[0]
     if len(parts) == 1:
-        return first
+        return parts[0]
+    if all("member" in part.dims for part in parts):
+        # Forecasts often have more members than their hindcasts.
+        most = max(part.sizes["member"] for part in parts)
+        parts = [
+            part.drop_vars("member", errors="ignore").pad(member=(0, most - part.sizes["member"]), keep_attrs=True)
+            for part in parts
+        ]
+    first = parts[0]
     axis = next((axis for axis in _TIME_AXES if axis in first.dims), None)
     cells = {name: coord for name, coord in first.coords.items() if axis not in coord.dims}
     for place, (file, part) in enumerate(zip(files, parts, strict=True)):

@@ -104,7 +104,7 @@ class _Stored:
 
         coding = {key: self.variable.attrs[key] for key in _CODING if key in self.variable.attrs}
         unsigned = str(coding.pop("_Unsigned", "")).lower() == "true" and raw.dtype.kind == "i"
-        given = {key: _as_numbers(value) for key, value in coding.items()}
+        given = {key: numbers for key, value in coding.items() if (numbers := _as_numbers(value))}
         fills = [*given.get("_FillValue", ()), *given.get("missing_value", ())]
         if "_FillValue" not in given and raw.dtype.kind in "iu" and raw.itemsize > 1:
             fills.append(default_fillvals[raw.dtype.str[1:]])
@@ -134,7 +134,9 @@ class _Stored:
         for code in self.missing or ():
             bad |= np.isclose(values, code, rtol=1e-6, atol=0)
         values = np.where(bad, np.nan, values) if bad.any() else values
-        if self.missing is None and (least := np.fmin.reduce(values, None, initial=0)) < -90 and looks_like_code(least):
+        extremes = (extreme.reduce(values, None, initial=0) for extreme in (np.fmin, np.fmax))
+        # Among a field's many values, a real one may well be -9.9.
+        if self.missing is None and any(looks_like_code(v) and (abs(v) > 90 or self.ndim == 1) for v in extremes):
             refuse_undeclared_codes(self.path, values)
         return values
 
@@ -200,9 +202,9 @@ def _axes(
     for role in {"lat", "lon"} & set(roles):
         source = dataset[roles[role]].variable
         coords[role] = position(role, xr.Variable([renames.get(dim, dim) for dim in source.dims], source.values))
-    if "year" in coords and {"season_start", "season_end"} <= set(dataset.variables):
-        # A result of `seasonal` that was saved keeps the dates by which it is paired.
-        coords |= {name: ("year", decode_time(dataset, name)["time"]) for name in ("season_start", "season_end")}
+    # A result of `seasonal` that was saved keeps the dates by which it is paired, and its trials.
+    for name in {"season_start", "season_end", "issued", "trials"} & set(dataset.variables) if "year" in coords else ():
+        coords[name] = "year", dataset[name].values if name == "trials" else decode_time(dataset, name)["time"]
     for dim in dims:
         axis = str(renames.get(dim, dim))
         ids = [name for name, v in dataset.variables.items() if v.dims[:1] == (dim,) and v.attrs.get("cf_role")]

@@ -143,11 +143,18 @@ def refuse_undeclared_codes(path: Path, values: np.ndarray) -> None:
             )
 
 
+def user_codes(missing: float | Sequence[float] | None) -> list[float] | None:
+    try:
+        return None if missing is None else np.atleast_1d(np.asarray(missing, float)).tolist()
+    except (TypeError, ValueError):
+        raise GridselError(f"missing must be a number or a list of numbers, not {missing!r}.") from None
+
+
 def masked(
     path: Path, values: np.ndarray, declared: Sequence[float], missing: float | Sequence[float] | None
 ) -> np.ndarray:
     """Apply the file's own codes and the user's. A user who names any has settled what else is real."""
-    codes = [*declared, *np.atleast_1d(missing if missing is not None else [])]
+    codes = [*declared, *(user_codes(missing) or ())]
     values = np.where(np.isclose(values[..., None], codes, rtol=1e-6, atol=0).any(axis=-1), np.nan, values)
     if missing is None:
         refuse_undeclared_codes(path, values)

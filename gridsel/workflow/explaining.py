@@ -70,7 +70,7 @@ def _saved_forecast(path: Path, cell: xr.DataArray) -> list[str]:
         f"Forecast for {attrs['target']} by {attrs['method']}, as saved in {path}",
         f"  Mean {at['mean']:.4g}, against a climatology of {at['climatology']:.4g}; {chances}",
         f"  Honest RPSS here: {at['rpss']:.2f}"
-        + ". A local predictor is outside its training range" * int(at["extrapolated"]),
+        + ". A predictor is outside its training range" * int(at["extrapolated"]),
         *tabulate([("Predictor", f"contribution{scale}", "inclusion"), *rows]),
         "",
     ]

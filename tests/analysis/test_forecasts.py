@@ -111,7 +111,7 @@ def test_rainfall_is_never_negative_and_dry_cells_get_no_terciles(transform):
     x, y = regression(n=41, count=2, cells=40, signal=2)
     x[-1] = -2.5
     rain, predictors = labelled(x, 30 * (y + np.linspace(-0.5, 6, 40)).clip(0))
-    rain[:, 0] = 0
+    rain[:, 0], rain[0, -1] = 0, -0.5
     issued = gridsel.forecast(
         rain.assign_attrs(units="mm"), predictors, 2011, transform=transform, exceed=[0], dry_below=5
     )
@@ -169,6 +169,14 @@ def test_an_unpublished_predictor_is_an_error_and_an_extreme_one_is_reported(win
             gridsel.forecast(djf, {"nino": nino.where(nino.year != 2001, value)})
     issued = gridsel.forecast(djf, {"nino": nino.where(nino.year != 2001, 4), "trend": gridsel.Trend()})
     assert issued.warnings.startswith("nino is 4 for 2002, outside") and "trend" not in issued.warnings
+
+
+def test_a_placeholder_in_a_field_gives_no_forecast(winter):
+    son = gridsel.seasonal(monthly_field(), "SON").where(lambda own: own.year != 2001, 9999)
+    for predictor in (son, gridsel.EOFs(son), gridsel.Screened(son)):
+        with pytest.raises(gridsel.GridselError, match="placeholder"):
+            gridsel.forecast(winter[0], {"x": predictor})
+    assert (gridsel.forecast(winter[0], {"x": son.chunk()}).status == Status.PREDICTOR_MISSING).all()
 
 
 def test_verification_uses_the_stored_thresholds(winter):

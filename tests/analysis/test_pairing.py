@@ -66,6 +66,20 @@ def test_another_grid_is_never_intersected_silently(lon):
         pair(gridsel.seasonal(monthly_field(), "DJF"), {"x": gridsel.seasonal(monthly_field(lon=lon), "SON")})
 
 
+def test_stations_without_ids_must_be_in_the_same_places():
+    own = gridsel.seasonal(monthly_field(), "DJF").isel(
+        lat=xr.Variable("station", [0, 1]), lon=xr.Variable("station", [0, 2])
+    )
+    with pytest.raises(gridsel.GridselError, match="'lat' differs"):
+        pair(own, {"x": own[:, ::-1]})
+
+
+def test_a_field_that_is_mostly_gappy_cannot_be_learnt_from():
+    own = gridsel.seasonal(monthly_field(), "DJF")
+    with pytest.raises(gridsel.GridselError, match=r"only 4 of its 12.*1981"):
+        pair(own, {"x": gridsel.EOFs(own.where((own.year != 1980) | (own.lat > 0)))})
+
+
 def hindcast(starts):
     """Each value is the month number for which it is valid, and members differ about it."""
     start = TIME[TIME.month.isin(starts)]

@@ -62,6 +62,13 @@ def test_the_trend_reference_is_a_hindcast_of_trend_alone(past):
     np.testing.assert_allclose(gridsel.score(alone, "trend").rpss, 0, atol=1e-12)
 
 
+def test_the_trend_reference_trains_on_the_same_years():
+    predictand, predictors = labelled(*regression())
+    candidates = {"x": predictors["x1"].where(predictand.year % 5 > 0), "t": gridsel.Trend()}
+    alone = gridsel.hindcast(predictand, candidates, "bic", always="t", max_predictors=1)
+    np.testing.assert_allclose(gridsel.score(alone, "trend").msss, 0, atol=1e-12)
+
+
 def red(rng, *shape):
     return signal.lfilter([1], [1, -0.5], rng.normal(size=(shape[0] + 20, *shape[1:])), axis=0)[20:]
 

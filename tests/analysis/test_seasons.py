@@ -67,6 +67,7 @@ def test_totals_are_summed_and_rates_are_multiplied_by_days():
     assert total[0] == 28 + 2 * 31 and total.units == "mm"
     flux = gridsel.seasonal(counting(units="kg m-2 s-1"), "Feb", "total")
     assert flux[0] == 28 * 86400 and flux.units == "kg m-2"
+    assert gridsel.seasonal(counting(units="mm/hr"), "Feb", "total")[0] == 28 * 24
     with pytest.raises(gridsel.GridselError, match="how: total"):
         gridsel.seasonal(counting(units="mm/day"), "JFM", "sum")
 
@@ -89,6 +90,7 @@ def test_days_past_a_threshold_are_counted():
     wet = gridsel.seasonal(data, "Feb", "count", above=50)
     assert wet[0] == 10 and wet[1].isnull() and wet.trials.values.tolist() == [29, 28]
     assert gridsel.seasonal(data, "Feb", "count", below=50)[0] == 19
+    assert gridsel.seasonal(data * float(np.float32(0.01)), "Feb", "count", above=0.5)[0] == 10
 
 
 def test_only_the_months_needed_are_read_and_each_once():

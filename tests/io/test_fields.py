@@ -139,6 +139,20 @@ def test_saved_seasons_keep_their_dates(tmp_path):
     assert (gridsel.open_field(netcdf(djf)(tmp_path)).season_start == djf.season_start).all()
 
 
+def test_saved_hindcasts_join_whatever_their_members_and_stay_hindcasts(tmp_path):
+    for year, members in ((2000, 2), (2001, 3)):
+        coords = {"S": pd.to_datetime([f"{year}-09-01"]), "L": [1.5], "M": range(members)}
+        xr.DataArray([[range(members)]], coords, name="t").to_netcdf(tmp_path / f"h{year}.nc")
+    october = gridsel.seasonal(gridsel.open_field(tmp_path / "h*.nc"), "Oct")
+    assert october.values.tolist() == [0.5, 1]
+    assert gridsel.seasonal(gridsel.open_field(netcdf(october)(tmp_path)), "Oct").issued.equals(october.issued)
+
+
+def test_month_end_stamps_without_their_bounds_are_refused(tmp_path):
+    with pytest.raises(gridsel.GridselError, match="bounds are lost"):
+        gridsel.open_field(netcdf(stamped_at_the_end().tas)(tmp_path))
+
+
 def test_a_360_day_calendar_weights_its_months_equally(tmp_path):
     field = gridsel.open_field(netcdf(FIELD.convert_calendar("360_day", align_on="date"))(tmp_path))
     np.testing.assert_allclose(gridsel.seasonal(field, "DJF").sel(year=1971), FIELD[11:14].mean("time"))

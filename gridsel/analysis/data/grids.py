@@ -60,9 +60,10 @@ def on_cells_of(data: xr.DataArray, like: xr.DataArray, keep: Hashable, name: st
         elif data.sizes[dim] != like.sizes.get(dim):
             raise GridselError(f"{name} is not on the predictand's grid: the length of '{dim}' differs. {cure}")
     data = data.isel(index)
-    if data.ndim > 1 and position_names(data) and position_names(like) and positions(data)[0].ndim == 2:
+    # Without labels along the dimensions, only the positions can show that the cells differ.
+    if position_names(data) and position_names(like) and set(positions(data)[0].dims) - set(data.indexes):
         for own, other in zip(positions(data), positions(like), strict=True):
-            if (_gap(own.name, own.values, other.transpose(*own.dims).values) > _SAME).any():
+            if (_gap(own.name, own.values, other.transpose(*own.dims).values) > 10 * _SAME).any():
                 raise GridselError(f"{name} is not on the predictand's grid: its '{own.name}' differs. {cure}")
     return data.drop_vars([coord for coord in data.coords if data[coord].dims != (keep,)])
 

@@ -14,7 +14,7 @@ from gridsel.analysis.data.learning import Learner
 from gridsel.analysis.data.predictors import BestRegion, Concurrent, EOFs, Screened, Trend
 from gridsel.analysis.data.timeline import month_numbers, season_months
 from gridsel.errors import GridselError, whole_number
-from gridsel.geography import area_weights
+from gridsel.geography import cell_areas
 from gridsel.months import Season, describe
 
 Predictors: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame
@@ -157,11 +157,18 @@ def _learnt(name: str, predictor: EOFs | Screened | BestRegion, predictand: xr.D
         raise GridselError(f"Predictor {name} has no candidates to screen.")
     fields, covers, sentences, spans = zip(*(on_years_of(name, data, predictand) for data in series), strict=True)
     values = np.column_stack([field.values.reshape(len(field), -1) for field in fields]).astype(float)
-    area = np.concatenate([area_weights(f).broadcast_like(f[0]).transpose(*f.dims[1:]).values.ravel() for f in fields])
+    area = np.concatenate([cell_areas(field[0]) for field in fields])
     held = np.isfinite(values)
     # One index's gap costs the year, as a candidate's does. One gridpoint's gap costs only that gridpoint.
     present = held.all(axis=1) if is_list else held.any(axis=1)
     values, area = values[:, held.any(axis=0)], area[held.any(axis=0)]
+    held = np.isfinite(values[present])
+    if 2 * held.all(axis=0).sum() < len(area):
+        worst = predictand[predictand.dims[0]].values[present][held.sum(axis=1).argmin()]
+        raise GridselError(
+            f"Predictor {name} is learnt from series without gaps, but only {held.all(axis=0).sum():,} of its "
+            f"{len(area):,} have none. Most are missing for {worst}. Choose other years, or mask the field."
+        )
     if isinstance(predictor, EOFs):
         learner, what = Learner("eofs", values, area, whole_number("modes", predictor.modes, 1)), "an EOF of"
     elif isinstance(predictor, Screened):
@@ -178,7 +185,12 @@ def _learnt(name: str, predictor: EOFs | Screened | BestRegion, predictand: xr.D
     months = (dated[:, 0].min(axis=0), dated[:, 1].max(axis=0)) if len(dated) else None
     marks = xr.Variable(predictand.dims[0], np.where(present, 0.0, np.nan))
     return Column(
-        marks, np.all(covers, axis=0), lambda t: f"{what} {len(area):,} series; {sentences[0](t)}", "", months, learner
+        marks,
+        np.all(covers, axis=0),
+        lambda t: f"{what} {held.all(axis=0).sum():,} series; {sentences[0](t)}",
+        "",
+        months,
+        learner,
     )
 
 
@@ -259,9 +271,9 @@ def _wanted_ends(
 def _labelled(name: str, predictor: Any, predictand: xr.DataArray) -> xr.DataArray:
     dim = predictand.dims[0]
     if isinstance(predictor, pd.Series):
-        labelled = (dim in predictand.coords and not isinstance(predictor.index, pd.RangeIndex)) or predictor.index[
-            0
-        ] != 0
+        labelled = (dim in predictand.coords and not isinstance(predictor.index, pd.RangeIndex)) or any(
+            predictor.index[:1] != 0
+        )
         if isinstance(predictor.index, pd.DatetimeIndex) and predictand[dim].dtype.kind != "M":
             raise GridselError(
                 f"Predictor {name} has dates for labels. Reduce it with gridsel.seasonal(series.to_xarray(), season)."

@@ -12,7 +12,7 @@ from gridsel.errors import GridselError, unknown
 from gridsel.months import NAMES, Season, month_of
 
 HOWS = ("mean", "sum", "total", "count")
-_RATE = re.compile(r"\s*(?:(/|per )\s*|[ .])(?P<unit>day|d|s|sec)(?(1)|(\^|\*\*)?-1)\s*$", re.IGNORECASE)
+_RATE = re.compile(r"\s*(?:(/|per )\s*|[ .])(?P<unit>day|d|h|hr|hour|s|sec)(?(1)|(\^|\*\*)?-1)\s*$", re.IGNORECASE)
 _Thresholds = tuple[float | None, float | None]
 
 
@@ -175,6 +175,7 @@ def _weights(data: xr.DataArray, plan: _Plan, how: str, thresholds: _Thresholds)
     """Each step's weight in its season, and the attributes of the result."""
     attrs, units = dict(data.attrs), str(data.attrs.get("units", ""))
     rate = _RATE.search(units)
+    per_day = {"d": 1, "h": 24, "s": 86400}[rate["unit"][0].lower()] if rate else 1
     if how == "mean":
         return plan.days / np.bincount(plan.year - plan.year[0], plan.days)[plan.year - plan.year[0]], attrs
     if how == "count":
@@ -186,9 +187,8 @@ def _weights(data: xr.DataArray, plan: _Plan, how: str, thresholds: _Thresholds)
     if how == "total":
         if re.search(r"month|year", units):
             raise GridselError(f"{origin(data)} is in {units}, which is no rate per day or second. Set how: sum.")
-        seconds = rate is not None and rate["unit"].lower().startswith("s")
-        return plan.days * (86400 if seconds else 1), attrs | {"units": _RATE.sub("", units)}
-    if rate and plan.kind != "seasonal" and not (rate["unit"].lower().startswith("d") and (plan.days == 1).all()):
+        return plan.days * per_day, attrs | {"units": _RATE.sub("", units)}
+    if rate and plan.kind != "seasonal" and not np.allclose(plan.days * per_day, 1):
         raise GridselError(
             f"{origin(data)} is labelled {units}, and a sum of such rates is no total. Set how: total, which "
             "multiplies by the length of each step; or, if the values are totals already, correct their units."
@@ -202,7 +202,12 @@ def _weighted_sum(values: np.ndarray, weights: np.ndarray, thresholds: _Threshol
     """Over the first axis, which is kept with length one. NaN spreads, so a gap is never read as zero."""
     above, below = thresholds
     if above is not None or below is not None:
-        passed = (values >= (-np.inf if above is None else above)) & (values < (np.inf if below is None else below))
+        # Packing and single precision can put a value that is on the threshold a hair below it.
+        low, high = (
+            default if limit is None else limit - 1e-6 * abs(limit)
+            for limit, default in ((above, -np.inf), (below, np.inf))
+        )
+        passed = (values >= low) & (values < high)
         values = np.where(np.isnan(values), np.nan, passed)
     return np.einsum("t,t...->...", weights, values, dtype=np.float64)[None]
 

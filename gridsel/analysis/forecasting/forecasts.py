@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from gridsel.analysis.data.chunks import CellJob, Output, map_cells
+from gridsel.analysis.data.learning import with_learnt
 from gridsel.analysis.data.pairing import Paired, Predictors, checked_predictand, pair_all_years, period_of
 from gridsel.analysis.data.timeline import season_dates, season_months
 from gridsel.analysis.forecasting.pooling import Pool
@@ -96,7 +97,9 @@ def forecast(
 def cautions(issued: xr.Dataset) -> list[str]:
     """Which predictors of a forecast lie outside their training range, in words."""
     outside, fitted = int(issued["extrapolated"].sum()), int((issued["model"] >= 0).sum())
-    local = [f"a local predictor is outside its training range at {outside:,} of {fitted:,} cells"] * bool(outside)
+    local = [f"a local or learnt predictor is outside its training range at {outside:,} of {fitted:,} cells"] * bool(
+        outside
+    )
     return [*filter(None, issued.attrs["warnings"].split("\n")), *local]
 
 
@@ -122,22 +125,33 @@ def _check_target(paired: Paired) -> list[str]:
     """Refuse a predictor that is not there yet, and report those outside their training range."""
     warnings, year = [], paired.years[-1]
     for name, column in paired.columns.items():
-        last, is_shared = column.values[-1], column.values.ndim == 1
+        last = column.values[-1]
         if not column.covered[-1] or (last.chunks is None and last.isnull().all()):
             when = f" ({describe(column.months[0][-1], column.months[1][-1])})" if column.months else ""
             raise GridselError(
                 f"Predictor {name} has no value{when} for the forecast of {year}: it is missing or not yet "
                 "published. Update its file, give it an earlier season, or leave it out."
             )
-        if is_shared and not column.is_trend and np.isfinite(past := column.values.values[:-1]).any():
-            value, low, high = float(last), np.nanmin(past), np.nanmax(past)
+        # A field is judged whole, as one dry cell's range says little. A lazy one is judged later, cell by cell.
+        values = column.learner.values if column.learner else column.values.data
+        if isinstance(values, np.ndarray) and not column.is_trend and np.isfinite(values[:-1]).any():
+            low, high = np.nanmin(values[:-1]), np.nanmax(values[:-1])
+            value = max(np.nanmin(values[-1]), np.nanmax(values[-1]), key=lambda value: max(low - value, value - high))
             words = f"{name} is {value:.4g} for {year}, outside its training range of {low:.4g} to {high:.4g}"
-            if max(low - value, value - high) > _PLACEHOLDER * (high - low) > 0:
+            if _is_placeholder(value, low, high):
                 raise GridselError(
-                    f"Predictor {words}, so far that it must hold a placeholder. Set missing for its file."
+                    f"Predictor {words}, so far that it must be a placeholder. Set missing for its file."
                 )
-            warnings += [words] * (not low <= value <= high)
+            warnings += [words] * (values.ndim == 1 and not low <= value <= high)
     return warnings
+
+
+def _is_placeholder(value: Any, low: Any, high: Any, times: float = _PLACEHOLDER) -> Any:
+    return (np.maximum(low - value, value - high) > times * (high - low)) & (high > low)
+
+
+def _range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
 
 
 def _base_years(years: np.ndarray, base_period: tuple[int, int]) -> np.ndarray:
@@ -219,7 +233,9 @@ def _explanations(paired: Paired, procedure: Procedure) -> dict[str, Output]:
     return outputs | {
         "model": Output(np.int32, attrs=model_attrs("Model chosen, or weighted most", paired.names)),
         "status": Output(np.int8, attrs=status_attrs()),
-        "extrapolated": Output(np.int8, attrs={"long_name": "1 where a local predictor is outside its training range"}),
+        "extrapolated": Output(
+            np.int8, attrs={"long_name": "1 where a local or learnt predictor is outside its training range"}
+        ),
     }
 
 
@@ -239,6 +255,10 @@ class _ForecastCells:
             name: np.full(y.shape[1], np.nan if out.dtype is float else -1, out.dtype)
             for name, out in self.outputs.items()
         }
+        columns, design = list(columns), self.fold.design
+        for k in (k for k, column in enumerate(columns) if column.ndim == 2):
+            wild = _is_placeholder(columns[k][-1], *_range(columns[k][:-1]), 4 * _PLACEHOLDER)
+            columns[k] = np.vstack([columns[k][:-1], np.where(wild, np.nan, columns[k][-1])])
         training = complete_years(y, columns)
         base = (training if self.base_is_training else complete_years(y, []))[self.base]
         climate = Record(base, self.years[self.base]).without(np.inf, np.inf)
@@ -260,7 +280,9 @@ class _ForecastCells:
             codes = [*FAILURES.values(), Status.NO_CANDIDATE_MODEL, Status.TOO_FEW_YEARS, Status.DRY]
             status[part.cells] = np.select(reasons, codes)
         outside = np.zeros(y.shape[1], bool)
-        for column in (column for column in columns if column.ndim == 2):
-            past = column[self.fold.design.rows[:-1]]
-            outside |= (column[-1] < np.fmin.reduce(past)) | (column[-1] > np.fmax.reduce(past))
+        learnt = [k for first, learner in design.learners.items() for k in range(first, first + learner.count)]
+        for k, column in enumerate(with_learnt(design.learners, columns, design.rows, training[design.rows[:-1]])):
+            if column.ndim == 2 or k in learnt:
+                low, high = _range(column[:-1])
+                outside |= (column[-1] < low) | (column[-1] > high)
         return found | {"status": status, "extrapolated": outside & (found["model"] >= 0)}

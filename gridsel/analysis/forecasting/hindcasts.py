@@ -48,7 +48,8 @@ def hindcast(
 
     Returns:
         For each year and cell: `mean`, `prob_below`, `prob_normal`, `prob_above` and `model`; the fold's
-        `climatology`, `threshold_low` and `threshold_high`; `observed`, `crps` and `crps_climatology`.
+        `climatology`, `threshold_low` and `threshold_high`; `observed`, in the years that
+        have every predictor; and `crps` and `crps_climatology`.
     """
     paired, scheme = pair(predictand, predictors, dim), str(scheme).lower()
     procedure = Procedure.of(paired, method, transform, dry_below, **selection)
@@ -89,21 +90,20 @@ def _hindcast_cells(
     pools: list[Pool | None],
 ) -> dict[str, np.ndarray]:
     found = {name: np.full(y.shape, -1, np.int32) if name == "model" else np.full(y.shape, np.nan) for name in names}
-    found["observed"] = observed = np.where(np.isfinite(y), y, np.nan).astype(float, copy=False)
-    y = complete_years(observed, columns)
+    found["observed"] = y = complete_years(y, columns).astype(float, copy=False)
     record, masks = Record(y, years), None
     if once:
         masks, columns = procedure.choose_once(once, y, columns)
     for fold, pool in zip(folds, pools, strict=True):
         own = replace(fold, design=replace(fold.design, learners={})) if once else fold
-        climate = record.without(*fold.left_out, observed[fold.target])
+        climate = record.without(*fold.left_out, y[fold.target])
         base = partial(y.take, fold.design.rows[:-1], 0)
         for part in procedure.predict(own, pool, y, columns, masks)[1]:
             cells: Any = part.cells if len(part.cells) < y.shape[1] else slice(None)
             values, _ = procedure.outlook(part, Climate(*(field[cells] for field in climate)), base)
             values["model"] = procedure.selector.user_masks(part.model())
             values |= {
-                "crps": part.distribution.crps(observed[fold.target, cells]),
+                "crps": part.distribution.crps(y[fold.target, cells]),
                 "crps_climatology": climate.crps[cells],
             }
             for name, value in values.items():

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from gridsel.analysis.forecasting.averaging import Average, Prior
-from gridsel.geography import area_weights, position_names, positions
+from gridsel.geography import area_mean, cell_areas, position_names, positions
 from gridsel.kernels.residuals import subset_errors
 from gridsel.kernels.sample import Sample
 from gridsel.kernels.subsets import Subsets
@@ -60,7 +60,7 @@ def representative_cells(predictand: xr.DataArray) -> tuple[tuple[np.ndarray, ..
     else:
         order = np.arange(cells.size).reshape(cells.shape).transpose(np.argsort([str(d) for d in cells.dims])).ravel()
     chosen = order[np.argsort(np.arange(len(order)) * (np.sqrt(5) - 1) / 2 % 1)[:_SAMPLED]]
-    return (np.unravel_index(chosen, cells.shape) if cells.ndim else ()), flat(area_weights(cells))[chosen]
+    return (np.unravel_index(chosen, cells.shape) if cells.ndim else ()), cell_areas(cells)[chosen]
 
 
 def learn_pool(
@@ -96,10 +96,7 @@ def _standardised(values: np.ndarray, train: int) -> np.ndarray:
 
 
 def _map_mean(values: np.ndarray, train: int, area: np.ndarray) -> np.ndarray:
-    standard = _standardised(values, train)
-    held = np.isfinite(standard)
-    with np.errstate(invalid="ignore"):
-        return np.where(held, standard, 0) @ area / (held @ area)
+    return area_mean(_standardised(values, train), area)
 
 
 def _with_common_fit(

@@ -7,6 +7,7 @@ hindcast once for each fold, so neither can leak, or drift from the other.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,8 @@ class Procedure:
         selector = Selector.of(paired, AVERAGES[name].criterion or "bic" if name in AVERAGES else name, **selection)
         if name in AVERAGES:
             refuse_past({name: MAX_ENUMERATED}, selector.subsets)
+        if not isinstance(dry_below, Real | None):
+            raise GridselError(f"dry_below must be a number, not {dry_below!r}.")
         if not paired.names:
             raise GridselError("Give at least one predictor.")
         auto = str(transform).lower() == "auto"

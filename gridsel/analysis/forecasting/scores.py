@@ -9,7 +9,7 @@ import xarray as xr
 from gridsel.analysis.data.predictors import Trend
 from gridsel.analysis.forecasting.hindcasts import hindcast
 from gridsel.errors import GridselError, whole_number
-from gridsel.geography import area_weights
+from gridsel.geography import area_mean, cell_areas
 from gridsel.kernels.ranks import discrimination, modal_share
 
 MEANINGS = {
@@ -55,7 +55,7 @@ def score(
     dim = "year" if "year" in past.dims else past["mean"].dims[0]
     past = past.transpose(dim, ...)
     template = past["mean"][0].drop_vars([name for name in past.coords if dim in past[name].dims])
-    area = area_weights(past).variable.set_dims(dict(template.sizes)).values.ravel()
+    area = cell_areas(template)
     whole = _fields(past, _reference(past, reference))
     counts = (np.isfinite(whole["mean"]) & np.isfinite(whole["observed"])).sum(axis=0)
     years, cells = np.flatnonzero(np.isfinite(whole["mean"]).any(axis=1)), np.flatnonzero(counts >= _FEWEST_YEARS)
@@ -79,7 +79,7 @@ def score(
     for name, meaning in MEANINGS.items():
         units = past["mean"].attrs.get("units", "1") if name == "rmse" else "1"
         result[name] = _as_map(template, cells, found[name], meaning, units)
-        mean = _area_mean(found[name], area[cells])
+        mean = area_mean(found[name], area[cells])
         words = {"mean": "area mean", "low": "lower end of the 90% interval", "high": "upper end of the 90% interval"}
         for (end, word), value in zip(words.items(), (mean, *(mean + limits[name])), strict=True):
             result[f"{name}_{end}"] = (), value, {"long_name": f"{meaning}, {word}", "units": units}
@@ -113,6 +113,11 @@ def with_skill(forecast: xr.Dataset, skill: xr.Dataset) -> xr.Dataset:
 
 def _reference(past: xr.Dataset, reference: str | xr.Dataset) -> xr.Dataset | None:
     if isinstance(reference, xr.Dataset):
+        if (
+            "mean" not in reference
+            or dict(reference["mean"].sizes) | {past["mean"].dims[0]: len(past["mean"])} != past["mean"].sizes
+        ):
+            raise GridselError("A reference must be a hindcast of the same cells.")
         return reference.compute().reindex_like(past["mean"]).transpose(*past["mean"].dims)
     if reference not in ("climatology", "trend"):
         raise GridselError(f"reference must be 'climatology', 'trend' or a hindcast, not {reference!r}.")
@@ -206,11 +211,6 @@ def _scores(fields: _Fields, counts: np.ndarray) -> Iterator[tuple[str, np.ndarr
     yield "discrimination", discrimination(tilt, fields["above"] - fields["below"], counts)
 
 
-def _area_mean(values: np.ndarray, area: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return np.nan_to_num(values) @ area / (np.isfinite(values) @ area)
-
-
 def _intervals(fields: _Fields, area: np.ndarray, resamples: int, rng: np.random.Generator) -> _Fields:
     """How far below and above each area mean its interval ends. Whole maps are drawn, in runs of three years."""
     if not resamples:
@@ -223,7 +223,7 @@ def _intervals(fields: _Fields, area: np.ndarray, resamples: int, rng: np.random
     np.add.at(counts, (np.arange(resamples)[:, None], drawn), 1)
     limits = {}
     for name, values in _scores(fields, counts):
-        means = _area_mean(values, area)
+        means = area_mean(values, area)
         low, middle, high = np.nanquantile(means, [0.05, 0.5, 0.95]) if np.isfinite(means).any() else np.full(3, np.nan)
         # Resampling biases a ratio of sums, so the spread is taken about the resamples' own median.
         limits[name] = np.array([low, high]) - middle

@@ -10,8 +10,10 @@ from scipy import special
 
 from gridsel.errors import GridselError, unknown
 
-_RAIN_NAME = re.compile(r"precip|rain|prcp|snowfall|^(pr|pre|prec|prate|ppt|tp|rr|prsn)$", re.IGNORECASE)
-_RAIN_UNITS = re.compile(r"(mm|inch(es)?|in|kg m-2)([ /].*)?", re.IGNORECASE)
+_RAIN_NAME = re.compile(
+    r"precip|(?<![a-z])rain|prcp|snowfall|^(apcp|rf|rfe|pr|pre|prec|prate|ppt|tp|rr|prsn)$", re.IGNORECASE
+)
+_RAIN_UNITS = re.compile(r"(mm|millimet\w+|inch(es)?|in|kg[ .]m(\^|\*\*)?-2|kg/m\^?2)([ /].*)?", re.IGNORECASE)
 _Map = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -103,7 +105,7 @@ class Transform:
     @classmethod
     def fit(cls, name: str, y: np.ndarray, insist: bool) -> "Transform":
         # Packing and regridding leave traces of negative rain. More than a trace means that this is no amount.
-        bounded = ~(np.fmin.reduce(y, axis=0) < -1e-3 * np.fmax.reduce(np.abs(y), axis=0))
+        bounded = np.nansum(y, axis=0) >= 0.9 * np.nansum(np.abs(y), axis=0)
         if insist and not bounded.all():
             raise GridselError(
                 f"transform: {name} is for amounts, but the predictand has values down to {np.nanmin(y):g}."

@@ -9,7 +9,7 @@ from gridsel.analysis.data.grids import on_cells_of
 from gridsel.analysis.data.timeline import origin, season_months
 from gridsel.analysis.forecasting.scores import outcomes
 from gridsel.errors import GridselError
-from gridsel.geography import area_weights
+from gridsel.geography import area_mean, cell_areas
 from gridsel.months import Season
 
 
@@ -38,11 +38,10 @@ def verify(forecast: xr.Dataset, observations: xr.DataArray) -> xr.Dataset:
     if np.isnan(error).all():
         raise GridselError(f"{origin(observations)} has no value for {forecast.attrs['target']} at any forecast cell.")
     _refuse_other_scale(forecast, observed, origin(observations))
-    area = area_weights(forecast).variable.set_dims(dict(mean.sizes)).values
+    area = cell_areas(mean)
 
-    def over_area(values: np.ndarray) -> float:
-        with np.errstate(invalid="ignore"):
-            return np.nansum(values * area) / np.sum(np.isfinite(values) * area)
+    def over_area(values: np.ndarray) -> np.ndarray:
+        return area_mean(np.ravel(values), area)
 
     given = np.take_along_axis(chances, np.nan_to_num(category).astype(int)[None], 0)[0] + 0 * category
     units = mean.attrs.get("units", "1")

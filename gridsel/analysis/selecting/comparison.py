@@ -9,7 +9,7 @@ import xarray as xr
 
 from gridsel.analysis.selecting.methods import method_names
 from gridsel.analysis.selecting.models import model_maps, model_name, predictor_names
-from gridsel.geography import area_weights
+from gridsel.geography import cell_areas
 
 TIPPETT_GROUPS = {"aic_aicc_cp_loo": ("aic", "aicc", "cp", "loo"), "bic_ftest": ("bic", "ftest")}
 _MOST_MODELS = 64
@@ -39,7 +39,7 @@ def compare(maps: xr.Dataset, groups: Mapping[str, Iterable[str]] | None = None)
     methods, first = [str(name) for name in chosen.data_vars], next(iter(chosen.data_vars.values()))
     masks = np.stack([chosen[name].transpose(*first.dims).values.ravel() for name in methods])
     fitted = (masks >= 0).any(axis=0)
-    area = area_weights(chosen).broadcast_like(first).transpose(*first.dims).values.ravel()[fitted]
+    area = cell_areas(first)[fitted]
     masks, weights = _patterns(masks.compress(fitted, axis=1), area)
     bits = int(masks.max(initial=0)).bit_length()
     names = predictor_names(maps) if "predictors" in maps.attrs else [f"x{j + 1}" for j in range(bits)]

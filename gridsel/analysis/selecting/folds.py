@@ -85,7 +85,7 @@ def hindcast_folds(
             needed = (
                 min(min_years, needed) if scheme == "past" else max(min_years - (~training).sum(), min(min_years, 10))
             )
-        if min_years is not None or scheme == "past":
+        if min_years is not None or len(years) >= default_min_years(0):
             needed = min(needed, training.sum())
         if training.sum() >= 3:
             folds.append(Fold(Design.of(paired, training, int(target)), int(year), left_out, int(needed)))

@@ -63,6 +63,7 @@ class Selector:
         cls,
         paired: Paired,
         methods: str | Iterable[str] | None,
+        /,
         *,
         min_years: int | None = None,
         alpha: float = 0.05,
@@ -75,7 +76,7 @@ class Selector:
         **others: Any,
     ) -> "Selector":
         for key in others:
-            raise unknown("keyword", key, cls.of.__kwdefaults__ or ())
+            raise unknown("keyword", key, ["method", *(cls.of.__kwdefaults__ or ())])
         names, years, kind = paired.names, len(paired.years), Family.of(family, trials, paired)
         suited = methods_of(kind.is_count)
         methods = (suited if kind.is_count else TIPPETT) if methods is None else method_names(methods)
