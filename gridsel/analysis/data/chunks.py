@@ -39,6 +39,7 @@ class CellJob:
     cost: float  # rough microseconds for a cell
     width: int = 0  # values that the function holds for a cell, where that is more than its years
     totals: tuple[str, ...] = ()  # further results, which have no cell axis and are summed over all cells
+    in_place: bool = False  # for large outputs: the function fills the arrays that it is given as `out`
 
     def task_cells(self, shape: tuple[int, ...]) -> float:
         """Enough work to outweigh dask's overhead; and a whole tile, which outweighs Python's, if there are many."""
@@ -58,9 +59,10 @@ class CellJob:
         for start in span[::tile]:
             part = slice(start, min(start + tile, span.stop))
             y, *columns = (field if field.ndim == 1 else field[:, part] for field in fields)
-            found = self.function(y, columns, *extras)
-            for name, result in results.items():
-                result[..., part] = found[name]
+            out = {name: result[..., part] for name, result in results.items()}
+            found = self.function(y, columns, *extras, **({"out": out} if self.in_place else {}))
+            for name in () if self.in_place else out:
+                out[name][...] = found[name]
             sums = {name: sums[name] + found[name] for name in sums}
         return sums
 

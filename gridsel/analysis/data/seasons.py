@@ -13,6 +13,7 @@ from gridsel.months import NAMES, Season, month_of
 
 HOWS = ("mean", "sum", "total", "count")
 _RATE = re.compile(r"\s*(?:(/|per )\s*|[ .])(?P<unit>day|d|h|hr|hour|s|sec)(?(1)|(\^|\*\*)?-1)\s*$", re.IGNORECASE)
+_SEASON_BYTES = 32e6
 _Thresholds = tuple[float | None, float | None]
 
 
@@ -223,19 +224,20 @@ def _reduce(values: Any, plan: _Plan, weights: np.ndarray, years: np.ndarray, th
         return result
     import dask.array
 
-    # Each chunk is reduced as soon as it is read, so a season's steps are never in memory together.
+    # A season that is too large to hold is reduced chunk by chunk, as it is read.
     ends = plan.steps[np.append(breaks[1:], len(plan.steps)) - 1] + 1
     edges = np.unique(np.concatenate([np.cumsum((0, *values.chunks[0])), plan.steps[breaks], ends]))
     needed = np.flatnonzero(np.isin(edges[:-1], plan.steps))
     pieces = values.rechunk({0: tuple(np.diff(edges).tolist())}).blocks[needed]
-    spread = dask.array.from_array(weights, (pieces.chunks[0],))
-    axes = tuple(range(values.ndim))
-    sums = dask.array.blockwise(
-        _weighted_sum, axes, pieces, axes, spread, (0,), thresholds, None, adjust_chunks={0: 1}, meta=np.empty(0)
-    )
-    held, counts = np.unique(plan.year[np.searchsorted(plan.steps, edges[needed])], return_counts=True)
-    sums = sums.rechunk({0: tuple(counts.tolist())})
-    result = sums.map_blocks(np.sum, axis=0, keepdims=True, chunks=(1, *sums.chunks[1:]), dtype=float)
+    if np.bincount(plan.year - years[0]).max() * values.itemsize * np.prod(values.chunksize[1:]) < _SEASON_BYTES:
+        pieces = pieces.rechunk({0: tuple(np.diff([*breaks, len(plan.steps)]).tolist())})
+    spread, axes = dask.array.from_array(weights, (pieces.chunks[0],)), tuple(range(values.ndim))
+    arguments = pieces, axes, spread, (0,), thresholds, None
+    result = dask.array.blockwise(_weighted_sum, axes, *arguments, adjust_chunks={0: 1}, meta=np.empty(0))
+    held, counts = np.unique(plan.year[np.cumsum(pieces.chunks[0]) - 1], return_counts=True)
+    if counts.max() > 1:
+        sums = result.rechunk({0: tuple(counts.tolist())})
+        result = sums.map_blocks(np.sum, axis=0, keepdims=True, chunks=(1, *sums.chunks[1:]), dtype=float)
     if len(held) == len(years):
         return result
     gap = dask.array.full((1, *result.shape[1:]), np.nan, chunks=(1, *result.chunks[1:]))

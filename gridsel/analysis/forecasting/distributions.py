@@ -8,9 +8,9 @@ import numpy as np
 from gridsel.analysis.forecasting.transforms import Transform
 from gridsel.kernels.mixture import Mixture
 
-# Integrals take two Gauss-Legendre nodes between each pair of these multiples of the spread.
+# Integrals take three Gauss-Legendre nodes between each pair of these multiples of the spread.
 _EDGES = np.array([-9, -5.5, -3.5, -2.2, -1.3, -0.6, 0, 0.6, 1.3, 2.2, 3.5, 5.5, 9])[:, None]
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(2)
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
 
 
 class Distribution(Protocol):

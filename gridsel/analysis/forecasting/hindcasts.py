@@ -63,8 +63,8 @@ def hindcast(
     outputs["model"] = Output(np.int32, attrs=model_attrs("Model that the fold chose, or weighted most", paired.names))
     outputs = {name: replace(output, dims={dim: len(paired.years)}) for name, output in outputs.items()}
     once = Design.of(paired) if select_once else None
-    function = partial(_hindcast_cells, procedure, folds, once, paired.years, list(outputs))
-    job = CellJob(function, outputs, procedure.cost * len(folds), procedure.width)
+    function = partial(_hindcast_cells, procedure, folds, once, paired.years)
+    job = CellJob(function, outputs, procedure.cost * len(folds), procedure.width, in_place=True)
     settings = {"leave_out": leave_out} if scheme == "cv" else {"initial_years": initial_years}
     if procedure.selector.family.trials is not None:
         paired = replace(
@@ -84,13 +84,14 @@ def _hindcast_cells(
     folds: list[Fold],
     once: Design | None,
     years: np.ndarray,
-    names: list[str],
     y: np.ndarray,
     columns: Sequence[np.ndarray],
     pools: list[Pool | None],
+    out: dict[str, np.ndarray],
 ) -> dict[str, np.ndarray]:
-    found = {name: np.full(y.shape, -1, np.int32) if name == "model" else np.full(y.shape, np.nan) for name in names}
-    found["observed"] = y = complete_years(y, columns).astype(float, copy=False)
+    y = complete_years(y, columns).astype(float, copy=False)
+    for name, result in out.items():
+        result[...] = {"model": -1, "observed": y}.get(name, np.nan)
     record, masks = Record(y, years), None
     if once:
         masks, columns = procedure.choose_once(once, y, columns)
@@ -107,8 +108,8 @@ def _hindcast_cells(
                 "crps_climatology": climate.crps[cells],
             }
             for name, value in values.items():
-                found[name][fold.target, cells] = value
-    return found
+                out[name][fold.target, cells] = value
+    return out
 
 
 def scheme_words(result: xr.Dataset) -> str:

@@ -218,7 +218,11 @@ class Procedure:
 
     def floored(self, values: np.ndarray, climate: Climate) -> np.ndarray:
         """Unlabelled data that were never negative may be rainfall, so their forecasts are not negative either."""
-        return np.where((climate.least >= 0) & (values < 0), 0, values) if self.unlabelled else values
+        return (
+            np.where((climate.least >= 0) & (values < 0), 0, values)
+            if self.unlabelled and (climate.least >= 0).any()
+            else values
+        )
 
 
 def _one_model(
@@ -226,7 +230,7 @@ def _one_model(
 ) -> Part:
     found, dof = predict(sample, group, masks), group.n - 1 - np.bitwise_count(masks)
     with np.errstate(all="ignore"):
-        scale = np.sqrt(np.maximum(found.sse, EXACT) / dof * (1 + 1 / group.n + found.leverage))
+        scale = np.sqrt(np.maximum(found.sse, EXACT) * ((1 + found.leverage) * group.n + 1) / (dof * group.n))
     mixture = Mixture.single(np.where(dof > 0, found.value, np.nan), scale, dof)
 
     def effects() -> np.ndarray:

@@ -38,7 +38,7 @@ class Design:
 
     def sample(self, selector: Selector, y: np.ndarray, columns: Sequence[np.ndarray]) -> Sample:
         if self.train < len(y):
-            y = y.take(self.rows[: self.train], axis=0)
+            y = y.take(self.rows[: self.train], axis=0, mode="clip")
         elif not self.learners:
             return selector.sample(y, columns, self.labels)
         return selector.sample(y, with_learnt(self.learners, columns, self.rows, y), self.labels)
