@@ -98,7 +98,7 @@ def hindcast(work: Work) -> Timing:
     data = work.labelled()
     with dask.config.set(scheduler="synchronous"):
         past, seconds = timed(lambda: gridsel.hindcast(*data, work.methods[0], leave_out=1), work.cells)
-    return past.to_array().values, seconds
+    return past.to_dataarray().values, seconds
 
 
 def forecast(work: Work) -> Timing:

@@ -84,7 +84,7 @@ def test_hindcasts_match_a_refit_of_every_fold(method, scheme):
             t = stats.t(dof, mean[0], np.sqrt(sse / dof * (1 + leverage[0])))
             low, high = np.quantile(known, [1 / 3, 2 / 3])
             expected = [mean[0], t.cdf(low), t.cdf(high) - t.cdf(low), t.sf(high), mask, known.mean(), low, high]
-            np.testing.assert_allclose(past[FORECAST].isel(year=year, cell=cell).to_array(), expected, atol=1e-7)
+            np.testing.assert_allclose(past[FORECAST].isel(year=year, cell=cell).to_dataarray(), expected, atol=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_crps_and_mean_are_integrals_of_the_forecast_distribution(method, transf
     last = gridsel.hindcast(predictand, predictors, method, scheme="past", transform=transform).isel(year=-1)
     levels = np.arange(1, 1000, 2) / 1000
     issued = gridsel.forecast(predictand, predictors, int(last.year), method, transform=transform, intervals=levels)
-    draws = issued[[name for name in issued if name.startswith(("lower_", "upper_"))]].to_array("member")
+    draws = issued[[name for name in issued if name.startswith(("lower_", "upper_"))]].to_dataarray("member")
     np.testing.assert_allclose(last["mean"], draws.mean("member"), rtol=4e-3)
     np.testing.assert_allclose(
         last.crps, crps_for_ensemble(draws, predictand[-1], "member", preserve_dims="cell"), rtol=4e-3

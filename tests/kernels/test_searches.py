@@ -49,7 +49,7 @@ def test_thirty_candidates_give_the_true_model():
     x, noise = regression(n=70, count=30, cells=8, signal=0)
     y = x[:, [3]] - x[:, [29]] + 0.01 * noise
     maps = gridsel.select(*labelled(x, y), ["bic", "ftest"])
-    assert ((maps.to_array()[:2].astype(int) & (1 << 3 | 1 << 29)) == (1 << 3 | 1 << 29)).all()
+    assert ((maps.to_dataarray()[:2].astype(int) & (1 << 3 | 1 << 29)) == (1 << 3 | 1 << 29)).all()
     limited = gridsel.select(*labelled(x, y), ["bic", "loo"], max_predictors=2)
     assert (limited.model_bic == 1 << 3 | 1 << 29).all() and limited.model_loo.equals(limited.model_bic)
 
