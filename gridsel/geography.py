@@ -9,6 +9,8 @@ import xarray as xr
 
 from gridsel.errors import GridselError
 
+# Degrees. Single precision rounds a longitude by up to 2e-5.
+ROUNDING = 1e-4
 Labelled = xr.DataArray | xr.Dataset
 
 
@@ -79,10 +81,15 @@ def western_edge(lon: np.ndarray) -> float:
     return float(ordered[np.argmax(np.diff(ordered, prepend=ordered[-1] - 360))])
 
 
+def east_of(west: float, lon: Any) -> Any:
+    """Degrees east of `west`, up to 360. A longitude that rounding has put just west of it stays beside it."""
+    return (lon.astype(float) - west + ROUNDING) % 360 - ROUNDING
+
+
 def unbroken(lon: np.ndarray) -> np.ndarray:
     """The longitudes as they run east from their western edge."""
     west = western_edge(lon)
-    return west + (lon.astype(float) - west + 1e-4) % 360 - 1e-4
+    return west + east_of(west, lon)
 
 
 def nearest_cells(data: Labelled, lat: np.ndarray, lon: np.ndarray) -> tuple[dict[Any, np.ndarray], np.ndarray]:

@@ -24,7 +24,7 @@ _COLLINEAR = 0.8
 def check(config: Config) -> str:
     sources = Sources(config)
     OutputFolder(Path(config.output))
-    seasons = dict.fromkeys(config.predictand.season)
+    seasons = config.predictand.folders
     return "\n\n".join("\n".join(_season(sources, sources.inputs(season))) for season in seasons)
 
 

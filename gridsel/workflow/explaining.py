@@ -34,15 +34,21 @@ def explain(config: Config, lat: float | None, lon: float | None, station: str |
     sources.field = sources.field.isel(index)
     folder, lines = OutputFolder(out or Path(config.output) / "explain", sources.files), []
     stem = identifiers([re.sub(r"(?<=\d)\.", "p", place)])[0]
-    for season in dict.fromkeys(config.predictand.season):
-        inputs = sources.inputs(season)
-        lines += _explain(
-            config, Inputs(inputs.predictand.compute(), inputs.predictors), place, folder, f"{stem}_{season}"
-        )
-        saved = Path(config.output) / (season if len(set(config.predictand.season)) > 1 else "") / "forecast.nc"
+    for season, prefix in config.predictand.folders.items():
+        lines += _explain(config, _read(sources.inputs(season)), place, folder, f"{stem}_{season}")
+        saved = Path(config.output) / f"{prefix}forecast.nc"
         lines += _saved_forecast(saved, sources.field) if config.forecast and saved.exists() else []
     written = [name for name in folder.names if name.startswith(stem)]
     return "\n".join([*lines, files_written(folder, written)] if written else lines).strip()
+
+
+def _read(inputs: Inputs) -> Inputs:
+    """The cell's series, read once for the four analyses that use them."""
+    predictand, predictors = inputs.predictand.compute(), dict(inputs.predictors)
+    for name, data in predictors.items():
+        if isinstance(data, xr.DataArray) and data.chunks:
+            predictors[name] = on_cells_of(data, predictand, "year", f"Predictor {name}").compute()
+    return Inputs(predictand, predictors)
 
 
 def _saved_forecast(path: Path, cell: xr.DataArray) -> list[str]:

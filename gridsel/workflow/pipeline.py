@@ -38,12 +38,11 @@ TITLES = {
 
 def run(config: Config) -> str:
     """Do what the config asks, and return the summary."""
-    seasons, summary = list(dict.fromkeys(config.predictand.season)), []
+    prefixes, summary = config.predictand.folders, []
     with stage("Opening files"):
         sources = Sources(config)
-        inputs = {season: sources.inputs(season) for season in seasons}
+        inputs = {season: sources.inputs(season) for season in prefixes}
     folder = OutputFolder(Path(config.output), sources.files)
-    prefixes = {season: f"{season}/" if len(seasons) > 1 else "" for season in seasons}
     for prefix in prefixes.values():
         for name in result_names(config):
             folder.check(f"{prefix}{name}.nc")

@@ -111,6 +111,11 @@ class Predictand(Data):
     )
     dry_below: float | None = _key("Cells whose climatological mean is less than this get no terciles.")
 
+    @property
+    def folders(self) -> dict[str, str]:
+        """Each season once, with the prefix of its results' names."""
+        return {season: f"{season}/" if len(set(self.season)) > 1 else "" for season in self.season}
+
 
 class Predictor(Data):
     kind: Annotated[Kind | None, Lower] = _key(

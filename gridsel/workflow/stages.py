@@ -69,9 +69,14 @@ def rehearse(config: Config, inputs: Inputs) -> xr.Dataset | None:
     """Build the lazy results, which checks their settings and computes nothing. Returns the forecast, if any."""
     lazy = Inputs(inputs.predictand.chunk() if not inputs.predictand.chunks else inputs.predictand, inputs.predictors)
     select_stage(config, lazy)
+    issued = forecast_stage(config, lazy, config.forecast) if config.forecast else None
     if config.skill:
-        hindcast_stage(config, lazy, config.skill.method or config.selection.lead)
-    return forecast_stage(config, lazy, config.forecast) if config.forecast else None
+        hindcast_stage(config, lazy, _skill_method(config, config.skill, issued))
+    return issued
+
+
+def _skill_method(config: Config, section: Skill, issued: xr.Dataset | None) -> str:
+    return section.method or (config.selection.lead if issued is None else issued.attrs["method"])
 
 
 def analyse(config: Config, inputs: Inputs, season: str) -> Results:
@@ -94,8 +99,8 @@ def analyse(config: Config, inputs: Inputs, season: str) -> Results:
     if config.skill or config.forecast:
         with stage(f"{season}: hindcasting"):
             if config.skill:
-                own = results["forecast"].attrs["method"] if config.forecast else config.selection.lead
-                results |= _skill(config, inputs, config.skill.method or own, config.skill.reference)
+                method = _skill_method(config, config.skill, results.get("forecast"))
+                results |= _skill(config, inputs, method, config.skill.reference)
             if config.forecast:
                 results["forecast"] = _with_skill(config, inputs, results["forecast"], results.get("skill"))
     if config.noise:

@@ -8,10 +8,8 @@ import xarray as xr
 
 from gridsel.analysis.data.timeline import origin
 from gridsel.errors import GridselError, unknown
-from gridsel.geography import is_stations, nearest_cells, position_names, positions, western_edge
+from gridsel.geography import ROUNDING, east_of, is_stations, nearest_cells, position_names, positions, western_edge
 
-# Degrees. Single precision rounds a longitude by up to 2e-5.
-_SAME = 1e-4
 REGRIDDERS = ("linear", "nearest")
 
 
@@ -26,12 +24,12 @@ def _find(dim: Hashable, wanted: np.ndarray, held: np.ndarray) -> np.ndarray | N
         places = {str(label): place for place, label in enumerate(held)}
         return np.array([places[str(w)] for w in wanted]) if all(str(w) in places for w in wanted) else None
     wrap = 360 if str(dim).lower().startswith("lon") else None
-    keys, targets = ((v.astype(float) + _SAME) % wrap if wrap else v.astype(float) for v in (held, wanted))
+    keys, targets = ((v.astype(float) + ROUNDING) % wrap if wrap else v.astype(float) for v in (held, wanted))
     order = np.argsort(keys)
     after = np.searchsorted(keys[order], targets)
     left, right = order[after - 1], order[after % len(order)]
     found = np.where(_gap(dim, held[left], wanted) < _gap(dim, held[right], wanted), left, right)
-    if (_gap(dim, held[found], wanted) > _SAME).any():
+    if (_gap(dim, held[found], wanted) > ROUNDING).any():
         return None
     if str(dim).lower().startswith(("lat", "lon")) and len(wanted) > 1:
         coarse, fine = (_gap(dim, v[1:], v[:-1]).min() for v in (np.sort(wanted), np.sort(held)))
@@ -63,7 +61,7 @@ def on_cells_of(data: xr.DataArray, like: xr.DataArray, keep: Hashable, name: st
     # Without labels along the dimensions, only the positions can show that the cells differ.
     if position_names(data) and position_names(like) and set(positions(data)[0].dims) - set(data.indexes):
         for own, other in zip(positions(data), positions(like), strict=True):
-            if (_gap(own.name, own.values, other.transpose(*own.dims).values) > 10 * _SAME).any():
+            if (_gap(own.name, own.values, other.transpose(*own.dims).values) > 10 * ROUNDING).any():
                 raise GridselError(f"{name} is not on the predictand's grid: its '{own.name}' differs. {cure}")
     return data.drop_vars([coord for coord in data.coords if data[coord].dims != (keep,)])
 
@@ -88,11 +86,11 @@ def regrid(data: xr.DataArray, like: xr.DataArray, method: str = "linear") -> xr
         result = picked.where(xr.Variable(dims, inside))
     else:
         west = western_edge(lon.values)
-        east, order = np.unique(np.round((lon.values.astype(float) - west + _SAME) % 360 - _SAME, 6), return_index=True)
+        east, order = np.unique(np.round(east_of(west, lon.values), 6), return_index=True)
         if len(east) > 1 and 360 - east[-1] < 1.5 * east[1]:
             east, order = np.append(east, 360), np.append(order, order[0])
         source = data.isel({lon.dims[0]: order}).assign_coords({lon.name: east, lat.name: lat.values.astype(float)})
-        targets = {lat.name: to_lat.astype(float), lon.name: (to_lon.astype(float) - west + _SAME) % 360 - _SAME}
+        targets = {lat.name: to_lat.astype(float), lon.name: east_of(west, to_lon)}
         result = source.interp({name: _onto_edges(at, source[name].values) for name, at in targets.items()})
     result = result.drop_vars([name for name, coord in data.coords.items() if set(coord.dims) & {*lat.dims, *lon.dims}])
     cells = {*to_lat.dims, *to_lon.dims}
@@ -105,4 +103,6 @@ def regrid(data: xr.DataArray, like: xr.DataArray, method: str = "linear") -> xr
 def _onto_edges(targets: xr.DataArray, axis: np.ndarray) -> xr.Variable:
     """The targets, with those that rounding has put just outside the axis moved onto its ends."""
     near = targets.values.clip(axis.min(), axis.max())
-    return xr.Variable([f"{dim}_" for dim in targets.dims], np.where(abs(near - targets.values) < _SAME, near, targets))
+    return xr.Variable(
+        [f"{dim}_" for dim in targets.dims], np.where(abs(near - targets.values) < ROUNDING, near, targets)
+    )

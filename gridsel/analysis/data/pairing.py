@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -60,7 +61,7 @@ class Paired:
     def learners(self) -> dict[int, Learner]:
         return {place: column.learner for place, column in enumerate(self.columns.values()) if column.learner}
 
-    @property
+    @cached_property
     def complete(self) -> np.ndarray:
         """The years in which every shared predictor is present."""
         shared = [np.isfinite(column.values.values) for column in self.columns.values() if column.values.ndim == 1]

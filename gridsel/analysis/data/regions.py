@@ -8,7 +8,7 @@ import xarray as xr
 from gridsel.analysis.data.grids import on_cells_of
 from gridsel.analysis.data.timeline import origin
 from gridsel.errors import GridselError, unknown
-from gridsel.geography import area_weights, is_stations, outlines, positions
+from gridsel.geography import ROUNDING, area_weights, east_of, is_stations, outlines, positions
 
 Box = str | Mapping[str, Sequence[float] | None]
 NAMED_BOXES: dict[str, Mapping[str, Sequence[float]]] = {
@@ -17,7 +17,6 @@ NAMED_BOXES: dict[str, Mapping[str, Sequence[float]]] = {
     "nino34": {"lat": (-5, 5), "lon": (190, 240)},
     "nino4": {"lat": (-5, 5), "lon": (160, 210)},
 }
-_EDGE = 1e-4
 
 
 def _limits(box: Box) -> tuple[float, float, float, float]:
@@ -43,8 +42,8 @@ def region(data: xr.DataArray, box: Box) -> xr.DataArray:
     """
     south, north, west, width = _limits(box)
     lat, lon = positions(data)
-    east_of = (lon.astype(float) - west + _EDGE) % 360 - _EDGE
-    in_lat, in_lon = (lat >= south - _EDGE) & (lat <= north + _EDGE), east_of <= width + _EDGE
+    east = east_of(west, lon)
+    in_lat, in_lon = (lat >= south - ROUNDING) & (lat <= north + ROUNDING), east <= width + ROUNDING
     inside = in_lat & in_lon
     if not inside.any():
         raise GridselError(
@@ -61,10 +60,10 @@ def region(data: xr.DataArray, box: Box) -> xr.DataArray:
     data = data.isel({lat.dims[0]: np.flatnonzero(in_lat)})
     if width == 360:
         return data
-    columns = columns[np.argsort(east_of.values[columns])]
+    columns = columns[np.argsort(east.values[columns])]
     kept = lon[columns]
     # Across the file's seam, the labels are continued so that they stay in order.
-    labels = kept if (np.diff(kept) > 0).all() else kept + 360 * np.round((west + east_of[columns] - kept) / 360)
+    labels = kept if (np.diff(kept) > 0).all() else kept + 360 * np.round((west + east[columns] - kept) / 360)
     return data.isel({lon.dims[0]: columns}).assign_coords({lon.name: (lon.dims, labels.values, lon.attrs)})
 
 

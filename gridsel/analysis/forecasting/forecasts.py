@@ -1,14 +1,13 @@
 """The forecast of one season."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from gridsel.analysis.data.chunks import CellJob, Output, map_cells
-from gridsel.analysis.data.learning import with_learnt
 from gridsel.analysis.data.pairing import Paired, Predictors, checked_predictand, pair_all_years, period_of
 from gridsel.analysis.data.timeline import season_dates, season_months
 from gridsel.analysis.forecasting.pooling import Pool
@@ -112,8 +111,8 @@ def _through(predictand: xr.DataArray, year: int | None, dim: str) -> xr.DataArr
     if predictand[dim].dtype.kind not in "fiu":
         raise GridselError(f"A forecast needs years as the labels of '{dim}'. gridsel.seasonal gives them.")
     dates, labels = season_months(predictand), np.append(years[years < year], year)
-    kept = [name for name, coord in predictand.coords.items() if dim in coord.dims and name != "trials"]
-    known = predictand.drop_vars(kept).assign_coords({dim: years})[years < year]
+    yearly = [name for name, coord in predictand.coords.items() if dim in coord.dims and name != "trials"]
+    known = predictand.drop_vars(yearly).assign_coords({dim: years})[years < year]
     extended = known.reindex({dim: labels})
     if dates is None:
         return extended
@@ -262,7 +261,8 @@ class _ForecastCells:
         training = complete_years(y, columns)
         base = (training if self.base_is_training else complete_years(y, []))[self.base]
         climate = Record(base, self.years[self.base]).without(np.inf, np.inf)
-        status, parts = self.procedure.predict(self.fold, pools[0], training, columns)
+        columns = design.learn(training, columns)
+        status, parts = self.procedure.predict(replace(self.fold, design=design.learnt), pools[0], training, columns)
         # A base period needs as large a share of its years as the training period does.
         short = np.isfinite(base).sum(axis=0) < min(self.fold.min_years, 0.7 * len(base))
         for part in parts:
@@ -281,7 +281,7 @@ class _ForecastCells:
             status[part.cells] = np.select(reasons, codes)
         outside = np.zeros(y.shape[1], bool)
         learnt = [k for first, learner in design.learners.items() for k in range(first, first + learner.count)]
-        for k, column in enumerate(with_learnt(design.learners, columns, design.rows, training[design.rows[:-1]])):
+        for k, column in enumerate(columns):
             if column.ndim == 2 or k in learnt:
                 low, high = _range(column[:-1])
                 outside |= (column[-1] < low) | (column[-1] > high)

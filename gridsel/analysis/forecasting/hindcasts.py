@@ -96,7 +96,7 @@ def _hindcast_cells(
     if once:
         masks, columns = procedure.choose_once(once, y, columns)
     for fold, pool in zip(folds, pools, strict=True):
-        own = replace(fold, design=replace(fold.design, learners={})) if once else fold
+        own = replace(fold, design=fold.design.learnt) if once else fold
         climate = record.without(*fold.left_out, y[fold.target])
         base = partial(y.take, fold.design.rows[:-1], 0)
         for part in procedure.predict(own, pool, y, columns, masks)[1]:

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from gridsel.analysis.data.chunks import is_lazy
-from gridsel.analysis.data.learning import with_learnt
 from gridsel.analysis.data.pairing import Paired
 from gridsel.analysis.forecasting.averaging import Average
 from gridsel.analysis.forecasting.count_forecasts import Counts
@@ -32,6 +31,7 @@ from gridsel.kernels.fit import fit_models
 from gridsel.kernels.mixture import Mixture
 from gridsel.kernels.prediction import predict
 from gridsel.kernels.sample import Group, Sample
+from gridsel.kernels.subsets import Subsets
 from gridsel.kernels.tolerances import EXACT
 
 
@@ -138,11 +138,8 @@ class Procedure:
         self, design: Design, y: np.ndarray, columns: Sequence[np.ndarray]
     ) -> tuple[np.ndarray, list[np.ndarray]]:
         """The dishonest way: the models that all years choose, and the predictors that all years teach."""
-        learnt = []
-        for values in with_learnt(design.learners, columns, design.rows, y[design.rows]):
-            learnt.append(np.full((len(y), *values.shape[1:]), np.nan))
-            learnt[-1][design.rows] = values
-        sample, _ = self._training(replace(design, learners={}), y, learnt)
+        learnt = design.learn(y, columns)
+        sample, _ = self._training(design.learnt, y, learnt)
         return self.selector.choose(sample, design.years)[0][0], learnt
 
     def predict(
@@ -158,33 +155,26 @@ class Procedure:
         status = self.selector.status(sample, fold.min_years)
         if len(sample.local):
             status[(status == Status.FITTED) & ~np.isfinite(sample.local[:, -1]).all(axis=0)] = Status.PREDICTOR_MISSING
-        rest, deviation = pool.offset(sample) if pool else (sample, np.zeros(0))
+        fitted, subsets = status == Status.FITTED, self.selector.subsets
+        if pool:
+            rest, deviation = pool.offset(sample)
+            return status, (_pooled(pool, subsets, sample, rest, deviation, g, transform) for g in rest.groups(fitted))
 
         def part(group: Group) -> Part:
-            cells = group.cells
-            _, mean, norm = (values[cells] for values in rest.moments)
-            own = transform.at(cells) if transform else None
-            if self.method not in AVERAGES:
-                chosen = self.selector.choose_in(sample, group, fold.design.years)[0] if masks is None else masks[cells]
-                if self.selector.family.is_count:
-                    return _count_model(self.selector.family, sample.at(cells), cells, chosen, fold.year)
-                return _one_model(sample, group, chosen.astype(np.int64), mean, norm, own)
-            subsets = self.selector.subsets
-            average = Average(group, subsets, pool.prior if pool else self.selector.terms[self.selector.methods[0]])
-            if not pool:
-                distribution = Continuous(average.mixture(), mean, norm, own)
-                return Part(cells, distribution, average.likeliest, average.inclusion, lambda: average.effects(sample))
-            # What a forecast says of its predictors is the cell's own evidence, without the common fit.
-            plain = (
-                Average(sample.group(cells, group.alike), subsets, pool.plain_prior, False)
-                if pool.plain_prior
-                else average
+            if self.method in AVERAGES:
+                average = Average(group, subsets, self.selector.terms[self.selector.methods[0]])
+                distribution = _in_units(average.mixture(), sample, group, transform)
+                return Part(
+                    group.cells, distribution, average.likeliest, average.inclusion, partial(average.effects, sample)
+                )
+            chosen = (
+                self.selector.choose_in(sample, group, fold.design.years)[0] if masks is None else masks[group.cells]
             )
-            distribution = Continuous(average.mixture(), mean + pool.common[-1] * deviation[cells], norm, own)
-            common = pool.effects(sample.at(cells)) * deviation[cells] if pool.plain_prior else 0
-            return Part(cells, distribution, plain.likeliest, plain.inclusion, lambda: average.effects(rest) + common)
+            if self.selector.family.is_count:
+                return _count_model(self.selector.family, sample.at(group.cells), group.cells, chosen, fold.year)
+            return _one_model(sample, group, chosen.astype(np.int64), transform)
 
-        return status, map(part, rest.groups(status == Status.FITTED))
+        return status, map(part, sample.groups(fitted))
 
     def outlook(
         self, part: Part, climate: Climate, base: Callable[[], np.ndarray]
@@ -225,9 +215,35 @@ class Procedure:
         )
 
 
-def _one_model(
-    sample: Sample, group: Group, masks: np.ndarray, mean: np.ndarray, norm: np.ndarray, transform: Transform | None
+def _in_units(mixture: Mixture, sample: Sample, group: Group, transform: Transform | None) -> Continuous:
+    """The kernels' mixture is for a predictand of zero mean and unit sum of squares."""
+    _, mean, norm = sample.moments
+    return Continuous(mixture, mean[group.cells], norm[group.cells], transform.at(group.cells) if transform else None)
+
+
+def _pooled(
+    pool: Pool,
+    subsets: Subsets,
+    sample: Sample,
+    rest: Sample,
+    deviation: np.ndarray,
+    group: Group,
+    transform: Transform | None,
 ) -> Part:
+    """`rest` and `deviation` are as `pool.offset` gives them, and the group is one of `rest`."""
+    cells, average = group.cells, Average(group, subsets, pool.prior)
+    left = _in_units(average.mixture(), rest, group, transform)
+    distribution = replace(left, centre=left.centre + pool.common[-1] * deviation[cells])
+    # What a forecast says of its predictors is the cell's own evidence, without the common fit.
+    plain = Average(sample.group(cells, group.alike), subsets, pool.plain_prior, False) if pool.plain_prior else average
+
+    def effects() -> np.ndarray:
+        return average.effects(rest) + pool.effects(sample.at(cells)) * deviation[cells]
+
+    return Part(cells, distribution, plain.likeliest, plain.inclusion, effects)
+
+
+def _one_model(sample: Sample, group: Group, masks: np.ndarray, transform: Transform | None) -> Part:
     found, dof = predict(sample, group, masks), group.n - 1 - np.bitwise_count(masks)
     with np.errstate(all="ignore"):
         scale = np.sqrt(np.maximum(found.sse, EXACT) * ((1 + found.leverage) * group.n + 1) / (dof * group.n))
@@ -238,7 +254,7 @@ def _one_model(
         return fit_models(own, masks).slopes * own.anomalies()
 
     return Part(
-        group.cells, Continuous(mixture, mean, norm, transform), lambda: masks, partial(_held, sample, masks), effects
+        group.cells, _in_units(mixture, sample, group, transform), lambda: masks, partial(_held, sample, masks), effects
     )
 
 

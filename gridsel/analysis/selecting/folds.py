@@ -1,7 +1,7 @@
 """Which years may be learnt from. Everything that learns from data is given those rows and no others."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,9 +36,21 @@ class Design:
         }
         return cls(paired.years[training], rows, len(train), learners, paired.years[train])
 
+    def learn(self, y: np.ndarray, columns: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """All predictors, with the learnt ones in place and NaN outside `rows`. They then go with `learnt`."""
+        filled = []
+        for values in with_learnt(self.learners, columns, self.rows, y[self.rows[: self.train]]):
+            filled.append(np.full((len(y), *values.shape[1:]), np.nan))
+            filled[-1][self.rows] = values
+        return filled
+
+    @property
+    def learnt(self) -> "Design":
+        return replace(self, learners={})
+
     def sample(self, selector: Selector, y: np.ndarray, columns: Sequence[np.ndarray]) -> Sample:
         if self.train < len(y):
-            y = y.take(self.rows[: self.train], axis=0, mode="clip")
+            y = y.take(self.rows[: self.train], axis=0)
         elif not self.learners:
             return selector.sample(y, columns, self.labels)
         return selector.sample(y, with_learnt(self.learners, columns, self.rows, y), self.labels)
@@ -73,11 +85,13 @@ def hindcast_folds(
     first = whole_number("initial_years", initial_years, 3) if scheme == "past" else 0
     if scheme == "cv" and leave_out > max(len(years) / 2, 5):
         raise GridselError(f"leave_out is {leave_out}, which is more than half of the period's {len(years)} years.")
-    folds = []
+    folds, season = [], season_months(paired.predictand)
     for target in first + np.flatnonzero(paired.complete[first:]):
         year = years[target]
         left_out = (
-            (year, np.inf) if scheme == "past" else (year - half, max(year + half, _last_tainted(paired, int(target))))
+            (year, np.inf)
+            if scheme == "past"
+            else (year - half, max(year + half, _last_tainted(paired, season, int(target))))
         )
         training = (years < left_out[0]) | (years > left_out[1])
         needed = default_min_years(training.sum())
@@ -95,12 +109,12 @@ def hindcast_folds(
     return folds
 
 
-def _last_tainted(paired: Paired, target: int) -> int:
+def _last_tainted(paired: Paired, season: tuple[np.ndarray, np.ndarray] | None, target: int) -> int:
     """The last year whose predictors were observed during the target season, as a year's persistence may be.
 
     Training on it would show the fit the very observation that it is to predict.
     """
-    season, last = season_months(paired.predictand), paired.years[target]
+    last = paired.years[target]
     for column in paired.columns.values():
         if season and column.months:
             overlaps = (column.months[0] <= season[1][target]) & (column.months[1] >= season[0][target])
