@@ -54,12 +54,9 @@ def _read(inputs: Inputs) -> Inputs:
 def _saved_forecast(path: Path, cell: xr.DataArray) -> list[str]:
     """A pooled forecast depends on the whole map, so it is read from the last run and not made again."""
     with open_result(path) as issued:
+        maps = issued[[name for name, values in issued.data_vars.items() if values.ndim]]
         try:
-            at = {
-                name: float(on_cells_of(values, cell, None, "").squeeze())
-                for name, values in issued.data_vars.items()
-                if values.ndim
-            }
+            at = {name: float(values.squeeze()) for name, values in on_cells_of(maps, cell, None, "").items()}
         except GridselError:
             return [f"{path} does not hold this cell."]
         attrs, names = issued.attrs, predictor_names(issued)

@@ -71,6 +71,25 @@ def test_explain_gives_the_table_of_the_nearest_cell_or_says_why_not(tmp_path):
     assert "outside the grid" in command("explain", config, "--lat", 60, "--lon", 0, fails=True)
 
 
+def curvilinear():
+    field = monthly_field().rename(lat="y", lon="x")
+    lat, lon = (values.variable for values in xr.broadcast(field.y + field.x / 10, field.x))
+    return field.drop_vars(["y", "x"]).assign_coords(lat=lat, lon=lon.transpose(*lat.dims))
+
+
+@pytest.mark.parametrize("make", [curvilinear, lambda: stations().drop_vars("station")])
+def test_explain_finds_a_cell_that_only_its_position_names(make, tmp_path):
+    predictors = {"nino": {"path": "index.csv"}, "local": {"path": "field.nc"}}
+    config = project(tmp_path, make(), predictors=predictors, forecast={})
+    command("run", config)
+    issued = gridsel.open_result(tmp_path / "results" / "forecast.nc").load()
+    mean = issued["mean"].where((issued.lat == 0) & (issued.lon == 0)).max().item()
+    assert f"Mean {mean:.4g}," in command("explain", config, "--lat", 0, "--lon", 0)
+    make().assign_coords(lat=lambda field: field.lat + 0.5).to_netcdf(tmp_path / "moved.nc")
+    moved = "predictors.local.path=" + str(tmp_path / "moved.nc")
+    assert "'lat' differs" in command("explain", config, "--lat", 0, "--lon", 0, "--set", moved, fails=True)
+
+
 def test_a_station_s_name_stays_out_of_the_path(tmp_path):
     config = project(tmp_path, stations())
     command("explain", config, "--station", "../arusha")

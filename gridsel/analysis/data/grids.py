@@ -1,7 +1,7 @@
 """Putting one field on another's cells."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -11,6 +11,7 @@ from gridsel.errors import GridselError, unknown
 from gridsel.geography import ROUNDING, east_of, is_stations, nearest_cells, position_names, positions, western_edge
 
 REGRIDDERS = ("linear", "nearest")
+Data = TypeVar("Data", xr.DataArray, xr.Dataset)
 
 
 def _gap(dim: Hashable, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -37,9 +38,22 @@ def _find(dim: Hashable, wanted: np.ndarray, held: np.ndarray) -> np.ndarray | N
     return found
 
 
-def on_cells_of(data: xr.DataArray, like: xr.DataArray, keep: Hashable, name: str) -> xr.DataArray:
+def _narrowed(data: Data, like: xr.DataArray) -> Data:
+    """Where `like` is one cell that no label can find, the nearest cell of `data`. Otherwise all of `data`."""
+    names = position_names(like)
+    if not (names and position_names(data)):
+        return data
+    lat, lon = (like[name] for name in names)
+    if lat.size > 1 or lon.size > 1 or not set(lat.dims) - set(data.indexes):
+        return data
+    index, _ = nearest_cells(data, lat.values.reshape(()), lon.values.reshape(()))
+    return data.isel({dim: [int(at)] for dim, at in index.items() if dim in lat.dims})
+
+
+def on_cells_of(data: Data, like: xr.DataArray, keep: Hashable, name: str) -> Data:
     """`data` at the cells of `like`, without their labels. Its order, longitude convention and extent may differ."""
     cure = "Set regrid: linear for it, or call gridsel.regrid."
+    data = _narrowed(data, like)
     index: dict[Hashable, Any] = {}
     for dim in (dim for dim in data.dims if dim != keep):
         if dim not in like.dims and not (dim in like.coords and like[dim].ndim == 0):
