@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from gridsel.analysis.selecting.models import CATEGORIES
 from gridsel.geography import is_stations
 from gridsel.months import Season
 
@@ -27,7 +28,7 @@ def cpt_probabilities(forecast: xr.Dataset) -> str | None:
         forecast = forecast.sortby("lat", ascending=False).transpose("lat", "lon")
         head, labels, axes = [_row("", forecast["lon"].values)], list(forecast["lat"].values), "cpt:row=Y, cpt:col=X"
     lines = ["xmlns:cpt=http://iri.columbia.edu/CPT/v10/", "cpt:ncats=3"]
-    for category, side in enumerate(("below", "normal", "above"), 1):
+    for category, side in enumerate(CATEGORIES, 1):
         percent = np.nan_to_num(100 * forecast[f"prob_{side}"].values, nan=-1).reshape(len(labels), -1).round(3)
         tags = f"cpt:field=prob, cpt:C={category}, cpt:clim_prob=0.333333333333, cpt:T={date}"
         lines.append(

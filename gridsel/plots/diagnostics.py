@@ -10,16 +10,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from gridsel.analysis.selecting.methods import method_title
-from gridsel.analysis.selecting.models import identifiers, predictor_names
+from gridsel.analysis.selecting.models import by_predictor
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.sheets import Scale, value_maps
 from gridsel.plots.style import FONT, GREY, INK, Page, plain, subject
 
-_SHARES = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
 _P = Scale("p-value", (0, 0.001, 0.01, 0.05, 0.1, 1), "magma", "neither", (0.2, 0.97))
 _DELTA = Scale("Difference in the criterion", (0, 1, 2, 4, 7, 10), "viridis_r", "max")
 MAPS = {
-    "weight": ("Weight of the chosen model", Scale("Weight", _SHARES, "viridis_r", "neither")),
+    "weight": ("Weight of the chosen model", Scale.of_weights("Weight")),
     "delta_runner_up": ("Lead of the chosen model over the runner-up", _DELTA),
     "delta_climatology": ("Lead of the chosen model over climatology", _DELTA),
     "autocorrelation": (
@@ -49,9 +48,8 @@ def diagnostic_map(found: xr.Dataset, name: str, canvas: Canvas | None = None) -
 
 
 def importance_maps(found: xr.Dataset, canvas: Canvas | None = None) -> Figure:
-    names = predictor_names(found)
-    panels = {name: found[f"importance_{word}"] for name, word in zip(names, identifiers(names), strict=True)}
-    scale = Scale("Summed weight of the models that hold the predictor", _SHARES, "viridis_r", "neither")
+    panels = by_predictor(found, "importance")
+    scale = Scale.of_weights("Summed weight of the models that hold the predictor")
     return value_maps(canvas or Canvas(found), panels, scale, "Importance of each predictor", _note(found))
 
 

@@ -8,9 +8,8 @@ from matplotlib.figure import Figure
 
 from gridsel.analysis.forecasting.forecasts import cautions
 from gridsel.analysis.forecasting.hindcasts import scheme_words
-from gridsel.analysis.forecasting.scores import CATEGORIES
 from gridsel.analysis.selecting.methods import method_title
-from gridsel.analysis.selecting.models import identifiers, predictor_names
+from gridsel.analysis.selecting.models import CATEGORIES, by_predictor, predictor_names
 from gridsel.analysis.selecting.status import Status
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.sheets import BAR, Scale, Sheet, category_maps, value_maps
@@ -24,9 +23,7 @@ _PALETTES = (
     (("YlOrBr", (0.3, 0.95)), ("Purples", (0.4, 0.95)), ("GnBu", (0.35, 0.95))),
 )
 _OTHERS = {"no signal": "#e2e2e2", "no skill": "#969696", "dry": "#f6c6dc"}
-_INCLUSION = Scale(
-    "Probability that the model holds the predictor", (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1), "viridis_r", "neither"
-)
+_INCLUSION = Scale.of_weights("Probability that the model holds the predictor")
 
 
 def _note(forecast: xr.Dataset) -> str:
@@ -105,8 +102,7 @@ def anomaly_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
 
 def predictor_maps(forecast: xr.Dataset, kind: str, canvas: Canvas | None = None) -> Figure:
     """Each predictor's "contribution" or "inclusion"."""
-    names = predictor_names(forecast)
-    panels = {name: forecast[f"{kind}_{word}"] for name, word in zip(names, identifiers(names), strict=True)}
+    panels = by_predictor(forecast, kind)
     units = next(iter(panels.values())).attrs.get("units") or (
         f"{forecast.attrs['transform']} of {forecast['mean'].attrs['units']}"
         if forecast.attrs["family"] == "gaussian"

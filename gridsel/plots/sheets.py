@@ -39,6 +39,10 @@ class Scale:
     middle: float | None = None  # the value about which the palette diverges
 
     @classmethod
+    def of_weights(cls, label: str) -> "Scale":
+        return cls(label, (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1), "viridis_r", "neither")
+
+    @classmethod
     def fitting(cls, values: xr.DataArray, label: str, palette: str = "YlOrRd", centred: bool = False) -> "Scale":
         """Round levels that span nearly all of the values."""
         sizes = np.abs(values.values[np.isfinite(values.values)])

@@ -5,8 +5,9 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from gridsel.analysis.forecasting.hindcasts import scheme_words
-from gridsel.analysis.forecasting.scores import CATEGORIES, MEANINGS
+from gridsel.analysis.forecasting.scores import MEANINGS
 from gridsel.analysis.selecting.methods import method_title
+from gridsel.analysis.selecting.models import CATEGORIES
 from gridsel.analysis.selecting.noise import noise_methods
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.charts import Panel, line_charts

@@ -10,7 +10,14 @@ from gridsel.analysis.data.grids import on_cells_of
 from gridsel.analysis.data.regions import region
 from gridsel.analysis.selecting.fitted import explanation
 from gridsel.analysis.selecting.methods import criteria_of
-from gridsel.analysis.selecting.models import identifiers, model_maps, model_name, predictor_names
+from gridsel.analysis.selecting.models import (
+    CATEGORIES,
+    by_predictor,
+    identifiers,
+    model_maps,
+    model_name,
+    predictor_names,
+)
 from gridsel.analysis.selecting.status import WHY, Status
 from gridsel.analysis.selecting.tables import importance, table
 from gridsel.errors import GridselError, unknown
@@ -56,17 +63,18 @@ def _saved_forecast(path: Path, cell: xr.DataArray) -> list[str]:
     with open_result(path) as issued:
         maps = issued[[name for name, values in issued.data_vars.items() if values.ndim]]
         try:
-            at = {name: float(values.squeeze()) for name, values in on_cells_of(maps, cell, None, "").items()}
+            here = on_cells_of(maps, cell, None, "").squeeze().load()
         except GridselError:
             return [f"{path} does not hold this cell."]
-        attrs, names = issued.attrs, predictor_names(issued)
+    attrs, at = here.attrs, {name: float(value) for name, value in here.items()}
     if at["model"] < 0:
         return [f"No forecast: this cell {WHY[Status(int(at['status']))]}."]
-    chances = ", ".join(f"{side} {at[f'prob_{side}']:.0%}" for side in ("below", "normal", "above"))
+    chances = ", ".join(f"{side} {at[f'prob_{side}']:.0%}" for side in CATEGORIES)
     chances = "no terciles" if at["status"] else chances
+    inclusion = by_predictor(here, "inclusion")
     rows = [
-        (name, f"{at[f'contribution_{word}']:.3g}", f"{at[f'inclusion_{word}']:.2f}")
-        for name, word in zip(names, identifiers(names), strict=True)
+        (name, f"{float(value):.3g}", f"{float(inclusion[name]):.2f}")
+        for name, value in by_predictor(here, "contribution").items()
     ]
     scale = "" if attrs["transform"] == "none" else f" ({attrs['transform']} scale)"
     return [

@@ -7,6 +7,7 @@ import xarray as xr
 
 from gridsel.analysis.forecasting.forecasts import cautions
 from gridsel.analysis.forecasting.hindcasts import scheme_words
+from gridsel.analysis.selecting.models import CATEGORIES
 from gridsel.analysis.selecting.noise import noise_methods
 from gridsel.analysis.selecting.status import WHY, Status
 from gridsel.geography import area_weights
@@ -76,10 +77,7 @@ def _forecast(issued: xr.Dataset) -> list[str]:
     ]
     lines += [f"  {sentence}" for sentence in attrs["pairing"].split("\n")]
     lines.append(f"  Cells: {cell_counts(issued['status'].values)}")
-    chances = {
-        side: float(issued[f"prob_{side}"].weighted(area_weights(issued)).mean())
-        for side in ("below", "normal", "above")
-    }
+    chances = {side: float(issued[f"prob_{side}"].weighted(area_weights(issued)).mean()) for side in CATEGORIES}
     lines.append(f"  Mean probabilities: {', '.join(f'{side} {chance:.0%}' for side, chance in chances.items())}")
     lines += [f"  Warning: {caution}" for caution in cautions(issued)]
     return [

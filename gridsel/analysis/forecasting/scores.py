@@ -8,6 +8,7 @@ import xarray as xr
 
 from gridsel.analysis.data.predictors import Trend
 from gridsel.analysis.forecasting.hindcasts import hindcast
+from gridsel.analysis.selecting.models import CATEGORIES
 from gridsel.errors import GridselError, whole_number
 from gridsel.geography import area_mean, cell_areas
 from gridsel.kernels.ranks import discrimination, modal_share
@@ -24,7 +25,6 @@ MEANINGS = {
     "roc_above": "ROC area of the highest third",
     "discrimination": "Generalised discrimination score",
 }
-CATEGORIES = ("below", "normal", "above")
 _FEWEST_YEARS = 5
 _BINS, _STEPS = 10, 50
 # Intervals need every score of every resample, so a large map is represented by this many of its cells.

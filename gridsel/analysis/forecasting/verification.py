@@ -8,6 +8,7 @@ import xarray as xr
 from gridsel.analysis.data.grids import on_cells_of
 from gridsel.analysis.data.timeline import origin, season_months
 from gridsel.analysis.forecasting.scores import outcomes
+from gridsel.analysis.selecting.models import CATEGORIES
 from gridsel.errors import GridselError
 from gridsel.geography import area_mean, cell_areas
 from gridsel.months import Season
@@ -30,7 +31,7 @@ def verify(forecast: xr.Dataset, observations: xr.DataArray) -> xr.Dataset:
     mean = forecast["mean"]
     observed = _observed(forecast, observations)
     fell = outcomes(observed, forecast["threshold_low"].values, forecast["threshold_high"].values)
-    chances = np.stack([forecast[f"prob_{side}"].values for side in ("below", "normal", "above")])
+    chances = np.stack([forecast[f"prob_{side}"].values for side in CATEGORIES])
     category = 1 + fell["above"] - fell["below"] + 0 * chances[0]
     rps = (chances[0] - fell["below"]) ** 2 + (chances[2] - fell["above"]) ** 2
     plain = sum((np.asarray(forecast.get(f"climate_{side}", 1 / 3)) - fell[side]) ** 2 for side in fell) + 0 * rps

@@ -16,6 +16,7 @@ from gridsel.analysis.selecting.status import Status
 from gridsel.errors import GridselError
 
 FORMAT_VERSION = 1
+CATEGORIES = ("below", "normal", "above")
 
 
 def model_name(mask: int, names: Sequence[str]) -> str:
@@ -29,6 +30,12 @@ def identifiers(names: Sequence[str]) -> list[str]:
     if all(words) and len({word.lower() for word in words}) == len(words):
         return words
     return [f"{word or 'x'}_{j + 1}" for j, word in enumerate(words)]
+
+
+def by_predictor(result: xr.Dataset, kind: str) -> dict[str, xr.DataArray]:
+    """A result's variables of one kind, such as "inclusion", by their predictors' names."""
+    names = predictor_names(result)
+    return {name: result[f"{kind}_{word}"] for name, word in zip(names, identifiers(names), strict=True)}
 
 
 def model_attrs(long_name: str, names: Sequence[str]) -> dict[str, Any]:
