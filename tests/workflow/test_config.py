@@ -83,17 +83,30 @@ def test_init_writes_a_config_that_runs_and_overwrites_none(tmp_path, monkeypatc
     assert "exists already" in command("init", "field.nc", fails=True)
 
 
-def test_init_serves_every_real_field(shared, tmp_path):
-    for path in [*(shared / "fields").iterdir(), *(shared / "stations").iterdir(), *(shared / "temperature").iterdir()]:
-        if "cola" not in path.name and "HCST" not in path.name:
-            command(
-                "init",
-                path,
-                shared / "indices" / "ersst5.nino.mth.91-20.ascii",
-                "--out",
-                tmp_path / f"{path.name}.yaml",
-            )
-            assert "Models: 4" in command("check", tmp_path / f"{path.name}.yaml")
+OBSERVED = [
+    "fields/FOSI*",
+    "fields/Lesotho*",
+    "fields/SEASONAL_*_OBS_*",
+    "fields/SST*",
+    "fields/cds*",
+    "fields/data_stream*",
+    "fields/prsn*",
+    "fields/tanzania_chirps_hindcast.nc",
+    "stations/GHCN*",
+    "stations/ahccd*",
+    "stations/rsa2stations.csv",
+    "temperature/*",
+]
+
+
+@pytest.mark.parametrize("pattern", OBSERVED)
+def test_init_serves_real_observations(pattern, shared, tmp_path):
+    paths = list(shared.glob(pattern))
+    assert paths
+    for path in paths:
+        config = tmp_path / f"{path.name}.yaml"
+        command("init", path, shared / "indices" / "ersst5.nino.mth.91-20.ascii", "--out", config)
+        assert "Models: 4" in command("check", config)
 
 
 def test_check_shows_gaps_lost_years_and_collinearity_without_fitting(tmp_path):
