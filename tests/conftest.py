@@ -1,4 +1,3 @@
-import hashlib
 import os
 from pathlib import Path
 
@@ -6,9 +5,6 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 ROOT = Path(__file__).parent.parent
-# numba's cache misses a change to a function that a kernel calls in another file, so each version gets its own.
-_sources = b"".join(path.read_bytes() for path in sorted((ROOT / "gridsel" / "kernels").glob("*.py")))
-os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".numba_cache" / hashlib.sha256(_sources).hexdigest()[:12])
 
 settings.register_profile(
     "seeded",
