@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from gridsel.errors import GridselError as GridselError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 # The folder of the sample data: pacific_sst.nc, nino34.csv, and the config demo.yaml.
 SAMPLE = Path(__file__).parent / "data"
 
@@ -19,9 +19,10 @@ _HOMES = {
     "analysis.forecasting.hindcasts": ["hindcast"],
     "analysis.selecting.noise": ["noise_test"],
     "analysis.selecting.overdispersion": ["family_test"],
-    "analysis.data.predictors": ["BestRegion", "Concurrent", "EOFs", "Screened", "Trend"],
+    "analysis.data.predictors": ["BestRegion", "ByLabel", "Concurrent", "EOFs", "Screened", "Trend"],
     "analysis.data.regions": ["box_mean", "mask", "region"],
-    "analysis.forecasting.scores": ["score", "with_price", "with_skill"],
+    "analysis.forecasting.scores": ["score"],
+    "analysis.forecasting.attachments": ["with_price", "with_skill"],
     "analysis.data.seasons": ["seasonal"],
     "analysis.selecting.selection": ["select"],
     "analysis.selecting.tables": ["averaged", "importance", "likelihood_ratio", "table"],
@@ -35,6 +36,7 @@ __all__ = ["SAMPLE", "GridselError", *(name for names in _HOMES.values() for nam
 if TYPE_CHECKING:
     from gridsel.analysis.data.grids import regrid as regrid
     from gridsel.analysis.data.predictors import BestRegion as BestRegion
+    from gridsel.analysis.data.predictors import ByLabel as ByLabel
     from gridsel.analysis.data.predictors import Concurrent as Concurrent
     from gridsel.analysis.data.predictors import EOFs as EOFs
     from gridsel.analysis.data.predictors import Screened as Screened
@@ -43,11 +45,11 @@ if TYPE_CHECKING:
     from gridsel.analysis.data.regions import mask as mask
     from gridsel.analysis.data.regions import region as region
     from gridsel.analysis.data.seasons import seasonal as seasonal
+    from gridsel.analysis.forecasting.attachments import with_price as with_price
+    from gridsel.analysis.forecasting.attachments import with_skill as with_skill
     from gridsel.analysis.forecasting.forecasts import forecast as forecast
     from gridsel.analysis.forecasting.hindcasts import hindcast as hindcast
     from gridsel.analysis.forecasting.scores import score as score
-    from gridsel.analysis.forecasting.scores import with_price as with_price
-    from gridsel.analysis.forecasting.scores import with_skill as with_skill
     from gridsel.analysis.forecasting.verification import verify as verify
     from gridsel.analysis.selecting.comparison import compare as compare
     from gridsel.analysis.selecting.diagnostics import diagnose as diagnose

@@ -46,11 +46,69 @@ def test_plain_arrays_are_paired_by_label():
 
 def test_lost_or_borrowed_dates_do_not_pass_unnoticed():
     djf, son, jja = (gridsel.seasonal(CALENDAR, season) for season in ("DJF", "SON", "JJA"))
-    with pytest.warns(UserWarning, match="paired by label"):
+    with pytest.raises(gridsel.GridselError, match=r"the predictand has none.*seasonal.*ByLabel"):
         pair(djf.reset_coords(drop=True), {"x": son})
     with pytest.raises(gridsel.GridselError, match="carries the dates of JJA"):
         pair(djf, xr.merge([jja.rename("a"), son.rename("b")], compat="override", combine_attrs="override"))
     assert pair(djf, {"x": son.reindex(year=np.arange(1950, 1990))}).columns["x"].values[0] == son[0]
+
+
+UNDATED = {
+    "a Series": lambda: gridsel.seasonal(CALENDAR, "SON").to_series(),
+    "groupby": lambda: CALENDAR.groupby("time.year").mean(),
+    "a sum of seasons": lambda: (gridsel.seasonal(CALENDAR, "SON") + gridsel.seasonal(CALENDAR, "OND")) / 2,
+    "a list": lambda: list(range(20)),
+}
+
+
+@pytest.mark.parametrize("way", UNDATED)
+def test_an_undated_predictor_is_refused_until_the_user_vouches_for_its_labels(way):
+    july, undated = gridsel.seasonal(CALENDAR, "Jul"), UNDATED[way]()
+    for predictor in (undated, gridsel.Concurrent(undated), gridsel.Screened({"a": july, "b": undated})):
+        with pytest.raises(gridsel.GridselError, match=r"predictor x has none.*gridsel\.seasonal.*gridsel\.ByLabel"):
+            pair(july, {"x": predictor})
+    column = pair(july, {"x": gridsel.ByLabel(undated)}).columns["x"]
+    np.testing.assert_array_equal(column.values, undated)
+    assert column.sentence == "paired by year, without dates"
+
+
+def test_seasonal_gives_dates_back_to_a_series_of_years():
+    july, son = (gridsel.seasonal(CALENDAR, season) for season in ("Jul", "SON"))
+    column = pair(july, {"x": gridsel.seasonal(son.to_series(), "SON")}).columns["x"]
+    assert column.sentence == "Sep-Nov 1960 predicts Jul 1961" and column.values[0] == son[0]
+
+
+def test_learnt_predictors_take_by_label_inside_or_outside():
+    own = gridsel.seasonal(monthly_field(), "DJF")
+    undated = own.reset_coords(drop=True)
+    ways = gridsel.ByLabel(gridsel.EOFs(undated, 1)), gridsel.EOFs(gridsel.ByLabel(undated), 1)
+    xr.testing.assert_identical(*(gridsel.select(own, {"x": predictor}) for predictor in ways))
+
+
+def test_screening_names_the_season_of_every_candidate():
+    candidates = {season: gridsel.seasonal(CALENDAR, season) for season in ("SON", "Jul")}
+    column = pair(gridsel.seasonal(CALENDAR, "DJF"), {"x": gridsel.Screened(candidates)}).columns["x"]
+    assert "Sep-Nov 1960 predicts" in column.sentence and "Jul 1960 predicts" in column.sentence
+    assert column.source(0) == "Sep-Nov 1960 and Jul 1960"
+
+
+def test_a_model_that_joins_or_drops_out_does_not_shift_the_mean():
+    truth = hindcast([11])
+    models = truth + xr.DataArray([0.0, 3, 30, -70], dims="model")
+    years = models.start.dt.year
+    is_present = xr.concat([years > 0, years != 1965, years < 1972, years > 1968], "model")
+    expected = gridsel.seasonal(truth, "DJF") + 11
+    for data in (models.where(is_present), models.where(is_present).chunk(model=1, start=5)):
+        np.testing.assert_allclose(gridsel.seasonal(data, "DJF"), expected)
+
+
+def test_the_mean_of_models_is_plain_while_all_are_there_and_never_uses_later_years():
+    models = hindcast([11]).expand_dims(model=3).copy()
+    models += np.random.default_rng(0).normal(size=models.shape)
+    np.testing.assert_allclose(gridsel.seasonal(models, "DJF"), gridsel.seasonal(models.mean("model"), "DJF"))
+    models[0, 5:8] = np.nan
+    earlier = gridsel.seasonal(models.isel(start=slice(8)), "DJF")
+    xr.testing.assert_allclose(gridsel.seasonal(models, "DJF")[:8], earlier)
 
 
 def test_one_grid_is_recognised_through_rounding_order_and_convention():

@@ -1,10 +1,9 @@
 """Which value of each predictor goes with each year of the predictand."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, TypeAlias
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ import xarray as xr
 
 from gridsel.analysis.data.grids import on_cells_of
 from gridsel.analysis.data.learning import Learner
-from gridsel.analysis.data.predictors import BestRegion, Concurrent, EOFs, Screened, Trend
+from gridsel.analysis.data.predictors import BestRegion, ByLabel, Concurrent, EOFs, Screened, Trend
 from gridsel.analysis.data.timeline import month_numbers, season_months
 from gridsel.errors import GridselError, whole_number
 from gridsel.geography import cell_areas
@@ -28,6 +27,7 @@ class Column:
     values: xr.Variable
     covered: np.ndarray  # the years that its record reaches
     describe: Callable[[int], str]  # the pairing of the year at this place, in words
+    source: Callable[[int], str]  # and where that year's value comes from, such as "Sep-Nov 1961"
     units: str = ""
     months: tuple[np.ndarray, np.ndarray] | None = None  # the observed months behind each year's value
     # For a learnt predictor, `values` are zeros that only mark its missing years. The first of a set has this.
@@ -139,16 +139,36 @@ def year_span(years: np.ndarray) -> str:
 
 def pair_one(name: str, predictor: Any, predictand: xr.DataArray, years: np.ndarray) -> Column:
     dim = predictand.dims[0]
+    if isinstance(predictor, ByLabel) and isinstance(predictor.data, Trend | EOFs | Screened | BestRegion):
+        predictor = _series_by_label(predictor.data)
     if isinstance(predictor, Trend):
         values, covered = xr.Variable(dim, years.astype(float)), np.ones(len(years), bool)
-        return Column(values, covered, lambda t: "a linear trend", str(dim), is_trend=True)
+        return Column(values, covered, lambda t: "a linear trend", lambda t: "", str(dim), is_trend=True)
     if isinstance(predictor, EOFs | Screened | BestRegion):
         return _learnt(name, predictor, predictand)
-    data, covered, sentence, months = on_years_of(name, predictor, predictand)
-    values = on_cells_of(data, predictand, dim, f"Predictor {name}").variable
+    aligned = on_years_of(name, predictor, predictand)
+    values = on_cells_of(aligned.data, predictand, dim, f"Predictor {name}").variable
     # Shared series are tiny, and the kernels need them whole.
     values = values.compute() if values.ndim == 1 else values.set_dims(dict(predictand.sizes))
-    return Column(values, covered, sentence, str(data.attrs.get("units", "")), months)
+    units = str(aligned.data.attrs.get("units", ""))
+    return Column(values, aligned.covered, partial(_sentence, [aligned]), aligned.source, units, aligned.months)
+
+
+def _series_by_label(predictor: Trend | EOFs | Screened | BestRegion) -> Trend | EOFs | Screened | BestRegion:
+    if isinstance(predictor, Trend):
+        return predictor
+    if isinstance(predictor, Screened) and isinstance(predictor.data, Mapping):
+        return replace(predictor, data={name: ByLabel(series) for name, series in named(predictor.data).items()})
+    return replace(predictor, data=ByLabel(predictor.data))
+
+
+def _sources(candidates: list["Aligned"], place: int) -> str:
+    return " and ".join(dict.fromkeys(filter(None, (aligned.source(place) for aligned in candidates))))
+
+
+def _sentence(candidates: list["Aligned"], place: int) -> str:
+    """The pairing of one year, with each season that any of the series comes from."""
+    return "; ".join(dict.fromkeys(aligned.sentence(place) for aligned in candidates))
 
 
 def _learnt(name: str, predictor: EOFs | Screened | BestRegion, predictand: xr.DataArray) -> Column:
@@ -156,7 +176,8 @@ def _learnt(name: str, predictor: EOFs | Screened | BestRegion, predictand: xr.D
     series = list(named(predictor.data).values()) if is_list else [predictor.data]
     if not series:
         raise GridselError(f"Predictor {name} has no candidates to screen.")
-    fields, covers, sentences, spans = zip(*(on_years_of(name, data, predictand) for data in series), strict=True)
+    candidates = [on_years_of(name, data, predictand) for data in series]
+    fields = [aligned.data for aligned in candidates]
     values = np.column_stack([field.values.reshape(len(field), -1) for field in fields]).astype(float)
     area = np.concatenate([cell_areas(field[0]) for field in fields])
     held = np.isfinite(values)
@@ -182,39 +203,62 @@ def _learnt(name: str, predictor: EOFs | Screened | BestRegion, predictand: xr.D
         raise GridselError(
             f"Predictor {name} cannot give {learner.count} series from {len(area)} in {len(values)} years."
         )
-    dated = np.array([span for span in spans if span])
+    dated = np.array([aligned.months for aligned in candidates if aligned.months])
     months = (dated[:, 0].min(axis=0), dated[:, 1].max(axis=0)) if len(dated) else None
     marks = xr.Variable(predictand.dims[0], np.where(present, 0.0, np.nan))
     return Column(
         marks,
-        np.all(covers, axis=0),
-        lambda t: f"{what} {held.all(axis=0).sum():,} series; {sentences[0](t)}",
+        np.all([aligned.covered for aligned in candidates], axis=0),
+        lambda t: f"{what} {held.all(axis=0).sum():,} series; {_sentence(candidates, t)}",
+        partial(_sources, candidates),
         "",
         months,
         learner,
     )
 
 
-def on_years_of(
-    name: str, predictor: Any, predictand: xr.DataArray
-) -> tuple[xr.DataArray, np.ndarray, Callable[[int], str], tuple[np.ndarray, np.ndarray] | None]:
-    """The predictor's value for each target; the targets it has one for; the pairing in words; its months."""
+class Aligned(NamedTuple):
+    """One series or field on the predictand's years. The functions take a year's place among those."""
+
+    data: xr.DataArray
+    covered: np.ndarray  # the years that it has a value for
+    sentence: Callable[[int], str]
+    source: Callable[[int], str]
+    months: tuple[np.ndarray, np.ndarray] | None  # the observed months behind each year's value
+
+
+def _refuse_lost_dates(name: str, predictor_is_dated: bool) -> None:
+    if predictor_is_dated:
+        cause = f"Predictor {name} has dates, but the predictand has none"
+        cure = "gridsel.seasonal(predictand, season)"
+    else:
+        cause = f"The predictand has dates, but predictor {name} has none"
+        cure = "gridsel.seasonal(predictor, season)"
+    raise GridselError(
+        f"{cause}, so it could come from after the season that it predicts. pandas, groupby and sums of different "
+        f"seasons drop dates. Give them with {cure}; or, if each value of {name} is labelled with the year that it "
+        "predicts, wrap it in gridsel.ByLabel."
+    )
+
+
+def on_years_of(name: str, predictor: Any, predictand: xr.DataArray) -> Aligned:
     dim = predictand.dims[0]
-    concurrent = isinstance(predictor, Concurrent)
-    data = _labelled(name, predictor.data if concurrent else predictor, predictand)
-    target, own = season_months(predictand), season_months(data)
+    concurrent = by_label = False
+    while isinstance(predictor, Concurrent | ByLabel):
+        concurrent |= isinstance(predictor, Concurrent)
+        by_label |= isinstance(predictor, ByLabel)
+        predictor = predictor.data
+    data = _labelled(name, predictor, predictand)
+    target = season_months(predictand)
+    own = None if by_label else season_months(data)
     months = None
     if own and data.attrs.get("season", dated := str(Season.spanning(own[0][0], own[1][0]))) != dated:
         raise GridselError(
             f"Predictor {name} is of {data.attrs['season']}, but carries the dates of {dated}. A Dataset has one "
             "set of dates for all its variables, so give predictors of different seasons in a dict."
         )
-    if own and not target:
-        warnings.warn(
-            f"The predictand has no dates, so {name} is paired by label, and may come after it. "
-            "gridsel.seasonal(predictand, season) gives it dates.",
-            stacklevel=2,
-        )
+    if not by_label and (own is None) != (target is None):
+        _refuse_lost_dates(name, own is not None)
     if target is None or own is None:
         wanted, held = predictand[dim].values, data[dim].values
         if (dim not in data.coords or dim not in predictand.coords) and len(held) != len(wanted):
@@ -231,21 +275,30 @@ def on_years_of(
     covered = places >= 0
     issued = month_numbers(data["issued"]) if own and "issued" in data.coords else None
 
+    def source(t: int) -> str:
+        if target is None or own is None:
+            return ""
+        if issued is not None:
+            return f"forecast issued in {describe(issued[places[t]], issued[places[t]])}"
+        return describe(wanted[t] - length, wanted[t])
+
     def sentence(t: int) -> str:
         if target is None or own is None:
             return f"paired by {dim}, without dates"
-        source, wanted_months = describe(wanted[t] - length, wanted[t]), describe(target[0][t], target[1][t])
+        own_months = describe(wanted[t] - length, wanted[t])
+        target_months = describe(target[0][t], target[1][t])
+        subject = own_months
         if issued is not None:
-            source = f"the forecast issued in {describe(issued[places[t]], issued[places[t]])}" + f" for {source}" * (
-                source != wanted_months
-            )
+            subject = f"the {source(t)}" if own_months == target_months else f"the {source(t)} for {own_months}"
         verb = "is paired, not as a forecast, with" if concurrent else "predicts"
-        return f"{source} {verb} {wanted_months}"
+        return f"{subject} {verb} {target_months}"
 
     data = data.drop_vars([coord for coord in data.coords if dim in data[coord].dims]).transpose(dim, ...)
     if not np.array_equal(places, np.arange(len(held))):
         data = data.isel({dim: places.clip(0)})
-    return (data if covered.all() else data.where(xr.Variable(dim, covered))), covered, sentence, months
+    if not covered.all():
+        data = data.where(xr.Variable(dim, covered))
+    return Aligned(data, covered, sentence, source, months)
 
 
 def _wanted_ends(
@@ -277,7 +330,7 @@ def _labelled(name: str, predictor: Any, predictand: xr.DataArray) -> xr.DataArr
         )
         if isinstance(predictor.index, pd.DatetimeIndex) and predictand[dim].dtype.kind != "M":
             raise GridselError(
-                f"Predictor {name} has dates for labels. Reduce it with gridsel.seasonal(series.to_xarray(), season)."
+                f"Predictor {name} has dates for labels. Reduce it with gridsel.seasonal(series, season)."
             )
         predictor = xr.DataArray(predictor.rename_axis(dim)) if labelled else predictor.to_numpy()
     if isinstance(predictor, np.ndarray | list | tuple) and np.ndim(predictor) == 1:

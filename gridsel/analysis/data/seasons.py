@@ -4,9 +4,11 @@ import re
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from gridsel.analysis.data import timeline
+from gridsel.analysis.data.ensembles import mean_of_models
 from gridsel.analysis.data.timeline import month_numbers, origin
 from gridsel.errors import GridselError, unknown
 from gridsel.months import NAMES, Season, month_of
@@ -27,7 +29,7 @@ class _Plan(NamedTuple):
 
 
 def seasonal(
-    data: xr.DataArray,
+    data: xr.DataArray | pd.Series,
     season: str | int | Season,
     how: str = "mean",
     *,
@@ -39,6 +41,7 @@ def seasonal(
 
     Args:
         data: With a `time` dimension; or `year`; or `start` and `lead`, for a model, whose members are averaged.
+            A pandas Series has dates or years for labels.
         season: Consecutive months: "DJF", "Dec-Feb" or "Jul".
         how: "mean", weighted by days; "sum" of the steps; "total" of a rate, which multiplies by the length of each
             step; or "count" of the days whose value is at least `above`, or less than `below`.
@@ -47,6 +50,8 @@ def seasonal(
     A season with any step missing is missing. The result carries `season_start` and `season_end`, by which
     predictors are paired. Dask-backed data stay lazy, and only the chunks that hold the season are read.
     """
+    if isinstance(data, pd.Series):
+        data = xr.DataArray(data.rename_axis("year" if data.index.dtype.kind in "iu" else "time"))
     if not isinstance(data, xr.DataArray):
         raise GridselError(f"seasonal takes a DataArray, not a {type(data).__name__}. Pick one variable.")
     season, how = Season.parse(season), str(how).lower()
@@ -74,10 +79,9 @@ def seasonal(
     if how == "count":
         coords["trials"] = ("year", np.bincount(plan.year - years[0]))
     result = xr.DataArray(values, coords, ("year", *cells), data.name, attrs | {"season": str(season), "how": how})
-    for ensemble in ("member", "model"):
-        if ensemble in result.dims:
-            result = result.mean(ensemble, keep_attrs=True)
-    return result
+    if "member" in result.dims:
+        result = result.mean("member", keep_attrs=True)
+    return mean_of_models(result) if "model" in result.dims else result
 
 
 def _with_time(data: xr.DataArray, season: Season) -> xr.DataArray:

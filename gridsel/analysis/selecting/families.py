@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from gridsel.analysis.data.pairing import Paired, on_years_of
+from gridsel.analysis.data.predictors import ByLabel
 from gridsel.errors import GridselError, unknown
 from gridsel.kernels.fit import Fit, fit_models
 from gridsel.kernels.glm import NO_RANK, CountFit, fit_counts
@@ -42,8 +42,7 @@ class Family:
         if trials is None:
             raise GridselError(f"The {word} family needs trials, the most that a count can be. how: count supplies it.")
         if np.ndim(trials):
-            plain = trials.reset_coords(drop=True) if isinstance(trials, xr.DataArray) else trials
-            trials = on_years_of("trials", plain, paired.predictand)[0].values
+            trials = on_years_of("trials", ByLabel(trials), paired.predictand).data.values
         if np.ndim(trials) > 1:
             raise GridselError("trials must be one number, or one for each year.")
         given = np.array(np.broadcast_to(trials, paired.years.shape), float)
