@@ -76,20 +76,36 @@ def numpy_hindcast(x: np.ndarray, y: np.ndarray, methods: tuple[str, ...]) -> np
             along, point = q.T @ train.take(cells, 1), np.linalg.solve(r.T, designs[mask][year])
             mean[cells], dof[cells] = point @ along, n - len(point)
             scale[cells] = np.sqrt((total[cells] - (along * along).sum(axis=0)) / dof[cells] * (1 + point @ point))
-        ordered = np.sort(train.T, axis=1).T
-        low, high = (
-            ordered[int(at)] * (1 - at % 1) + ordered[int(at) + 1] * (at % 1) for at in ((n - 1) / 3, (n - 1) / 1.5)
-        )
-        z = (np.stack([low, high, observed]) - mean) / scale
-        cdf, nu, at = special.stdtr(dof, z), np.arange(2.0, n), dof.astype(int) - 2
-        peak = 2 * np.sqrt(nu) / (nu - 1) / special.beta(0.5, nu / 2)
-        ratio = special.beta(0.5, nu - 0.5) / special.beta(0.5, nu / 2)
-        crps = scale * (z[2] * (2 * cdf[2] - 1) + peak[at] * ((1 + z[2] ** 2 / dof) ** ((1 - dof) / 2) - ratio[at]))
-        plain = np.abs(train - observed).mean(axis=0) - (2 * np.arange(n) - n + 1) @ ordered / n**2
-        folds.append(
-            [mean, cdf[0], cdf[1] - cdf[0], 1 - cdf[1], train.mean(axis=0), low, high, observed, crps, plain, chosen]
-        )
+        outlook = _outlook(np.sort(train.T, axis=1), observed, mean, scale, dof)
+        folds.append([*outlook, chosen])
     return np.stack(folds, axis=1)
+
+
+def _outlook(
+    ordered: np.ndarray, observed: np.ndarray, mean: np.ndarray, scale: np.ndarray, dof: np.ndarray
+) -> list[np.ndarray]:
+    """A t distribution carried onto the sorted training values (cell, rank), as docs/methods.md has it."""
+    cells, n = ordered.shape
+    climatology = ordered.mean(axis=1)
+    usual_scale = ordered.std(axis=1, ddof=1) * np.sqrt(1 + 1 / n)
+    weight = np.minimum((scale / usual_scale) ** 2, 1)
+    scores = special.stdtrit(n - 1, np.arange(1, n + 1) / (n + 1))
+    knots = (1 - weight[:, None]) * ordered + (weight * usual_scale)[:, None] * scores + (weight * climatology)[:, None]
+    terciles, cdf = [], []
+    for level in (1 / 3, 2 / 3):
+        rank, along = divmod(level * (n + 1) - 1 + 1e-12, 1)
+        terciles.append(ordered[:, int(rank)] * (1 - along) + ordered[:, int(rank) + 1] * along)
+        cut = weight * (climatology + usual_scale * special.stdtrit(n - 1, level)) + (1 - weight) * terciles[-1]
+        cdf.append(special.stdtr(dof, (cut - mean) / scale))
+    points = mean[:, None] + scale[:, None] * scores
+    inside = points.clip(knots[:, :1], knots[:, -1:])
+    # One call interpolates at all cells, once each has a stretch of the axis to itself.
+    offsets = np.arange(cells)[:, None] * (np.ptp(knots) + 1)
+    members = np.interp(inside + offsets, (knots + offsets).ravel(), ordered.ravel()) + points - inside
+    ranks = (2 * np.arange(n) - n + 1) / n**2
+    crps, plain = (np.abs(values - observed[:, None]).mean(axis=1) - values @ ranks for values in (members, ordered))
+    thirds = np.full(cells, 1 / 3)
+    return [mean, cdf[0], cdf[1] - cdf[0], 1 - cdf[1], climatology, *terciles, thirds, thirds, observed, crps, plain]
 
 
 def statsmodels_select(x: np.ndarray, y: np.ndarray, methods: tuple[str, ...]) -> np.ndarray:

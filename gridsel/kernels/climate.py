@@ -1,85 +1,123 @@
-"""The climatology of each cell without a run of years, from values that are sorted once for all folds."""
+"""The climatology of each cell in some of its years, from values that are sorted once for all folds."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from gridsel.kernels.compiler import kernel
-from gridsel.kernels.lanes import WIDTH, bits_less, get, if_less, put
-from gridsel.kernels.sample import lane_array
+from gridsel.kernels.compiler import kernel, step
 
 
 class Climate(NamedTuple):
-    """For each cell. Terciles interpolate between order statistics, as numpy.quantile and R's type 7 do."""
+    """Each cell's values in order, and what follows from them.
 
+    The i-th of n values stands at the level i / (n + 1), which is the chance that a new year falls below it. So
+    the terciles are those of R's type 6, or NumPy's "weibull", and a new year is equally likely in each third.
+    """
+
+    values: np.ndarray  # (cell, rank), ascending, and NaN past each cell's n
+    n: np.ndarray
     mean: np.ndarray
-    least: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    crps: np.ndarray  # of those years' values as a forecast of the observation
+    # The smallest step between two values, if any two are equal: the data's rounding. Without ties it is zero.
+    resolution: np.ndarray
+
+    @property
+    def least(self) -> np.ndarray:
+        return self.values[:, 0]
+
+    def at(self, cells: np.ndarray) -> "Climate":
+        """`cells` ascend."""
+        if len(cells) == len(self.n):
+            return self
+        return Climate(*(field[cells] for field in self))
+
+    def quantile(self, level: float) -> np.ndarray:
+        return _quantiles(self.values, self.n, level)
 
 
 class Record:
-    def __init__(self, y: np.ndarray, years: np.ndarray) -> None:
+    def __init__(self, y: np.ndarray) -> None:
         """y is (year, cell), with NaN in its gaps."""
-        self._cells = y.shape[1]
-        padded = np.zeros((self._cells + -self._cells % WIDTH, len(y)))
-        padded[: self._cells] = y.T
-        order = np.argsort(padded, axis=1)
-        self._sorted = lane_array(2, len(padded) // WIDTH, len(y))
-        _arrange(padded, years.astype(float), order, self._sorted)
+        by_cell = np.ascontiguousarray(y.T, np.float64)
+        self._years = np.argsort(by_cell, axis=1)
+        self._sorted = np.take_along_axis(by_cell, self._years, axis=1)
 
-    def without(self, first: float, last: float, observed: np.ndarray | float = np.nan) -> Climate:
-        """Over the years before `first` and after `last`."""
-        found = lane_array(5, self._sorted.shape[1])
-        flat = found.reshape(5, -1)[:, : self._cells]
-        flat[4] = observed
-        _climate(self._sorted[0], self._sorted[1], float(first), float(last), lane_array(self._sorted.shape[2]), found)
-        return Climate(*flat)
+    def climate(self, is_used: np.ndarray) -> Climate:
+        """Of the years that `is_used` (year,) marks."""
+        values, n, mean, resolution = _gather(self._sorted, self._years, is_used)
+        return Climate(values, n, mean, _quantiles(values, n, 1 / 3), _quantiles(values, n, 2 / 3), resolution)
 
 
 @kernel
-def _arrange(y: np.ndarray, years: np.ndarray, order: np.ndarray, out: np.ndarray) -> None:
-    """Each cell's values in order, and their years. A gap gets the value 0 and no year, so no fold uses it."""
-    for cell in range(len(y)):
-        for t in range(len(years)):
-            value = y[cell, order[cell, t]]
-            out[0, cell // WIDTH, t, cell % WIDTH] = value if value == value else 0.0
-            out[1, cell // WIDTH, t, cell % WIDTH] = years[order[cell, t]] if value == value else np.nan
+def _gather(
+    ordered: np.ndarray, years: np.ndarray, is_used: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    cells, length = ordered.shape
+    values = np.empty((cells, length))
+    counts = np.empty(cells, np.int64)
+    means = np.empty(cells)
+    resolutions = np.zeros(cells)
+    for cell in range(cells):
+        row = values[cell]
+        n = 0
+        for rank in range(length):
+            # Writing every value, and then stepping past the wanted ones, spares the loop a branch.
+            value = ordered[cell, rank]
+            row[np.uint64(n)] = value
+            n += is_used[np.uint64(years[cell, rank])] & (value == value)
+        row[n:] = np.nan
+        total = 0.0
+        for rank in range(n):
+            total += row[rank]
+        ties = 0
+        for rank in range(n - 1):
+            ties += row[rank] == row[rank + 1]
+        counts[cell] = n
+        means[cell] = total / n
+        if ties:
+            resolutions[cell] = _smallest_step(row, n)
+    return values, counts, means, resolutions
+
+
+@step
+def _smallest_step(row: np.ndarray, n: int) -> float:
+    smallest = np.inf
+    for rank in range(n - 1):
+        rise = row[rank + 1] - row[rank]
+        if 0 < rise < smallest:
+            smallest = rise
+    return smallest
 
 
 @kernel
-def _climate(
-    values: np.ndarray, years: np.ndarray, first: float, last: float, ranks: np.ndarray, found: np.ndarray
-) -> None:
-    """The CRPS of n values is mean |x - y| - sum (2 i - n + 1) x_i / n², with i counting the sorted values from 0."""
-    for b in range(len(values)):
-        n, total, ranked, distance, observed = 0.0, 0.0, 0.0, 0.0, get(found, 4, b)
-        for t in range(len(ranks)):
-            value, year = get(values, b, t), get(years, b, t)
-            use = if_less(year, first, 1.0, if_less(last, year, 1.0, 0.0))
-            put(if_less(0.0, use, n, np.nan), ranks, t)
-            total += use * value
-            ranked += use * value * n
-            distance += use * if_less(value, observed, observed, value)
-            n += use
-        put(total / n, found, 0, b)
-        # |x - y| is 2 max(x, y) - x - y.
-        put((2.0 * distance - total - (2.0 * ranked - (n - 1.0) * total) / n) / n - observed, found, 4, b)
-        for third in range(3):
-            place, before, after = third * (n - 1.0) / 3.0, np.nan, np.nan
-            put(place, found, 1 + third, b)
-            lowest = np.inf
-            for lane in range(WIDTH):
-                whole = np.floor(found[1 + third, b, lane])
-                found[1 + third, b, lane] -= whole
-                lowest = min(lowest, whole)
-            passed = 0
-            # A value's rank is at most its row, so the search begins near its goal.
-            for t in range(max(int(lowest), 0), len(ranks)):
-                before = if_less(get(ranks, t), place + 0.1, get(values, b, t), before)
-                after = if_less(get(ranks, t), place + 0.9, get(values, b, t), after)
-                passed |= bits_less(place - 0.1, get(ranks, t))
-                if passed == 2**WIDTH - 1:
-                    break
-            put(before + get(found, 1 + third, b) * (after - before), found, 1 + third, b)
+def _quantiles(values: np.ndarray, counts: np.ndarray, level: float) -> np.ndarray:
+    found = np.full(len(counts), np.nan)
+    for cell, n in enumerate(counts):
+        if n == 0:
+            continue
+        place = min(max(level * (n + 1) - 1, 0.0), n - 1.0)
+        # A tercile that falls on a value must equal it, although a third is not exact in binary.
+        rank = int(place + 1e-9)
+        found[cell] = values[cell, rank]
+        if place - rank > 1e-9:
+            found[cell] += (place - rank) * (values[cell, rank + 1] - values[cell, rank])
+    return found
+
+
+@kernel
+def ensemble_crps(members: np.ndarray, counts: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """The CRPS of each cell's equally likely `members` (cell, rank), of which the first `counts` are set and ascend.
+
+    It is mean |x - y| - sum (2 i - n + 1) x_i / n², with i counting the members from 0.
+    """
+    scores = np.empty(len(counts))
+    for cell, n in enumerate(counts):
+        distance = 0.0
+        spread = 0.0
+        for rank in range(n):
+            error = members[cell, rank] - observed[cell]
+            distance += abs(error)
+            spread += (2.0 * rank - n + 1.0) * error
+        scores[cell] = (distance - spread / n) / n
+    return scores

@@ -55,11 +55,9 @@ class Mixture:
     @cached_property
     def spread(self) -> np.ndarray:
         """The root mean square of the components' scales and of their distances from the mean."""
-        own = self.condensed
-        if len(own.weight) == 1:
-            return own.scale[0, : len(own.dof)]
-        square = own.scale[:, : len(own.dof)] ** 2 + (own.location[:, : len(own.dof)] - self.mean) ** 2
-        return np.sqrt(np.einsum("mc,mc->c", own.weight[:, : len(own.dof)], square))
+        if len(self.weight) == 1:
+            return self.scale[0, : len(self.dof)]
+        return _spread(self.weight, self.location, self.scale, self.mean)
 
     def cdf(self, points: np.ndarray) -> np.ndarray:
         """At `points` (point, cell)."""
@@ -69,9 +67,8 @@ class Mixture:
             self.weight, self.location, self.scale, self.dof - first, self.used, tables, np.ascontiguousarray(points)
         )
 
-    @cached_property
     def condensed(self) -> "Mixture":
-        """At most 32 components, for integrals and quantiles: neighbours are merged, keeping mean and variance."""
+        """At most 32 components, for quantiles: neighbours are merged, keeping mean and variance."""
         if len(self.weight) <= _BINS:
             return self
         weight, location, scale, dof = _condense(self.weight, self.location, self.scale, self.dof, self.used, self.mean)
@@ -79,7 +76,7 @@ class Mixture:
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
         """(level, cell). Secant steps on the scale of one t distribution, where the mixture is nearly a line."""
-        own = self.condensed
+        own = self.condensed()
         dofs, places = np.unique((own.dof - own.used.min()).clip(1), return_inverse=True)
         wanted = special.stdtrit(dofs, levels[:, None])[:, places]
         x = self.mean + self.spread * wanted
@@ -100,19 +97,15 @@ class Mixture:
             last, last_miss, x = x, miss, np.where(moving, guess, x)
         return x
 
-    def crps(self, observed: np.ndarray, cdf: np.ndarray) -> np.ndarray:
-        """Of a single component, in closed form, given its cdf at the observation."""
-        z, dof = (observed - self.mean) / self.spread, self.dof.astype(float)
-        peak, constant = _crps_terms(int(self.dof.max())).take(self.dof, axis=1)
-        return self.spread * (z * (2 * cdf - 1) + peak * np.exp((0.5 - 0.5 * dof) * np.log(1 + z * z / dof)) - constant)
 
-
-@lru_cache(maxsize=256)
-def _crps_terms(most: int) -> np.ndarray:
-    """For each count of degrees of freedom. With fewer than two, the CRPS is infinite, and is given as NaN."""
-    dof = np.where(np.arange(most + 1) > 1, np.arange(most + 1), np.nan)
-    peak = 2 * np.sqrt(dof) / (dof - 1) / special.beta(0.5, dof / 2)
-    return np.stack([peak, peak * special.beta(0.5, dof - 0.5) / special.beta(0.5, dof / 2)])
+@kernel
+def _spread(weight: np.ndarray, location: np.ndarray, scale: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    squares = np.zeros(len(mean))
+    for m in range(len(weight)):
+        w, centre, width = weight[m], location[m], scale[m]
+        for c in range(len(mean)):
+            squares[c] += w[c] * (width[c] ** 2 + (centre[c] - mean[c]) ** 2)
+    return np.sqrt(squares)
 
 
 @kernel

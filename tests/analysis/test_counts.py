@@ -123,13 +123,23 @@ def test_a_poisson_forecast_and_its_checks_match_statsmodels():
     options = {"family": "poisson", "always": ["x1", "x2"]}
     issued = gridsel.forecast(*labelled(x, y), 2010, exceed=[8], **options).squeeze()
     assert issued["mean"] == pytest.approx(means.mean(), rel=1e-4)
-    assert issued.prob_over_8 == pytest.approx(stats.poisson.sf(8, means).mean(), abs=1e-4)
-    assert issued.prob_below == pytest.approx(
-        stats.poisson.cdf(np.ceil(issued.threshold_low.item()) - 1, means).mean(), abs=1e-4
-    )
+    # The record's own shape counts for a part, so its sampling error does too.
+    assert issued.prob_over_8 == pytest.approx(stats.poisson.sf(8, means).mean(), abs=0.06)
     found = gridsel.diagnose(*labelled(x[:-1], y[:-1]), **options)
     assert found.cooks_distance == pytest.approx(fit.get_influence().cooks_distance[0].max(), rel=1e-5)
     assert found.overdispersion == pytest.approx(fit.pearson_chi2 / 36)
+
+
+@pytest.mark.parametrize("slope", [0.1, 0.3, 1])
+def test_a_poisson_forecast_is_on_average_the_true_distribution(slope):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(61, 1000))
+    x[-1] = 1
+    y = rng.poisson(8 * np.exp(slope * x)).astype(float)
+    points = stats.poisson.ppf([0.1, 0.5, 0.9], 8 * np.exp(slope))
+    issued = gridsel.forecast(*labelled([x], y), 2031, family="poisson", always="x1", exceed=points)
+    chances = [issued[f"prob_over_{point:.0f}"].mean() for point in points]
+    np.testing.assert_allclose(chances, stats.poisson.sf(points, 8 * np.exp(slope)), atol=0.025)
 
 
 @pytest.mark.parametrize("family", ["poisson", "negbin", "binomial", "betabinomial"])

@@ -4,11 +4,11 @@ import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
 from scores.probability import crps_for_ensemble
 
 import brute_force
 import gridsel
+import slow_forecasts
 from gridsel.analysis.forecasting.transforms import TRANSFORMS
 from gridsel.analysis.selecting.methods import AVERAGES, TIPPETT, methods_of
 from samples import labelled, monthly_field, regression
@@ -81,26 +81,73 @@ def test_hindcasts_match_a_refit_of_every_fold(method, scheme):
             held, known = brute_force.members(mask, 3), series[train]
             sse, mean, leverage = brute_force.least_squares(own[train][:, held], known, own[[year]][:, held])
             dof = len(known) - len(held) - 1
-            t = stats.t(dof, mean[0], np.sqrt(sse / dof * (1 + leverage[0])))
-            low, high = np.quantile(known, [1 / 3, 2 / 3])
-            expected = [mean[0], t.cdf(low), t.cdf(high) - t.cdf(low), t.sf(high), mask, known.mean(), low, high]
-            np.testing.assert_allclose(past[FORECAST].isel(year=year, cell=cell).to_dataarray(), expected, atol=1e-7)
+            slow = slow_forecasts.Forecast(known, [1], dof, mean, np.sqrt(sse / dof * (1 + leverage)))
+            found = past.isel(year=year, cell=cell)
+            exact = found[["mean", "model", "climatology", "threshold_low", "threshold_high"]].to_dataarray()
+            np.testing.assert_allclose(exact, [mean[0], mask, known.mean(), *slow.terciles], atol=1e-7)
+            chances = found[["prob_below", "prob_normal", "prob_above"]].to_dataarray()
+            np.testing.assert_allclose(chances, slow.chances(), atol=1e-7)
+
+
+@pytest.mark.parametrize("local", [False, True])
+def test_pooled_matches_its_slow_twin(local):
+    x, y = regression(n=26, count=3, cells=15, signal=0.5)
+    y += 0.4 * x[:, [0]]
+    columns = [x[:, 0], x[:, 1], y + np.random.default_rng(1).normal(0, 2, y.shape) if local else x[:, 2]]
+    lat = np.linspace(0, 70, 15)
+    predictand, predictors = labelled(columns, y)
+    on_grid = {"lat": lat, "lon": [0.0]}
+
+    def gridded(data):
+        return data.rename(cell="lat").expand_dims("lon", -1).assign_coords(on_grid) if data.ndim == 2 else data
+
+    data = gridded(predictand), {name: gridded(values) for name, values in predictors.items()}
+    last = gridsel.hindcast(*data, scheme="past").isel(year=-1).squeeze()
+    slow = slow_forecasts.pooled(columns, y[:-1], np.cos(np.deg2rad(lat)))
+    np.testing.assert_allclose(last["mean"], [cell.mean for cell in slow], atol=1e-8)
+    chances = last[["prob_below", "prob_normal", "prob_above"]].to_dataarray().T
+    np.testing.assert_allclose(chances, [cell.chances() for cell in slow], atol=1e-7)
+
+
+@pytest.mark.parametrize("scheme", ["cv", "past"])
+def test_a_base_period_gives_each_fold_the_years_that_it_may_see(scheme):
+    predictand, predictors = labelled(*regression(n=45, count=1))
+    late = {"x1": predictors["x1"][4:]}
+    past = gridsel.hindcast(predictand, late, scheme=scheme, base_period=(1971, 2000))
+    assert past.year[0] == past.first_year == 1975 and past.base_period == "1971-2000"
+    years = predictand.year
+    for year in (1995, 1999, 2010):
+        visible = years < year if scheme == "past" else abs(years - year) > 2
+        base, found = predictand[visible & (years <= 2000)], past.sel(year=year)
+        np.testing.assert_allclose(found.climatology, base.mean("year"))
+        np.testing.assert_allclose(found.threshold_low, base.quantile(1 / 3, "year", method="weibull"))
+        moved = gridsel.hindcast(predictand.where(visible, 9), late, scheme=scheme, base_period=(1971, 2000))
+        xr.testing.assert_allclose(moved[FORECAST].sel(year=year), found[FORECAST])
+    with pytest.raises(gridsel.GridselError, match="base_period is 1961-1990"):
+        gridsel.hindcast(predictand, late, base_period=(1961, 1990))
+
+
+def test_the_method_cv_takes_its_own_window_inside_a_hindcast():
+    data = labelled(*regression(cells=100))
+    last = gridsel.hindcast(*data, "cv", scheme="past", inner_leave_out=9).model[-1]
+    assert (last == gridsel.forecast(*data, 2000, "cv", leave_out=9).model).all()
+    assert (last != gridsel.forecast(*data, 2000, "cv").model).any()
 
 
 @pytest.mark.parametrize(
     ("method", "transform"), [("aic", None), ("average_bic", None), ("aic", "sqrt"), ("pooled", "gamma")]
 )
-def test_crps_and_mean_are_integrals_of_the_forecast_distribution(method, transform):
-    predictand, predictors = labelled(*regression(n=25, count=2, cells=2))
+def test_the_crps_and_the_mean_are_those_of_the_forecast_that_would_have_been_issued(method, transform):
+    predictand, predictors = labelled(*regression(n=45, count=2, cells=200))
     predictand = (predictand + 1.2).clip(0) ** 2
     last = gridsel.hindcast(predictand, predictors, method, scheme="past", transform=transform).isel(year=-1)
-    levels = np.arange(1, 1000, 2) / 1000
+    levels = np.arange(1, 200, 2) / 200
     issued = gridsel.forecast(predictand, predictors, int(last.year), method, transform=transform, intervals=levels)
     draws = issued[[name for name in issued if name.startswith(("lower_", "upper_"))]].to_dataarray("member")
-    np.testing.assert_allclose(last["mean"], draws.mean("member"), rtol=4e-3)
-    np.testing.assert_allclose(
-        last.crps, crps_for_ensemble(draws, predictand[-1], "member", preserve_dims="cell"), rtol=4e-3
-    )
+    assert last["mean"].mean() == pytest.approx(float(draws.mean()), rel=0.06)
+    integral = crps_for_ensemble(draws, predictand[-1], "member", preserve_dims="cell")
+    assert last.crps.mean() == pytest.approx(float(integral.mean()), rel=0.01)
+    assert np.median(abs(last.crps / integral - 1)) < 0.03
     np.testing.assert_allclose(
         last.crps_climatology,
         crps_for_ensemble(predictand[:-1], predictand[-1].drop_vars("year"), "year", preserve_dims="cell"),

@@ -64,8 +64,8 @@ class Average:
     def inclusion(self) -> np.ndarray:
         return (self._subsets.membership @ self.weights).clip(0, 1)
 
-    def effects(self, sample: Sample) -> np.ndarray:
-        """What each predictor's anomaly at the last row adds to the mean, (predictor, cell), in the sample's units."""
+    def slopes(self, sample: Sample) -> np.ndarray:
+        """The averaged and shrunk slopes, (predictor, cell), in the sample's units."""
         # The mean is linear in each predictor, so a step along each one gives its slope.
         k, cells = len(sample.slot), self._group.cells
         rows = np.minimum(np.arange(sample.shared.shape[1] + k), sample.shared.shape[1] - 1)
@@ -75,7 +75,6 @@ class Average:
         held = np.flatnonzero(sample.slot >= 0)
         shared[np.arange(k), np.arange(k) - k] += steps[:, 0]
         local[sample.slot[held], held - k] += steps[held]
-        anomalies = (sample.anomalies() / steps)[:, cells]
         stepped = replace(sample, shared=shared, local=local).group(cells, self._group.alike)
         means = weighted_predictions(stepped, self._subsets, self._shrunk)
-        return (means[1:] - means[0]) * anomalies * sample.moments[2][cells]
+        return (means[1:] - means[0]) / steps[:, cells] * sample.moments[2][cells]

@@ -1,5 +1,6 @@
 """The forecast of one season."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,19 +11,18 @@ import xarray as xr
 from gridsel.analysis.data.chunks import CellJob, Output, map_cells
 from gridsel.analysis.data.pairing import Paired, Predictors, checked_predictand, pair_all_years, period_of
 from gridsel.analysis.data.timeline import season_dates, season_months
+from gridsel.analysis.forecasting.normals import Observations
+from gridsel.analysis.forecasting.parts import Part
 from gridsel.analysis.forecasting.pooling import Pool
-from gridsel.analysis.forecasting.procedure import Part, Procedure, complete_years
-from gridsel.analysis.forecasting.transforms import is_rainfall
-from gridsel.analysis.selecting.folds import Design, Fold
+from gridsel.analysis.forecasting.procedure import Procedure
+from gridsel.analysis.forecasting.ranges import check_predictors, is_outside, without_placeholders
+from gridsel.analysis.forecasting.transforms import has_amount_units, is_rainfall
+from gridsel.analysis.selecting.folds import Design, Fold, base_years
 from gridsel.analysis.selecting.models import identifiers, model_attrs, outlook_outputs, result_attrs, status_attrs
 from gridsel.analysis.selecting.selector import default_min_years
 from gridsel.analysis.selecting.status import FAILURES, Status
 from gridsel.errors import GridselError, whole_number
-from gridsel.kernels.climate import Climate, Record
 from gridsel.months import Season, describe
-
-# No real anomaly is this many times as far outside the training range as that range is wide.
-_PLACEHOLDER = 5
 
 
 def forecast(
@@ -42,64 +42,90 @@ def forecast(
 ) -> xr.Dataset:
     """The forecast of `year`, by default the one after the predictand's last, from the years before it alone.
 
-    Args:
-        method, transform, dry_below, selection: As in `hindcast`.
-        base_period: The first and last year of the climatology and its terciles. By default, the training years.
-        intervals: Central intervals, which become `lower_80`, `upper_80` and so on.
-        exceed: Values, which become `prob_over_<value>`.
-        exceed_percentiles: Percentiles (0 to 100) of the base period, which become `prob_over_p<percentile>`.
+    Parameters
+    ----------
+    predictand : xarray.DataArray
+        With the dimension `dim` and any others. If it is dask-backed, the result is lazy.
+    predictors : mapping
+        By name, as for `select`. Each must have its value for `year`.
+    year : int, optional
+        By the last month of its season.
+    method : str, optional
+        A method of `select`; or "pooled", "average_aicc" or "average_bic". By default "pooled" or, for counts,
+        "aicc".
+    base_period : (int, int), optional
+        The first and last year of the normal, from which the forecast departs. By default, the training years.
+    intervals : iterable of float, default (0.8, 0.95)
+        Central intervals, which become `lower_80`, `upper_80` and so on.
+    exceed : iterable of float
+        Values, which become `prob_over_<value>`.
+    exceed_percentiles : iterable of float
+        Percentiles (0 to 100) of the base period, which become `prob_over_p<percentile>`.
+    transform : {"auto", "sqrt", "log", "gamma", "empirical", "clip", "none"}, default "auto"
+        The scale of the fit. "auto" is "sqrt" for a predictand whose name says that it is rainfall.
+    dry_below : float, optional
+        Cells whose climatological mean is less than this get no terciles.
+    dim : str, default "year"
+        The dimension of the years.
+    **selection
+        The keywords of `select`, such as `always` and `family`.
 
-    Returns:
-        Those, with `mean`, `prob_below`, `prob_normal`, `prob_above`, `climatology`, `threshold_low`,
-        `threshold_high`, `model`, `status`, `extrapolated`, and each predictor's `contribution_<name>` and
+    Returns
+    -------
+    xarray.Dataset
+        The intervals and chances asked for; `mean`, `prob_below`, `prob_normal` and `prob_above`; the normal's
+        `climatology`, `threshold_low`, `threshold_high`, `climate_below` and `climate_above`; `model`, `status`,
+        `extrapolated`, `first_observed` and `last_observed`; and each predictor's `contribution_<name>` and
         `inclusion_<name>`. The attribute `warnings` names shared predictors outside their training range.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM")
+    >>> nino = gridsel.seasonal(gridsel.open_index(gridsel.SAMPLE / "nino34.csv"), "ASO")
+    >>> outlook = gridsel.forecast(sst, {"nino34": nino}, 2011, base_period=(1981, 2010))
+    >>> bool(outlook.prob_below.sel(lat=2.5, lon=212.5) > 0.9)
+    True
     """
     paired = pair_all_years(_through(predictand, year, dim), predictors, dim)
     years, target = paired.years, len(paired.years) - 1
-    warnings = _check_target(paired)
+    warnings, pending_checks = check_predictors(paired)
     training = np.isin(np.arange(len(years)), period_of(paired)) & (years < years[-1])
     if training.sum() < 3:
         raise GridselError(f"Only {training.sum()} years before {years[-1]} have every predictor.")
     procedure = Procedure.of(paired, method, transform, dry_below, **selection)
     needed = selection.get("min_years") or default_min_years(training.sum())
-    fold = Fold(Design.of(paired, training, target), int(years[-1]), (years[-1], np.inf), needed)
-    base = training if base_period is None else _base_years(years, base_period)
+    base = None if base_period is None else base_years(years, base_period, years[:-1])
+    fold = Fold(Design.of(paired, training, target), int(years[-1]), needed, base)
     request = _Request(
         _numbers("intervals", intervals, 1),
         _numbers("exceed", exceed),
         _numbers("exceed_percentiles", exceed_percentiles, 100),
     )
-    outputs = outlook_outputs(paired, procedure.selector.family.is_count)
+    outputs = outlook_outputs(paired)
     outputs |= request.outputs(outputs["mean"].attrs.get("units", "1")) | _explanations(paired, procedure)
     words = [identifiers(paired.names)[k] for k in procedure.selector.order]
-    function = _ForecastCells(procedure, fold, years, base, base_period is None, request, words, outputs)
-    result = map_cells(
-        CellJob(function, outputs, 2 * procedure.cost, procedure.width), paired, procedure.pools(paired, [fold], True)
-    )
+    function = _ForecastCells(procedure, fold, np.flatnonzero(training)[[0, -1]], request, words, outputs)
+    job = CellJob(function, outputs, 2 * procedure.cost, procedure.width)
+    result = map_cells(job, paired, procedure.pools(paired, [fold]), *pending_checks)
+    normal_years = years[training if base is None else base]
+    is_amount = is_rainfall(paired.predictand) or has_amount_units(paired.predictand) or bool(procedure.transform)
     season = season_months(paired.predictand)
     return result.assign_attrs(
         result_attrs(paired),
         first_year=int(years[training][0]),
         last_year=int(years[training][-1]),
         pairing="\n".join(f"{name}: {column.describe(target)}" for name, column in paired.columns.items()),
+        sources=json.dumps([column.source(target) for column in paired.columns.values()]),
         year=int(years[-1]),
         target=describe(season[0][-1], season[1][-1]) if season else str(years[-1]),
-        base_period=f"{years[base][0]}-{years[base][-1]}",
+        base_period=f"{normal_years[0]}-{normal_years[-1]}",
         method=procedure.method,
         transform=procedure.transform or "none",
         family=procedure.selector.family.name,
-        is_rainfall=int(is_rainfall(paired.predictand) or procedure.transform is not None),
+        is_rainfall=int(is_amount),
         warnings="\n".join(warnings),
     )
-
-
-def cautions(issued: xr.Dataset) -> list[str]:
-    """Which predictors of a forecast lie outside their training range, in words."""
-    outside, fitted = int(issued["extrapolated"].sum()), int((issued["model"] >= 0).sum())
-    local = [f"a local or learnt predictor is outside its training range at {outside:,} of {fitted:,} cells"] * bool(
-        outside
-    )
-    return [*filter(None, issued.attrs["warnings"].split("\n")), *local]
 
 
 def _through(predictand: xr.DataArray, year: int | None, dim: str) -> xr.DataArray:
@@ -118,51 +144,6 @@ def _through(predictand: xr.DataArray, year: int | None, dim: str) -> xr.DataArr
         return extended
     season = Season.spanning(dates[0][0], dates[1][0])
     return extended.assign_coords(season_dates(season, labels + dates[1][0] // 12 - years[0], dim))
-
-
-def _check_target(paired: Paired) -> list[str]:
-    """Refuse a predictor that is not there yet, and report those outside their training range."""
-    warnings, year = [], paired.years[-1]
-    for name, column in paired.columns.items():
-        last = column.values[-1]
-        if not column.covered[-1] or (last.chunks is None and last.isnull().all()):
-            when = f" ({describe(column.months[0][-1], column.months[1][-1])})" if column.months else ""
-            raise GridselError(
-                f"Predictor {name} has no value{when} for the forecast of {year}: it is missing or not yet "
-                "published. Update its file, give it an earlier season, or leave it out."
-            )
-        # A field is judged whole, as one dry cell's range says little. A lazy one is judged later, cell by cell.
-        values = column.learner.values if column.learner else column.values.data
-        if isinstance(values, np.ndarray) and not column.is_trend and np.isfinite(values[:-1]).any():
-            low, high = np.nanmin(values[:-1]), np.nanmax(values[:-1])
-            value = max(np.nanmin(values[-1]), np.nanmax(values[-1]), key=lambda value: max(low - value, value - high))
-            words = f"{name} is {value:.4g} for {year}, outside its training range of {low:.4g} to {high:.4g}"
-            if _is_placeholder(value, low, high):
-                raise GridselError(
-                    f"Predictor {words}, so far that it must be a placeholder. Set missing for its file."
-                )
-            warnings += [words] * (values.ndim == 1 and not low <= value <= high)
-    return warnings
-
-
-def _is_placeholder(value: Any, low: Any, high: Any, times: float = _PLACEHOLDER) -> Any:
-    return (np.maximum(low - value, value - high) > times * (high - low)) & (high > low)
-
-
-def _range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
-
-
-def _base_years(years: np.ndarray, base_period: tuple[int, int]) -> np.ndarray:
-    if np.shape(base_period) != (2,):
-        raise GridselError(f"base_period must be a first and a last year, not {base_period!r}.")
-    first, last = (whole_number("base_period", year, 0) for year in base_period)
-    if not years[0] <= first <= last - 2 <= years[-2] - 2:
-        raise GridselError(
-            f"base_period is {first}-{last}, but it must be three or more of the predictand's years before the "
-            f"forecast: {years[0]}-{years[-2]}."
-        )
-    return (years >= first) & (years <= last)
 
 
 def _numbers(name: str, given: Iterable[float] | float, limit: float | None = None) -> dict[str, float]:
@@ -204,17 +185,15 @@ class _Request:
             name: Output(float, attrs={"long_name": meaning, "units": unit}) for name, (meaning, unit) in names.items()
         }
 
-    def answer(self, procedure: Procedure, part: Part, climate: Climate, base: np.ndarray) -> dict[str, np.ndarray]:
-        """`base` is the predictand of the base period, (year, cell)."""
+    def answer(self, part: Part) -> dict[str, np.ndarray]:
         levels = np.array([(1 + sign * level) / 2 for level in self.intervals.values() for sign in (-1, 1)])
-        rows = list(procedure.floored(part.distribution.quantiles(levels), climate)) if len(levels) else []
         points = [np.full(len(part.cells), value) for value in self.values.values()]
-        if self.percentiles:
-            ordered, n = np.sort(base[:, part.cells], axis=0), np.isfinite(base[:, part.cells]).sum(axis=0)
-            places = np.multiply.outer(list(self.percentiles.values()), (n - 1).clip(0)) / 100
-            low, high = (np.take_along_axis(ordered, f(places).astype(int), 0) for f in (np.floor, np.ceil))
-            points += list(low + (high - low) * (places % 1))
-        rows += list(part.distribution.above(np.array(points))) if points else []
+        points += [part.normals.normal.quantile(percent / 100) for percent in self.percentiles.values()]
+        rows: list[np.ndarray] = []
+        if len(levels):
+            rows += list(part.distribution.quantiles(levels))
+        if points:
+            rows += list(part.distribution.above(np.array(points)))
         return dict(zip(self.outputs(""), rows, strict=True))
 
 
@@ -223,11 +202,18 @@ def _explanations(paired: Paired, procedure: Procedure) -> dict[str, Output]:
     units = {} if scale else {"units": paired.predictand.attrs.get("units") or "1"}
     own = f"{procedure.transform} of the predictand" if procedure.transform else "linear predictor"
     outputs = {}
+    for end in ("first", "last"):
+        attrs = {
+            "long_name": f"Observed in the {end} training year",
+            "units": paired.predictand.attrs.get("units") or "1",
+        }
+        outputs[f"{end}_observed"] = Output(float, attrs=attrs)
     for name, word in zip(paired.names, identifiers(paired.names), strict=True):
         meaning = f"Contribution of {name} to the {own if scale else 'mean'}"
         outputs[f"contribution_{word}"] = Output(float, attrs={"long_name": meaning, **units})
         outputs[f"inclusion_{word}"] = Output(
-            float, attrs={"long_name": f"Probability that the model holds {name}", "units": "1"}
+            float,
+            attrs={"long_name": f"Probability that the model holds {name}, by the cell's own record", "units": "1"},
         )
     return outputs | {
         "model": Output(np.int32, attrs=model_attrs("Model chosen, or weighted most", paired.names)),
@@ -242,47 +228,50 @@ def _explanations(paired: Paired, procedure: Procedure) -> dict[str, Output]:
 class _ForecastCells:
     procedure: Procedure
     fold: Fold
-    years: np.ndarray
-    base: np.ndarray
-    base_is_training: bool
+    ends: np.ndarray  # the places of the first and the last training year
     request: _Request
     words: list[str]
     outputs: dict[str, Output]
 
-    def __call__(self, y: np.ndarray, columns: Sequence[np.ndarray], pools: list[Pool | None]) -> dict[str, np.ndarray]:
+    def __call__(
+        self, y: np.ndarray, columns: Sequence[np.ndarray], pools: list[Pool | None], *passed_checks: object
+    ) -> dict[str, np.ndarray]:
         found: dict[str, np.ndarray] = {
             name: np.full(y.shape[1], np.nan if out.dtype is float else -1, out.dtype)
             for name, out in self.outputs.items()
         }
-        columns, design = list(columns), self.fold.design
-        for k in (k for k, column in enumerate(columns) if column.ndim == 2):
-            wild = _is_placeholder(columns[k][-1], *_range(columns[k][:-1]), 4 * _PLACEHOLDER)
-            columns[k] = np.vstack([columns[k][:-1], np.where(wild, np.nan, columns[k][-1])])
-        training = complete_years(y, columns)
-        base = (training if self.base_is_training else complete_years(y, []))[self.base]
-        climate = Record(base, self.years[self.base]).without(np.inf, np.inf)
+        design = self.fold.design
+        columns = without_placeholders(columns)
+        observations = Observations(y, columns)
+        training = observations.complete
         columns = design.learn(training, columns)
-        status, parts = self.procedure.predict(replace(self.fold, design=design.learnt), pools[0], training, columns)
-        # A base period needs as large a share of its years as the training period does.
-        short = np.isfinite(base).sum(axis=0) < min(self.fold.min_years, 0.7 * len(base))
+        fold = replace(self.fold, design=design.learnt)
+        status, parts = self.procedure.predict(fold, pools[0], training, columns, observations.normals(fold))
         for part in parts:
-            own = Climate(*(np.where(short, np.nan, field)[part.cells] for field in climate))
-            values, dry = self.procedure.outlook(part, own, lambda: base)
-            values |= self.request.answer(self.procedure, part, own, base)
-            masks = part.model()
-            values["model"] = self.procedure.selector.user_masks(masks)
-            for kind, rows in {"contribution": part.effects(), "inclusion": part.inclusion()}.items():
-                values |= {f"{kind}_{word}": row for word, row in zip(self.words, rows, strict=True)}
+            values, status[part.cells] = self._describe(part)
             for name, value in values.items():
                 found[name][part.cells] = value
-            reasons = [np.isnan(values["mean"]), short[part.cells], dry]
-            reasons = [*(masks == code for code in FAILURES), *reasons]
-            codes = [*FAILURES.values(), Status.NO_CANDIDATE_MODEL, Status.TOO_FEW_YEARS, Status.DRY]
-            status[part.cells] = np.select(reasons, codes)
         outside = np.zeros(y.shape[1], bool)
         learnt = [k for first, learner in design.learners.items() for k in range(first, first + learner.count)]
         for k, column in enumerate(columns):
             if column.ndim == 2 or k in learnt:
-                low, high = _range(column[:-1])
-                outside |= (column[-1] < low) | (column[-1] > high)
+                outside |= is_outside(column)
+        found["first_observed"], found["last_observed"] = training[self.ends]
         return found | {"status": status, "extrapolated": outside & (found["model"] >= 0)}
+
+    def _describe(self, part: Part) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """A part's variables, and its cells' statuses."""
+        values = part.outlook(self.procedure.dry_below) | self.request.answer(part)
+        masks, inclusions = part.explanation.evidence()
+        values["model"] = self.procedure.selector.user_masks(masks)
+        effects = part.explanation.signal.effects(part.normals.footing_rows)
+        for word, effect, inclusion in zip(self.words, effects, inclusions, strict=True):
+            values[f"contribution_{word}"] = effect
+            values[f"inclusion_{word}"] = inclusion
+        reasons = [(masks == code, reason) for code, reason in FAILURES.items()]
+        reasons += [
+            (np.isnan(values["mean"]), Status.NO_CANDIDATE_MODEL),
+            (np.isnan(values["climatology"]), Status.TOO_FEW_YEARS),
+            (part.is_dry(self.procedure.dry_below), Status.DRY),
+        ]
+        return values, np.select([applies for applies, _ in reasons], [reason for _, reason in reasons])

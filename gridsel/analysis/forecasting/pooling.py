@@ -8,17 +8,15 @@ g-prior's g. A map counts for as many independent cells as it has, against start
 from dataclasses import dataclass, replace
 
 import numpy as np
-import xarray as xr
 
 from gridsel.analysis.forecasting.averaging import Average, Prior
-from gridsel.geography import area_mean, cell_areas, position_names, positions
+from gridsel.geography import area_mean
 from gridsel.kernels.residuals import subset_errors
 from gridsel.kernels.sample import Sample
 from gridsel.kernels.subsets import Subsets
 from gridsel.kernels.weights import mean_explained
 
 _START_INCLUSION, _START_G, _STEPS = 0.2, 4.0, 5
-_SAMPLED = 8192
 # The EM steps keep a table of every model at some cells: as many as fit in this, within these limits.
 _TABLE_VALUES, _TABLE_CELLS = 2**19, (256, 2048)
 
@@ -27,7 +25,6 @@ _TABLE_VALUES, _TABLE_CELLS = 2**19, (256, 2048)
 class Pool:
     parts: np.ndarray  # (predictor, row): each one's part in the fit of the map's mean series, in standard deviations
     prior: Prior  # for what the common fit leaves
-    plain_prior: Prior | None  # for the predictand itself, from which maps of inclusion are drawn
 
     @property
     def common(self) -> np.ndarray:
@@ -37,38 +34,26 @@ class Pool:
         """Those parts at the last row, about their means in each cell's own years: (predictor, cell)."""
         return self.parts[:, -1:] - self.parts[:, : len(sample.y)] @ np.isfinite(sample.y) / sample.moments[0]
 
-    def offset(self, sample: Sample) -> tuple[Sample, np.ndarray]:
-        """The sample without the common fit, and the standard deviation by which that was scaled at each cell."""
+    @staticmethod
+    def deviation(sample: Sample) -> np.ndarray:
+        """Each cell's standard deviation, by which the common fit is scaled there."""
         n, _, norm = sample.moments
-        deviation = norm / np.sqrt(np.maximum(n, 1))
-        return replace(sample, y=sample.y - self.common[: len(sample.y), None] * deviation), deviation
+        return norm / np.sqrt(np.maximum(n, 1))
+
+    def rest(self, sample: Sample) -> Sample:
+        """The sample without the common fit."""
+        return replace(sample, y=sample.y - self.common[: len(sample.y), None] * self.deviation(sample))
 
 
-def representative_cells(predictand: xr.DataArray) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
-    """Cells spread evenly over the map, as indices along its dimensions, and their areas.
-
-    Any leading part of them is as even, and they depend neither on chunks nor on how the axes are ordered.
-    """
-    cells = predictand[0].drop_vars([predictand.dims[0]], errors="ignore")
-
-    def flat(values: xr.DataArray) -> np.ndarray:
-        return values.variable.set_dims(dict(cells.sizes)).values.ravel()
-
-    if position_names(cells):
-        lat, lon = positions(cells)
-        order = np.lexsort((np.round(flat(lon) % 360, 3), np.round(flat(lat), 3)))
-    else:
-        order = np.arange(cells.size).reshape(cells.shape).transpose(np.argsort([str(d) for d in cells.dims])).ravel()
-    chosen = order[np.argsort(np.arange(len(order)) * (np.sqrt(5) - 1) / 2 % 1)[:_SAMPLED]]
-    return (np.unravel_index(chosen, cells.shape) if cells.ndim else ()), cell_areas(cells)[chosen]
+def local_prior(subsets: Subsets, years: int) -> Prior:
+    """A prior that owes nothing to the map, for a cell's own evidence. Its g is worth one year of data."""
+    return Prior(np.full(subsets.count, _START_INCLUSION), float(years))
 
 
-def learn_pool(
-    sample: Sample, fitted: np.ndarray, area: np.ndarray, subsets: Subsets, screened: list[int], whole: bool
-) -> Pool:
-    """`screened` predictors differ in meaning from cell to cell. `whole` adds what only a forecast reports."""
+def learn_pool(sample: Sample, fitted: np.ndarray, area: np.ndarray, subsets: Subsets, screened: list[int]) -> Pool:
+    """`screened` predictors differ in meaning from cell to cell."""
     start, rows = Prior(np.full(subsets.count, _START_INCLUSION), _START_G), sample.shared.shape[1]
-    pool = Pool(np.zeros((subsets.count, rows)), start, start)
+    pool = Pool(np.zeros((subsets.count, rows)), start)
     if not fitted.any():
         return pool
     sample, area = sample.at(np.flatnonzero(fitted)), area[fitted] + 1e-12
@@ -83,8 +68,7 @@ def learn_pool(
     pool = _with_common_fit(pool, _map_mean(sample.y, len(sample.y), area), columns, sample.years, subsets)
     some = np.arange(min(len(area), np.clip(_TABLE_VALUES // len(subsets), *_TABLE_CELLS)))
     sample, area = sample.at(some), area[some] / area[some].sum()
-    plain = _learn_prior(sample, area, subsets, start) if whole else None
-    return replace(pool, prior=_learn_prior(pool.offset(sample)[0], area, subsets, start), plain_prior=plain)
+    return replace(pool, prior=_learn_prior(pool.rest(sample), area, subsets, start))
 
 
 def _standardised(values: np.ndarray, train: int) -> np.ndarray:
@@ -106,11 +90,8 @@ def _with_common_fit(
     mean = Sample.of(series[:, None], columns, years)
     if not mean.moments[2][0] or not columns:
         return pool
-    # With each predictor one unit from its mean at the last row, its effect there is its slope.
     centres = np.array([column[: len(years)][np.isfinite(series)].mean() for column in columns])
-    units = np.ptp(columns, axis=1) + 1e-300
-    probe = replace(mean, shared=np.column_stack([mean.shared[:, : len(years)], centres + units]))
-    slopes = np.nan_to_num(Average(probe.group(np.zeros(1, int)), subsets, pool.prior).effects(probe)[:, 0]) / units
+    slopes = np.nan_to_num(Average(mean.group(np.zeros(1, int)), subsets, pool.prior).slopes(mean)[:, 0])
     return replace(pool, parts=slopes[:, None] * (np.array(columns) - centres[:, None]))
 
 

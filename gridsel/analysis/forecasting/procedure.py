@@ -4,7 +4,7 @@ Transforms, learnt predictors, pooled priors and selection all happen in here. A
 hindcast once for each fold, so neither can leak, or drift from the other.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
@@ -14,11 +14,15 @@ import numpy as np
 
 from gridsel.analysis.data.chunks import is_lazy
 from gridsel.analysis.data.pairing import Paired
+from gridsel.analysis.data.subsample import at_cells, representative_cells
 from gridsel.analysis.forecasting.averaging import Average
-from gridsel.analysis.forecasting.count_forecasts import Counts
-from gridsel.analysis.forecasting.distributions import Continuous, Distribution
-from gridsel.analysis.forecasting.pooling import Pool, learn_pool, representative_cells
-from gridsel.analysis.forecasting.transforms import Transform, transform_name
+from gridsel.analysis.forecasting.count_forecasts import count_forecast
+from gridsel.analysis.forecasting.distributions import Baseline, Continuous, Regression
+from gridsel.analysis.forecasting.normals import Normals
+from gridsel.analysis.forecasting.parts import Explanation, Part
+from gridsel.analysis.forecasting.pooling import Pool, learn_pool, local_prior
+from gridsel.analysis.forecasting.signals import Signal
+from gridsel.analysis.forecasting.transforms import Transform, may_be_amount, transform_name
 from gridsel.analysis.selecting.families import Family
 from gridsel.analysis.selecting.folds import Design, Fold
 from gridsel.analysis.selecting.limits import refuse_past
@@ -26,7 +30,7 @@ from gridsel.analysis.selecting.methods import AVERAGES, MAX_ENUMERATED, METHODS
 from gridsel.analysis.selecting.selector import Selector
 from gridsel.analysis.selecting.status import Status
 from gridsel.errors import GridselError
-from gridsel.kernels.climate import Climate
+from gridsel.kernels.climate import ensemble_crps
 from gridsel.kernels.fit import fit_models
 from gridsel.kernels.mixture import Mixture
 from gridsel.kernels.prediction import predict
@@ -36,23 +40,12 @@ from gridsel.kernels.tolerances import EXACT
 
 
 @dataclass(frozen=True)
-class Part:
-    """The forecast at some cells. The functions give (predictor, cell), in the kernels' order of predictors."""
-
-    cells: np.ndarray
-    distribution: Distribution
-    model: Callable[[], np.ndarray]  # the chosen mask or, for an average, the likeliest
-    inclusion: Callable[[], np.ndarray]
-    effects: Callable[[], np.ndarray]
-
-
-@dataclass(frozen=True)
 class Procedure:
     method: str
     selector: Selector
     transform: str | None
     insists: bool  # the user named the transform, so data that it does not suit are an error
-    unlabelled: bool  # nothing says whether the predictand can be negative
+    may_be_amount: bool  # no label says that the predictand can be negative
     dry_below: float | None
 
     @classmethod
@@ -73,13 +66,12 @@ class Procedure:
         if not paired.names:
             raise GridselError("Give at least one predictor.")
         auto = str(transform).lower() == "auto"
-        unlabelled = auto and not paired.predictand.attrs.get("units")
         return cls(
             name,
             selector,
             None if counts else transform_name(transform, paired.predictand),
             not auto,
-            unlabelled,
+            auto and may_be_amount(paired.predictand),
             dry_below,
         )
 
@@ -92,24 +84,19 @@ class Procedure:
     def width(self) -> int:
         return len(self.selector.subsets) if self.method in AVERAGES else self.selector.width
 
-    def pools(self, paired: Paired, folds: Sequence[Fold], whole: bool = False) -> Any:
+    def pools(self, paired: Paired, folds: Sequence[Fold]) -> Any:
         """What each fold learns from the whole map. For lazy inputs, this is a dask.delayed list."""
         if self.method != "pooled":
             return [None] * len(folds)
         index, area = representative_cells(paired.predictand)
-        fields = [paired.predictand.variable, *(column.values for column in paired.columns.values())]
-        taken = [
-            _at_cells(field.data, index) if field.ndim > 1 or field is fields[0] else field.data for field in fields
-        ]
+        fields = at_cells(paired, index)
         if not is_lazy(paired):
-            return self._learn_pools(folds, area, whole, *taken)
+            return self._learn_pools(folds, area, *fields)
         import dask
 
-        return dask.delayed(partial(self._learn_pools, folds, area, whole))(*taken)
+        return dask.delayed(partial(self._learn_pools, folds, area))(*fields)
 
-    def _learn_pools(
-        self, folds: Sequence[Fold], area: np.ndarray, whole: bool, y: np.ndarray, *columns: np.ndarray
-    ) -> list[Pool]:
+    def _learn_pools(self, folds: Sequence[Fold], area: np.ndarray, y: np.ndarray, *columns: np.ndarray) -> list[Pool]:
         pools, used = [], np.isfinite(y).any(axis=0)
         y, area, kept = y[:, used], area[used], [c if c.ndim == 1 else c[:, used] for c in columns]
         for fold in folds:
@@ -122,7 +109,7 @@ class Procedure:
                 if own.is_local
                 for k in range(own.count)
             ]
-            pools.append(learn_pool(sample, fitted, area, self.selector.subsets, screened, whole))
+            pools.append(learn_pool(sample, fitted, area, self.selector.subsets, screened))
         return pools
 
     def _training(
@@ -148,6 +135,7 @@ class Procedure:
         pool: Pool | None,
         y: np.ndarray,
         columns: Sequence[np.ndarray],
+        normals: Normals,
         masks: np.ndarray | None = None,
     ) -> tuple[np.ndarray, Iterator[Part]]:
         """Each cell's status, and the forecasts of those that can be fitted. `masks` overrides selection."""
@@ -155,135 +143,124 @@ class Procedure:
         status = self.selector.status(sample, fold.min_years)
         if len(sample.local):
             status[(status == Status.FITTED) & ~np.isfinite(sample.local[:, -1]).all(axis=0)] = Status.PREDICTOR_MISSING
-        fitted, subsets = status == Status.FITTED, self.selector.subsets
-        if pool:
-            rest, deviation = pool.offset(sample)
-            return status, (_pooled(pool, subsets, sample, rest, deviation, g, transform) for g in rest.groups(fitted))
+        return status, self._parts(fold, pool, sample, transform, status == Status.FITTED, normals, masks)
 
-        def part(group: Group) -> Part:
-            if self.method in AVERAGES:
-                average = Average(group, subsets, self.selector.terms[self.selector.methods[0]])
-                distribution = _in_units(average.mixture(), sample, group, transform)
-                return Part(
-                    group.cells, distribution, average.likeliest, average.inclusion, partial(average.effects, sample)
+    def _parts(
+        self,
+        fold: Fold,
+        pool: Pool | None,
+        sample: Sample,
+        transform: Transform | None,
+        is_fitted: np.ndarray,
+        normals: Normals,
+        masks: np.ndarray | None,
+    ) -> Iterator[Part]:
+        selector = self.selector
+        rest = pool.rest(sample) if pool else sample
+        for group in rest.groups(is_fitted):
+            own_normals = normals.at(group.cells)
+            if pool:
+                regression, explanation = _pooled(pool, selector.subsets, sample, rest, group)
+            elif self.method in AVERAGES:
+                regression, explanation = _averaged(selector, sample, group)
+            else:
+                chosen = (
+                    selector.choose_in(sample, group, fold.design.years)[0] if masks is None else masks[group.cells]
                 )
-            chosen = (
-                self.selector.choose_in(sample, group, fold.design.years)[0] if masks is None else masks[group.cells]
-            )
-            if self.selector.family.is_count:
-                return _count_model(self.selector.family, sample.at(group.cells), group.cells, chosen, fold.year)
-            return _one_model(sample, group, chosen.astype(np.int64), transform)
+                if selector.family.is_count:
+                    yield _count_part(selector.family, sample, group.cells, chosen, fold.year, own_normals)
+                    continue
+                regression, explanation = _one_model(sample, group, chosen.astype(np.int64))
+            yield self._continuous_part(sample, group.cells, regression, explanation, transform, own_normals)
 
-        return status, map(part, sample.groups(fitted))
-
-    def outlook(
-        self, part: Part, climate: Climate, base: Callable[[], np.ndarray]
-    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """The mean and the tercile probabilities of a part, and which of its cells are dry.
-
-        `climate` is that of its cells, and `base` gives the values (year, cell) that this came from.
-        """
-        mean = self.floored(part.distribution.mean, climate)
-        below, above = part.distribution.tails(climate.low, climate.high)
-        # Where a third of the years share the least value, "below normal" has no meaning.
-        dry = ~(climate.low > climate.least)
-        if self.dry_below is not None:
-            dry |= climate.mean < self.dry_below
-        blank = np.where(dry, np.nan, 0)
-        chances = {
-            "prob_below": below + blank,
-            "prob_normal": (1 - below - above).clip(0) + blank,
-            "prob_above": above + blank,
-        }
-        reference = {"climatology": climate.mean, "threshold_low": climate.low, "threshold_high": climate.high}
-        if self.selector.family.is_count:
-            # Counts tie, so their terciles hold no exact thirds.
-            values = base()[:, part.cells]
-            n = np.maximum(np.isfinite(values).sum(axis=0), 1)
-            reference |= {
-                "climate_below": (values < climate.low).sum(axis=0) / n,
-                "climate_above": (values > climate.high).sum(axis=0) / n,
-            }
-        return {"mean": mean, **chances, **reference}, dry
-
-    def floored(self, values: np.ndarray, climate: Climate) -> np.ndarray:
-        """Unlabelled data that were never negative may be rainfall, so their forecasts are not negative either."""
-        return (
-            np.where((climate.least >= 0) & (values < 0), 0, values)
-            if self.unlabelled and (climate.least >= 0).any()
-            else values
-        )
+    def _continuous_part(
+        self,
+        sample: Sample,
+        cells: np.ndarray,
+        regression: Regression,
+        explanation: Explanation,
+        transform: Transform | None,
+        normals: Normals,
+    ) -> Part:
+        n, mean, norm = (moment[cells] for moment in sample.moments)
+        baseline = Baseline(mean, norm * np.sqrt((1 + 1 / n) / (n - 1)), n - 1)
+        if normals.footing_rows is not None:
+            baseline = explanation.signal.moved_to(normals.footing_rows, baseline, regression.spread)
+        if transform:
+            transform = transform.at(cells)
+            is_amount = transform.bounded
+        else:
+            is_amount = self.may_be_amount & (normals.footing.least >= 0)
+        distribution = Continuous(regression, baseline, normals.footing, transform, np.where(is_amount, 0, -np.inf))
+        normal = normals.normal
+        climate_crps = partial(ensemble_crps, normal.values, normal.n)
+        return Part(cells, distribution, normals, climate_crps, explanation)
 
 
-def _in_units(mixture: Mixture, sample: Sample, group: Group, transform: Transform | None) -> Continuous:
+def _regression(mixture: Mixture, sample: Sample, group: Group) -> Regression:
     """The kernels' mixture is for a predictand of zero mean and unit sum of squares."""
     _, mean, norm = sample.moments
-    return Continuous(mixture, mean[group.cells], norm[group.cells], transform.at(group.cells) if transform else None)
+    return Regression(mixture, mean[group.cells], norm[group.cells])
 
 
-def _pooled(
-    pool: Pool,
-    subsets: Subsets,
-    sample: Sample,
-    rest: Sample,
-    deviation: np.ndarray,
-    group: Group,
-    transform: Transform | None,
-) -> Part:
-    """`rest` and `deviation` are as `pool.offset` gives them, and the group is one of `rest`."""
-    cells, average = group.cells, Average(group, subsets, pool.prior)
-    left = _in_units(average.mixture(), rest, group, transform)
-    distribution = replace(left, centre=left.centre + pool.common[-1] * deviation[cells])
-    # What a forecast says of its predictors is the cell's own evidence, without the common fit.
-    plain = Average(sample.group(cells, group.alike), subsets, pool.plain_prior, False) if pool.plain_prior else average
+def _averaged(selector: Selector, sample: Sample, group: Group) -> tuple[Regression, Explanation]:
+    average = Average(group, selector.subsets, selector.terms[selector.methods[0]])
 
-    def effects() -> np.ndarray:
-        return average.effects(rest) + pool.effects(sample.at(cells)) * deviation[cells]
+    def signal() -> Signal:
+        return Signal(sample.at(group.cells), average.slopes(sample))
 
-    return Part(cells, distribution, plain.likeliest, plain.inclusion, effects)
+    def evidence() -> tuple[np.ndarray, np.ndarray]:
+        return average.likeliest(), average.inclusion()
+
+    return _regression(average.mixture(), sample, group), Explanation(average.likeliest, evidence, signal)
 
 
-def _one_model(sample: Sample, group: Group, masks: np.ndarray, transform: Transform | None) -> Part:
-    found, dof = predict(sample, group, masks), group.n - 1 - np.bitwise_count(masks)
+def _pooled(pool: Pool, subsets: Subsets, sample: Sample, rest: Sample, group: Group) -> tuple[Regression, Explanation]:
+    """`rest` is the sample without the pool's common fit, and the group is one of its own."""
+    cells = group.cells
+    average = Average(group, subsets, pool.prior)
+    of_rest = _regression(average.mixture(), rest, group)
+    regression = replace(of_rest, centre=of_rest.centre + pool.common[-1] * pool.deviation(sample)[cells])
+
+    def signal() -> Signal:
+        return Signal(sample.at(cells), average.slopes(rest), pool)
+
+    def evidence() -> tuple[np.ndarray, np.ndarray]:
+        alone = Average(sample.group(cells, group.alike), subsets, local_prior(subsets, len(sample.y)), predicts=False)
+        return alone.likeliest(), alone.inclusion()
+
+    return regression, Explanation(average.likeliest, evidence, signal)
+
+
+def _one_model(sample: Sample, group: Group, masks: np.ndarray) -> tuple[Regression, Explanation]:
+    found = predict(sample, group, masks)
+    dof = group.n - 1 - np.bitwise_count(masks)
     with np.errstate(all="ignore"):
         scale = np.sqrt(np.maximum(found.sse, EXACT) * ((1 + found.leverage) * group.n + 1) / (dof * group.n))
     mixture = Mixture.single(np.where(dof > 0, found.value, np.nan), scale, dof)
 
-    def effects() -> np.ndarray:
+    def signal() -> Signal:
         own = sample.at(group.cells)
-        return fit_models(own, masks).slopes * own.anomalies()
+        return Signal(own, fit_models(own, masks).slopes)
 
-    return Part(
-        group.cells, _in_units(mixture, sample, group, transform), lambda: masks, partial(_held, sample, masks), effects
-    )
+    return _regression(mixture, sample, group), Explanation.of_models(masks, len(sample.slot), signal)
 
 
-def _count_model(family: Family, sample: Sample, cells: np.ndarray, masks: np.ndarray, year: float) -> Part:
+def _count_part(
+    family: Family, sample: Sample, cells: np.ndarray, masks: np.ndarray, year: float, normals: Normals
+) -> Part:
+    sample = sample.at(cells)
     fit = family.fit(sample, masks)
-    counts, masks = (
-        Counts(family, fit, float(family.trials_in(np.array(year)))),
-        np.where(fit.failure < -1, fit.failure, masks),
-    )
-    return Part(
-        cells, counts, lambda: masks, partial(_held, sample, masks), lambda: fit.linear.slopes * sample.anomalies()
-    )
+    signal = Signal(sample, fit.linear.slopes)
+    in_climate = np.isfinite(sample.y) if normals.footing_rows is None else normals.footing_rows
+    series = np.where(in_climate, signal.before_target(), np.nan)
+    trials = float(family.trials_in(np.array(year)))
+    distribution, climatology = count_forecast(family, fit, series, trials, normals.footing)
+    normal = normals.normal
 
+    def climate_crps(observed: np.ndarray) -> np.ndarray:
+        return np.where(normals.on_normal, climatology.crps(observed), ensemble_crps(normal.values, normal.n, observed))
 
-def _held(sample: Sample, masks: np.ndarray) -> np.ndarray:
-    return np.where(masks < 0, np.nan, masks >> np.arange(len(sample.slot))[:, None] & 1)
-
-
-def _at_cells(values: Any, index: tuple[np.ndarray, ...]) -> Any:
-    """(year, cell)."""
-    if not index:
-        return values[:, None]
-    key: Any = (slice(None), *index)
-    return values[key] if isinstance(values, np.ndarray) else values.vindex[key].T
-
-
-def complete_years(y: np.ndarray, columns: Sequence[np.ndarray]) -> np.ndarray:
-    """The predictand in the years that a cell can train on."""
-    held = np.isfinite(y)
-    for column in columns:
-        held &= np.isfinite(column).reshape(len(y), -1)
-    return np.where(held, y, np.nan)
+    masks = np.where(fit.failure < -1, fit.failure, masks)
+    explanation = Explanation.of_models(masks, len(sample.slot), lambda: signal)
+    return Part(cells, distribution, normals, climate_crps, explanation)

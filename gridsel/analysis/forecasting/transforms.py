@@ -13,15 +13,35 @@ from gridsel.errors import GridselError, unknown
 _RAIN_NAME = re.compile(
     r"precip|(?<![a-z])rain|prcp|snowfall|^(apcp|rf|rfe|pr|pre|prec|prate|ppt|tp|rr|prsn)$", re.IGNORECASE
 )
-_RAIN_UNITS = re.compile(r"(mm|millimet\w+|inch(es)?|in|kg[ .]m(\^|\*\*)?-2|kg/m\^?2)([ /].*)?", re.IGNORECASE)
+_AMOUNT_UNITS = re.compile(r"(mm|millimet\w+|inch(es)?|in|kg[ .]m(\^|\*\*)?-2|kg/m\^?2)([ /].*)?", re.IGNORECASE)
+# Things that share rainfall's name or units, and may be negative.
+_SIGNED_NAME = re.compile(
+    r"anom|departure|differen|minus|balance|sea.?(level|surface)|height|tide"
+    r"|(?<![a-z])(ssh|sla|zos|msl)a?(?![a-z])",
+    re.IGNORECASE,
+)
 _Map = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
+def _is_named(data: xr.DataArray, pattern: re.Pattern[str]) -> bool:
+    names = [data.name, data.attrs.get("long_name", ""), data.attrs.get("standard_name", "")]
+    return any(pattern.search(str(name)) for name in names)
+
+
 def is_rainfall(data: xr.DataArray) -> bool:
-    """Judged by its labels alone, so that no year's value can sway it."""
-    names = [str(data.name), str(data.attrs.get("long_name", "")), str(data.attrs.get("standard_name", ""))]
-    labelled = any(map(_RAIN_NAME.search, names)) or _RAIN_UNITS.fullmatch(str(data.attrs.get("units", "")))
-    return bool(labelled) and not any("anom" in name.lower() for name in names)
+    """Judged by its names alone, so that no year's value can sway it. Sea level too is measured in mm."""
+    return _is_named(data, _RAIN_NAME) and not _is_named(data, _SIGNED_NAME)
+
+
+def has_amount_units(data: xr.DataArray) -> bool:
+    """Whether its units are those of rainfall, and its names say nothing against that."""
+    return bool(_AMOUNT_UNITS.fullmatch(str(data.attrs.get("units", "")))) and not _is_named(data, _SIGNED_NAME)
+
+
+def may_be_amount(data: xr.DataArray) -> bool:
+    """Whether its labels leave open that it is an amount, so that a cell which was never negative stays so."""
+    has_no_units = not data.attrs.get("units") and not _is_named(data, _SIGNED_NAME)
+    return has_no_units or has_amount_units(data)
 
 
 def _mean(y: np.ndarray) -> np.ndarray:

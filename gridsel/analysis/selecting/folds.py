@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gridsel.analysis.data.learning import Learner, with_learnt
-from gridsel.analysis.data.pairing import Paired
+from gridsel.analysis.data.pairing import Paired, period_of
 from gridsel.analysis.data.timeline import season_months
 from gridsel.analysis.selecting.selector import Selector, default_min_years, odd_window
 from gridsel.errors import GridselError, unknown, whole_number
@@ -68,45 +68,80 @@ def one_series(paired: Paired, selector: Selector) -> Sample:
 class Fold:
     design: Design
     year: int
-    left_out: tuple[float, float]  # the first and last calendar year that it may not see
     min_years: int
+    base: np.ndarray | None = None  # marks the years of a base period that it may see
 
     @property
     def target(self) -> int:
         return int(self.design.rows[-1])
 
 
+def base_years(years: np.ndarray, base_period: tuple[int, int], known: np.ndarray) -> np.ndarray:
+    """Marks the base period among `years`. It must lie within the `known` ones."""
+    if np.shape(base_period) != (2,):
+        raise GridselError(f"base_period must be a first and a last year, not {base_period!r}.")
+    first, last = (whole_number("base_period", year, 0) for year in base_period)
+    is_base = (years >= first) & (years <= last)
+    if first < known[0] or last > known[-1] or is_base.sum() < 3:
+        raise GridselError(
+            f"base_period is {first}-{last}, but it must be three or more of the predictand's years, and before "
+            f"any forecast: {known[0]}-{known[-1]}."
+        )
+    return is_base
+
+
 def hindcast_folds(
-    paired: Paired, scheme: str, leave_out: int, initial_years: int, min_years: int | None
+    paired: Paired, scheme: str, leave_out: int, initial_years: int, min_years: int | None, base: np.ndarray | None
 ) -> list[Fold]:
+    """A fold for each year of the period that can be hindcast. `base` marks the years of a base period."""
     if scheme not in SCHEMES:
         raise unknown("scheme", scheme, SCHEMES)
-    years, half = paired.years, odd_window("leave_out", leave_out) // 2
-    first = whole_number("initial_years", initial_years, 3) if scheme == "past" else 0
-    if scheme == "cv" and leave_out > max(len(years) / 2, 5):
-        raise GridselError(f"leave_out is {leave_out}, which is more than half of the period's {len(years)} years.")
-    folds, season = [], season_months(paired.predictand)
-    for target in first + np.flatnonzero(paired.complete[first:]):
-        year = years[target]
-        left_out = (
-            (year, np.inf)
-            if scheme == "past"
-            else (year - half, max(year + half, _last_tainted(paired, season, int(target))))
-        )
-        training = (years < left_out[0]) | (years > left_out[1])
-        needed = default_min_years(training.sum())
-        if min_years is not None:
-            needed = (
-                min(min_years, needed) if scheme == "past" else max(min_years - (~training).sum(), min(min_years, 10))
-            )
-        if min_years is not None or len(years) >= default_min_years(0):
-            needed = min(needed, training.sum())
-        if training.sum() >= 3:
-            folds.append(Fold(Design.of(paired, training, int(target)), int(year), left_out, int(needed)))
+    years = paired.years
+    period = period_of(paired)
+    in_period = np.isin(np.arange(len(years)), period)
+    half = odd_window("leave_out", leave_out) // 2
+    targets = period[whole_number("initial_years", initial_years, 3) :] if scheme == "past" else period
+    if scheme == "cv" and leave_out > max(len(period) / 2, 5):
+        raise GridselError(f"leave_out is {leave_out}, which is more than half of the period's {len(period)} years.")
+    season = season_months(paired.predictand)
+    folds = []
+    for target in targets[paired.complete[targets]]:
+        year = int(years[target])
+        if scheme == "past":
+            is_visible = years < year
+        else:
+            is_visible = (years < year - half) | (years > max(year + half, _last_tainted(paired, season, int(target))))
+        training = is_visible & in_period
+        visible_base = None if base is None else base & is_visible
+        if training.sum() < 3 or not _is_enough(visible_base, base):
+            continue
+        needed = _years_needed(scheme, min_years, int(training.sum()), len(period))
+        folds.append(Fold(Design.of(paired, training, int(target)), year, needed, visible_base))
     if not folds:
         setting = f"initial_years is {initial_years}" if scheme == "past" else f"leave_out is {leave_out}"
-        raise GridselError(f"No year is left to hindcast: {paired.complete.sum()} have every predictor, and {setting}.")
+        of_base = "" if base is None else " Each must also see ten years of base_period, or half of them."
+        raise GridselError(
+            f"No year is left to hindcast: {paired.complete.sum()} have every predictor, and {setting}.{of_base}"
+        )
     return folds
+
+
+def _is_enough(visible_base: np.ndarray | None, base: np.ndarray | None) -> bool:
+    if visible_base is None or base is None:
+        return True
+    return bool(visible_base.sum() >= np.clip(base.sum() / 2, 3, 10))
+
+
+def _years_needed(scheme: str, min_years: int | None, training_years: int, period_years: int) -> int:
+    """The fewest complete years that a cell needs in one fold."""
+    needed = default_min_years(training_years)
+    if min_years is not None and scheme == "past":
+        needed = min(min_years, needed)
+    elif min_years is not None:
+        needed = max(min_years - (period_years - training_years), min(min_years, 10))
+    if min_years is not None or period_years >= default_min_years(0):
+        return min(needed, training_years)
+    return needed
 
 
 def _last_tainted(paired: Paired, season: tuple[np.ndarray, np.ndarray] | None, target: int) -> int:

@@ -15,7 +15,7 @@ from gridsel.analysis.data.pairing import Paired
 from gridsel.analysis.selecting.status import Status
 from gridsel.errors import GridselError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CATEGORIES = ("below", "normal", "above")
 
 
@@ -61,7 +61,7 @@ def status_attrs() -> dict[str, Any]:
     }
 
 
-def outlook_outputs(paired: Paired, counts: bool) -> dict[str, Output]:
+def outlook_outputs(paired: Paired) -> dict[str, Output]:
     """What a hindcast and a forecast both give."""
     units = paired.predictand.attrs.get("units") or "1"
     meanings = {
@@ -72,11 +72,9 @@ def outlook_outputs(paired: Paired, counts: bool) -> dict[str, Output]:
         "climatology": ("Climatological mean", units),
         "threshold_low": ("Lower tercile", units),
         "threshold_high": ("Upper tercile", units),
+        "climate_below": ("Climatological probability below the lower tercile", "1"),
+        "climate_above": ("Climatological probability above the upper tercile", "1"),
     }
-    if counts:
-        meanings |= {
-            f"climate_{side}": (f"Climatological share {side} the terciles", "1") for side in ("below", "above")
-        }
     return {
         name: Output(float, attrs={"long_name": meaning, "units": unit}) for name, (meaning, unit) in meanings.items()
     }
@@ -96,6 +94,7 @@ def result_attrs(paired: Paired) -> dict[str, Any]:
         "last_year": int(paired.years[-1]),
         "predictors": json.dumps(paired.names, ensure_ascii=False),
         "pairing": "\n".join(paired.sentences),
+        "has_trend": int(any(column.is_trend for column in paired.columns.values())),
     }
 
 

@@ -1,0 +1,212 @@
+"""A broken line at each cell, with a knot for each value of its climatology.
+
+Arrays are (cell, knot) or (cell, point). Only the first `n` knots of a cell are set, and they ascend.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+
+from gridsel.kernels.climate import Climate
+from gridsel.kernels.compiler import kernel, step
+
+# The rows of a table of levels: for a value that stands alone, and for the first and the last of equal values.
+_ALONE, _FIRST, _LAST = range(3)
+
+
+def _tercile_gaps(n: int) -> list[tuple[float, int, float]]:
+    """For each tercile that falls between two values: its level, the lower one's rank, and how far on it lies."""
+    gaps = []
+    for thirds in (1, 2):
+        values_below, remainder = divmod(thirds * (n + 1), 3)
+        if remainder and 0 < values_below < n:
+            gaps.append((thirds / 3, values_below - 1, remainder / 3))
+    return gaps
+
+
+@lru_cache(maxsize=256)
+def _levels(n: int) -> np.ndarray:
+    """The probability of less than each of n sorted values, as (3, rank).
+
+    A value stands at i / (n + 1). The ends of a run of equal values move out by a third of a step, which leaves
+    the categories unbiased when a tercile falls on the run. At i / (n + 1) the outer two would be too likely.
+    """
+    ranks = np.arange(1, n + 1)
+    levels = np.empty((3, n))
+    levels[_ALONE] = ranks / (n + 1)
+    levels[_FIRST] = (ranks - 1 / 3) / (n + 1)
+    levels[_LAST] = (ranks + 1 / 3) / (n + 1)
+    # A new year may always break the record.
+    levels[_FIRST, :1] = levels[_ALONE, :1]
+    levels[_LAST, -1:] = levels[_ALONE, -1:]
+    # A tercile between two different values cuts off a third, whatever ties there are beside it.
+    for _, rank, _ in _tercile_gaps(n):
+        levels[_LAST, rank] = levels[_ALONE, rank]
+        levels[_FIRST, rank + 1] = levels[_ALONE, rank + 1]
+    return levels
+
+
+@lru_cache(maxsize=4096)
+def _t_scores(n: int, dof: int) -> np.ndarray:
+    """Those levels as quantiles of Student's t."""
+    levels = _levels(n)
+    scores = special.stdtrit(dof, levels)
+    # A straight line between two scores misses a tercile by about 1e-3, so the outer one moves by that much.
+    for level, rank, along in _tercile_gaps(n):
+        lower, upper = scores[_ALONE, rank : rank + 2]
+        miss = special.stdtrit(dof, level) - (lower + along * (upper - lower))
+        outer, weight = (rank, 1 - along) if level < 0.5 else (rank + 1, along)
+        scores[levels == levels[_ALONE, outer]] += miss / weight
+    return scores
+
+
+class Tables:
+    """What stands at each rank of each cell's climatology: a level or, given degrees of freedom, a t score."""
+
+    def __init__(self, climate: Climate, dof: np.ndarray | None = None) -> None:
+        width = climate.values.shape[1]
+        keys = climate.n if dof is None else climate.n + (width + 1) * dof
+        distinct = np.flatnonzero(np.bincount(keys))
+        self.of_cell = np.searchsorted(distinct, keys)
+        self.entries = np.zeros((len(distinct), 3, width))
+        for table, key in zip(self.entries, distinct.tolist(), strict=True):
+            own_dof, n = divmod(key, width + 1)
+            table[:, :n] = _levels(n) if dof is None else _t_scores(n, own_dof)
+
+
+def lay_knots(
+    climate: Climate,
+    tables: Tables,
+    fitted: np.ndarray,
+    offset: np.ndarray | float = 0.0,
+    per_entry: np.ndarray | float = 1.0,
+    per_value: np.ndarray | float = 0.0,
+) -> np.ndarray:
+    """offset + per_entry * (the table's entry) + per_value * (the value in `fitted`), at each rank.
+
+    `fitted` are the climate's values on the scale of the fit. A run of equal ones is spread over the interval that
+    rounds to them.
+    """
+    terms = np.empty((3, len(climate.n)))
+    terms[0], terms[1], terms[2] = offset, per_entry, per_value
+    fitted = np.ascontiguousarray(fitted)
+    return _lay_knots(climate.values, climate.n, climate.resolution, tables.entries, tables.of_cell, fitted, terms)
+
+
+@kernel
+def _lay_knots(
+    values: np.ndarray,
+    counts: np.ndarray,
+    resolutions: np.ndarray,
+    entries: np.ndarray,
+    table_of_cell: np.ndarray,
+    fitted: np.ndarray,
+    terms: np.ndarray,
+) -> np.ndarray:
+    knots = np.zeros(values.shape)
+    for cell, n in enumerate(counts):
+        offset, per_entry, per_value = terms[0, cell], terms[1, cell], terms[2, cell]
+        table, raw, own, out = entries[table_of_cell[cell]], values[cell], fitted[cell], knots[cell]
+        for rank in range(n):
+            out[rank] = offset + per_entry * table[_ALONE, rank] + per_value * own[rank]
+        if resolutions[cell] == 0:
+            continue
+        first = 0
+        for last in range(n):
+            if last + 1 < n and raw[last + 1] == raw[last]:
+                continue
+            if last > first:
+                start = _towards(raw, own, first, max(first - 1, 0), resolutions[cell] / 2)
+                end = _towards(raw, own, last, min(last + 1, n - 1), resolutions[cell] / 2)
+                for rank in range(first, last + 1):
+                    kind = _FIRST if rank == first else _LAST if rank == last else _ALONE
+                    spread_out = start + (end - start) * (rank - first) / (last - first)
+                    out[rank] = offset + per_entry * table[kind, rank] + per_value * spread_out
+            first = last + 1
+    return knots
+
+
+@step
+def _towards(raw: np.ndarray, fitted: np.ndarray, rank: int, neighbour: int, distance: float) -> float:
+    """On the scale of the fit, the point that lies a raw `distance` from one value towards its neighbour."""
+    if neighbour == rank:
+        return fitted[rank]
+    return fitted[rank] + (fitted[neighbour] - fitted[rank]) * distance / abs(raw[neighbour] - raw[rank])
+
+
+@step
+def _along(point: float, xs: np.ndarray, ys: np.ndarray, n: int, passed: int) -> float:
+    """The line's height at a point that has `passed` knots to its left. It is level beyond the ends."""
+    if point != point:
+        return np.nan
+    if passed == 0:
+        return ys[0]
+    if passed == n:
+        return ys[n - 1]
+    left, right = np.uint64(passed - 1), np.uint64(passed)
+    return ys[left] + (ys[right] - ys[left]) * (point - xs[left]) / (xs[right] - xs[left])
+
+
+def interpolate(points: np.ndarray, xs: np.ndarray, ys: np.ndarray, n: np.ndarray, last: bool = True) -> np.ndarray:
+    """numpy.interp at each cell. A point on several equal `xs` takes the `last` of them, or else the first."""
+    points, xs, ys = (np.ascontiguousarray(array, np.float64) for array in (points, xs, ys))
+    return _interpolate(points, xs, ys, n, last)
+
+
+@kernel
+def _interpolate(points: np.ndarray, xs: np.ndarray, ys: np.ndarray, counts: np.ndarray, last: bool) -> np.ndarray:
+    heights = np.empty(points.shape)
+    for cell, n in enumerate(counts):
+        own_xs, own_ys = xs[cell], ys[cell]
+        passed = 0
+        for place in range(points.shape[1]):
+            # Points mostly ascend, so each search starts where the one before ended.
+            point = points[cell, place]
+            if passed and not own_xs[passed - 1] < point:
+                passed = 0
+            while passed < n and (own_xs[passed] < point or (last and own_xs[passed] == point)):
+                passed += 1
+            heights[cell, place] = _along(point, own_xs, own_ys, n, passed) if n else np.nan
+    return heights
+
+
+@kernel
+def carry_members(
+    location: np.ndarray,
+    spread: np.ndarray,
+    entries: np.ndarray,
+    table_of_cell: np.ndarray,
+    knots: np.ndarray,
+    values: np.ndarray,
+    counts: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each cell's n points location + spread * (the table's entries), carried from the knots to the values.
+
+    Points beyond the knots get the record's ends. Their flat places, and how far beyond they are, are returned too.
+    """
+    members = np.zeros(values.shape)
+    outside = np.empty(values.size, np.int64)
+    excess = np.empty(values.size)
+    count = 0
+    for cell, n in enumerate(counts):
+        scores, own_knots, own_values = entries[table_of_cell[cell], _ALONE], knots[cell], values[cell]
+        passed = 0
+        for rank in range(n):
+            point = location[cell] + spread[cell] * scores[rank]
+            while passed < n and own_knots[np.uint64(passed)] <= point:
+                passed += 1
+            members[cell, rank] = _along(point, own_knots, own_values, n, passed)
+            if passed == 0 or passed == n:
+                outside[count] = cell * values.shape[1] + rank
+                excess[count] = point - own_knots[min(passed, n - 1)]
+                count += 1
+    return members, outside[:count], excess[:count]
+
+
+def climate_shares(climate: Climate, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The climatology's own probabilities of less than `low` and of more than `high`."""
+    levels = lay_knots(climate, Tables(climate), climate.values)
+    below = interpolate(low[:, None], climate.values, levels, climate.n, last=False)
+    up_to_high = interpolate(high[:, None], climate.values, levels, climate.n)
+    return below[:, 0], 1 - up_to_high[:, 0]
