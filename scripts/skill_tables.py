@@ -6,7 +6,7 @@ With --write, it rewrites the tables of docs/skill.md.
 
 import argparse
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,9 @@ import xarray as xr
 
 import gridsel
 from benchmark import PAGE, rewrite
+from gridsel.analysis.forecasting.references import REFERENCES
 from gridsel.analysis.selecting.methods import TIPPETT, method_title
+from gridsel.geography import area_weights
 from gridsel.months import Season
 from gridsel.plots.skill import diagrams
 
@@ -36,9 +38,19 @@ class Trial:
     predictors: dict[str, Any]
     initial_years: int
 
-    def skill(self, rule: str) -> xr.Dataset:
+    def skill(self, rule: str, reference: str = "climatology") -> xr.Dataset:
         options: dict[str, Any] = RULES[rule](self.predictors) | {"scheme": "past", "initial_years": self.initial_years}
-        return gridsel.score(gridsel.hindcast(self.predictand, **options), resamples=0)
+        return gridsel.score(gridsel.hindcast(self.predictand, **options), reference, resamples=0)
+
+    def terciles(self) -> np.ndarray:
+        """The mean probability and the frequency (2, category) of the default hindcast, under "cv"."""
+        past = gridsel.hindcast(self.predictand, self.predictors)
+        past = past.where(past.prob_below.notnull() & past.observed.notnull())
+        below, above = past.observed < past.threshold_low, past.observed > past.threshold_high
+        events = [event.where(past.observed.notnull()) for event in (below, ~below & ~above, above)]
+        chances = [past.prob_below, past.prob_normal, past.prob_above]
+        area = area_weights(past)
+        return np.array([[float(values.weighted(area).mean()) for values in row] for row in (chances, events)])
 
 
 class Data:
@@ -143,7 +155,30 @@ def tippett(data: Data) -> list[str]:
                 f"{honest.rpss_mean:.3f}",
             ]
         )
-    return table(["Method", "MSSS, selected once", "Honest MSSS", "Its 90% interval", "Honest RPSS"], rows)
+    return table(["Method", "MSSS, selected once", "MSSS, selected in each fold", "Its 90% interval", "Its RPSS"], rows)
+
+
+def references(data: Data) -> list[str]:
+    rows = []
+    for count in (10, 2):
+        land = data.seasons(*LAND, count)
+        skills = [[trial.skill("Pooled", reference) for trial in land] for reference in REFERENCES]
+        for score in ("msss", "rpss"):
+            means = [np.mean([skill[f"{score}_mean"] for skill in seasons]) for seasons in skills]
+            rows.append([f"{score.upper()}, K={count}", *(f"{mean:.3f}" for mean in means)])
+    return table(["Pooled, against", *(f"`{reference}`" for reference in REFERENCES)], rows)
+
+
+def terciles(data: Data) -> list[str]:
+    july = data.trial(data.field(*LESOTHO, "Jul"), 2, 30, slice(1952, 2008))
+    rounded = replace(july, predictand=(july.predictand / 5).round() * 5)
+    dry_season = [("Lesotho rainfall, July, K=2", [july]), ("The same, rounded to 5 mm", [rounded])]
+    rows = []
+    for name, group in [*sorted(trials(data), key=lambda named: named[0]), *dry_season]:
+        chances, frequencies = np.mean([trial.terciles() for trial in group], axis=0)
+        pairs = [f"{chance:.3f}, {frequency:.3f}" for chance, frequency in zip(chances, frequencies, strict=True)]
+        rows.append([name, *pairs, f"{np.abs(chances - frequencies).max():.3f}"])
+    return table(["Mean probability, frequency", "Below", "Normal", "Above", "Largest gap"], rows)
 
 
 def coverage(data: Data) -> list[str]:
@@ -168,7 +203,8 @@ def main() -> None:
     parser.add_argument("--write", action="store_true")
     options = parser.parse_args()
     data = Data(options.data)
-    for marker, lines in (rules(data) | {"tippett": tippett(data), "coverage": coverage(data)}).items():
+    tables = rules(data) | {measure.__name__: measure(data) for measure in (tippett, references, terciles, coverage)}
+    for marker, lines in tables.items():
         if options.write:
             rewrite(PAGE.with_name("skill.md"), marker, lines)
     if options.write:

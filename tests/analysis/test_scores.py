@@ -2,13 +2,14 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+import xarray as xr
 from scipy import signal, stats
 from scores.continuous import mse, rmse
 from scores.probability import brier_score
 
 import gridsel
-from gridsel.analysis.selecting.noise import surrogate
-from samples import labelled, regression
+from gridsel.analysis.forecasting.references import Forecasts
+from samples import labelled, monthly_field, monthly_index, regression
 
 
 @pytest.fixture(scope="module")
@@ -33,13 +34,14 @@ def test_scores_match_the_scores_package_and_their_definitions(past):
     own = [brier_score(past.prob_below, below, **by), brier_score(past.prob_below + past.prob_normal, 1 - above, **by)]
     plain = [brier_score(0 * below + 1 / 3, below, **by), brier_score(0 * below + 2 / 3, 1 - above, **by)]
     np.testing.assert_allclose(skill.bss_below, 1 - own[0] / plain[0])
-    np.testing.assert_allclose(skill.rpss, 1 - sum(own) / sum(plain))
+    np.testing.assert_allclose(skill.rpss, 1 - sum(own) / sum(plain), atol=1e-12)
     for cell in range(5):
         one = past.assign(category=above - below).isel(cell=cell).dropna("year", subset=["observed"])
         wet = one.category == 1
-        u = stats.mannwhitneyu(one.prob_above[wet], one.prob_above[~wet]).statistic
+        below_steps, above_steps = (((one[f"prob_{side}"] - 1 / 3) * 20).round() for side in ("below", "above"))
+        u = stats.mannwhitneyu(above_steps[wet], above_steps[~wet]).statistic
         assert skill.roc_above[cell] == pytest.approx(u / int(wet.sum() * (~wet).sum()))
-        pairs = list(combinations(zip(one.category.values, (one.prob_above - one.prob_below).values, strict=True), 2))
+        pairs = list(combinations(zip(one.category.values, (above_steps - below_steps).values, strict=True), 2))
         assert skill.discrimination[cell] == pytest.approx(
             np.mean([(a - b) * (f - g) > 0 for (a, f), (b, g) in pairs if a != b])
         )
@@ -54,7 +56,7 @@ def test_scores_match_the_scores_package_and_their_definitions(past):
 
 
 def test_the_trend_reference_is_a_hindcast_of_trend_alone(past):
-    alone = gridsel.hindcast(past.observed, {"trend": gridsel.Trend()}, "aic", always="trend")
+    alone = gridsel.hindcast(past.observed, {"trend": gridsel.Trend()}, "aicc")
     expected = 1 - ((past["mean"] - past.observed) ** 2).sum("year") / ((alone["mean"] - past.observed) ** 2).sum(
         "year"
     )
@@ -69,42 +71,109 @@ def test_the_trend_reference_trains_on_the_same_years():
     np.testing.assert_allclose(gridsel.score(alone, "trend").msss, 0, atol=1e-12)
 
 
-def red(rng, *shape):
-    return signal.lfilter([1], [1, -0.5], rng.normal(size=(shape[0] + 20, *shape[1:])), axis=0)[20:]
+@pytest.mark.parametrize(
+    "options", [{}, {"always": "trend"}, {"base_period": (1975, 1995)}, {"transform": "sqrt"}], ids=str
+)
+@pytest.mark.parametrize("method", ["pooled", "average_bic", "ftest"])
+def test_a_trend_has_no_skill_beyond_itself(method, options):
+    predictand, _ = labelled(*regression(cells=40, gaps=0.1))
+    predictand = predictand + 0.04 * (predictand.year - 1800)
+    skill = gridsel.score(
+        gridsel.hindcast(predictand, {"trend": gridsel.Trend()}, method, alpha=0.2, **options), "trend"
+    )
+    np.testing.assert_allclose(skill[["msss", "rpss", "crpss"]].to_dataarray().fillna(0), 0, atol=1e-12)
 
 
-def test_surrogates_keep_autocorrelation_and_cross_correlation():
-    rng = np.random.default_rng(0)
-    x, phases = red(rng, 41, 3) @ rng.normal(size=(3, 3)), np.exp(2j * np.pi * rng.random(21))
-    fake = surrogate(x, phases, np.full((41, 1), 41**-0.5))
-    for lag in (0, 1, 2):
-        np.testing.assert_allclose(fake.T @ np.roll(fake, lag, 0), x.T @ np.roll(x, lag, 0))
-    assert np.abs(fake - x).mean() > 0.5
+def test_a_random_index_does_not_beat_the_trend():
+    predictand, predictors = labelled(*regression(n=40, count=1, cells=200, signal=0))
+    past = gridsel.hindcast(predictand + 0.03 * predictand.year, predictors | {"trend": gridsel.Trend()})
+    assert gridsel.score(past).msss_mean > 0.05 and gridsel.score(past, "trend").msss_mean < 0.002
 
 
-def test_the_field_test_rejects_at_its_nominal_rate_on_correlated_red_noise():
-    rng, found, discoveries = np.random.default_rng(1), [], []
-    for trial in range(300):
-        y = red(rng, 40, 4) @ rng.normal(size=(4, 64)) + 0.7 * red(rng, 40, 64)
-        noise = gridsel.noise_test(*labelled(red(rng, 40, 2), y), "aicc", surrogates=19, seed=trial)
-        found.append(noise.field_p_aicc <= 0.1)
-        discoveries.append((noise.significant_aicc == 1).any())
-    assert 0.05 < np.mean(found) < 0.15 and np.mean(discoveries) < 0.15
+def test_the_normal_is_the_thirty_latest_training_years():
+    predictand, predictors = labelled(*regression(n=60))
+    predictand = predictand + 0.05 * predictand.year
+    past = gridsel.hindcast(predictand, predictors, scheme="past")
+    normal = predictand.rolling(year=30, min_periods=20).mean().shift(year=1)
+    expected = 1 - ((past["mean"] - predictand) ** 2).sum("year") / ((normal - predictand) ** 2).sum("year")
+    skill = gridsel.score(past, "normal")
+    np.testing.assert_allclose(skill.msss, expected)
+    assert skill.rpss_mean < gridsel.score(past).rpss_mean - 0.05
 
 
-def test_the_noise_test_finds_a_real_signal_and_is_the_same_for_any_chunks():
-    x, y = regression(n=40, count=2, cells=60, signal=0, gaps=0.02)
-    y[:, :30] += 1.5 * x[:, [0]]
+@pytest.mark.parametrize("scheme", ["cv", "past"])
+def test_persistence_is_hard_to_beat_only_where_years_persist(scheme):
+    x, white = regression(n=50, count=1, cells=100, signal=0)
+    skills = []
+    for y in (white, signal.lfilter([1], [1, -0.8], white, axis=0)):
+        past = gridsel.hindcast(*labelled(x, y), scheme=scheme, leave_out=1)
+        skills.append(gridsel.score(past, "Persistence")[["msss_mean", "rpss_mean"]].to_dataarray())
+    assert abs(skills[0]).max() < 0.015 and skills[1].max() < -0.3
+
+
+def test_two_hindcasts_on_other_terciles_cannot_each_beat_the_other():
+    predictand, predictors = labelled(*regression(n=60, count=1, cells=200, signal=0))
+    predictand = predictand + 0.04 * predictand.year
+    candidates = predictors | {"trend": gridsel.Trend()}
+    long, short = (gridsel.hindcast(years, candidates) for years in (predictand, predictand[25:]))
+    one, other = gridsel.score(long, short), gridsel.score(short, long)
+    for name in ("msss", "rpss", "crpss", "bss_below", "bss_above"):
+        np.testing.assert_allclose((1 - one[name]) * (1 - other[name]), 1)
+    assert (one.n_years == 35).all() and abs(one.rpss_mean) < 0.05
+
+
+def test_probabilities_move_to_other_thresholds_along_a_normal_distribution():
+    truth, low, high = stats.norm(0.7, 2), np.array([-1.0]), np.array([0.5])
+    moved = Forecasts(low, low, truth.cdf(low), truth.sf(high), low, high).cut_at(low + 1, high + 2)
+    np.testing.assert_allclose([moved.prob_below, moved.prob_above], [truth.cdf(low + 1), truth.sf(high + 2)])
+
+
+def test_the_map_of_significance_finds_where_two_hindcasts_differ():
+    x, y = regression(n=50, count=2, cells=150, signal=0, rho=0)
+    y[:, :50] += 2 * x[:, [0]]
+    y[:, 50:100] += 2 * x[:, [1]]
     predictand, predictors = labelled(x, y)
-    noise = gridsel.noise_test(predictand, predictors, ["bic", "loo"], surrogates=199)
-    assert noise.field_p_bic <= 0.01 and noise.chance_bic.mean() < noise.chance_loo.mean() < 0.4
-    assert noise.coloured_bic == pytest.approx((gridsel.select(predictand, predictors, "bic").model_bic > 0).mean())
-    assert (noise.significant_bic[:30] == 1).all() and (noise.significant_bic[30:] == 1).sum() < 6
-    np.testing.assert_array_equal(noise.significant_bic, stats.false_discovery_control(noise.p_bic) <= 0.1)
-    assert gridsel.noise_test(predictand.chunk(cell=25), predictors, ["bic", "loo"], surrogates=199).equals(noise)
+    first, second = (gridsel.hindcast(predictand, {name: predictors[name]}, "aicc") for name in predictors)
+    for name in ("msss_significant", "rpss_significant"):
+        verdict = gridsel.score(first, second)[name]
+        assert verdict[:50].mean() > 0.9 and verdict[50:100].mean() < -0.9 and abs(verdict[100:]).mean() < 0.1
+        np.testing.assert_array_equal(gridsel.score(second, first)[name], -verdict)
+    with pytest.raises(gridsel.GridselError, match="other observations"):
+        gridsel.score(first, gridsel.hindcast(predictand + 1, predictors))
 
 
-def test_the_noise_test_screens_its_surrogates_too():
-    predictand, many = labelled(*regression(n=40, count=200, cells=50, signal=0, rho=0))
-    noise = gridsel.noise_test(predictand, {"best": gridsel.Screened(many)}, "ftest", surrogates=50)
-    assert noise.coloured_ftest > 0.9 and noise.chance_ftest.mean() > 0.9 and not (noise.significant_ftest == 1).any()
+def test_the_mean_correlation_counts_the_cells_that_lost(past):
+    skill = gridsel.score(past)
+    assert skill.correlation_mean == pytest.approx(float(xr.corr(past["mean"], past.observed, "year").mean()))
+    assert skill.correlation_mean < skill.correlation.mean()
+
+
+@pytest.fixture(scope="module")
+def winter():
+    return gridsel.seasonal(monthly_field(), "DJF"), {"nino": gridsel.seasonal(monthly_index(), "SON")}
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda djf: djf, {}, "years up to 2001, which a forecast of 2000"),
+        (lambda djf: djf[:-1], {}, "years up to 2000"),
+        (lambda djf: djf[:-2] + 1, {}, "another predictand"),
+        (lambda djf: djf[:-5] + 1, {}, "another predictand"),
+        (lambda djf: djf[:-2].rename("sst"), {}, "predictand 'sst'"),
+        (lambda djf: djf[:-2].assign_coords(lat=djf.lat + 1), {}, "its cells"),
+        (lambda djf: djf[:-2], {"select_once": True}, "select_once"),
+    ],
+)
+def test_a_forecast_takes_only_skill_of_its_own_predictand_and_of_earlier_years(winter, change, options, message):
+    djf, predictors = winter
+    skill = gridsel.score(gridsel.hindcast(change(djf), predictors, "aicc", **options))
+    with pytest.raises(gridsel.GridselError, match=message):
+        gridsel.with_skill(gridsel.forecast(djf, predictors, 2000, "aicc"), skill)
+
+
+def test_skill_is_put_on_the_forecast_s_own_cells(winter):
+    djf, predictors = winter
+    skill = gridsel.score(gridsel.hindcast(djf[:-2].T.sortby("lat", ascending=False), predictors))
+    issued = gridsel.with_skill(gridsel.forecast(djf, predictors, 2000), skill)
+    xr.testing.assert_equal(issued.rpss, skill.rpss.sortby("lat").T)

@@ -7,8 +7,8 @@ import xarray as xr
 
 from gridsel.analysis.data.grids import on_cells_of
 from gridsel.analysis.data.timeline import origin, season_months
-from gridsel.analysis.forecasting.scores import outcomes
-from gridsel.analysis.selecting.models import CATEGORIES
+from gridsel.analysis.forecasting.measures import Losses, Outcomes
+from gridsel.analysis.forecasting.shading import Shading, probabilities, shading
 from gridsel.errors import GridselError
 from gridsel.geography import area_mean, cell_areas
 from gridsel.months import Season
@@ -17,61 +17,87 @@ from gridsel.months import Season
 def verify(forecast: xr.Dataset, observations: xr.DataArray) -> xr.Dataset:
     """Score a forecast with its own stored thresholds and climatology. Nothing is fitted again.
 
-    Args:
-        forecast: From `forecast`, or from `open_result`.
-        observations: From `seasonal`, holding the forecast's year.
+    Parameters
+    ----------
+    forecast : xarray.Dataset
+        From `forecast`, `with_skill` or `open_result`.
+    observations : xarray.DataArray
+        From `seasonal`, holding the forecast's year.
 
-    Returns:
-        Maps of `observed`, `likeliest` and `category` (0 below, 1 normal, 2 above), `error`, `rps` and
-        `prob_observed`; and over the area, `rpss`, `msss`, `hit_rate` and each interval's `coverage_<level>`.
+    Returns
+    -------
+    xarray.Dataset
+        Maps of `observed`, `likeliest` and `category` (0 below, 1 normal, 2 above), `coloured` (1 where the outlook
+        showed its likeliest third), `error`, `rps` and `prob_observed`. Over the whole area: `rpss`, `msss`,
+        `hit_rate` and each interval's `coverage_<level>`. Over the part that the outlook coloured:
+        `coloured_share` and `coloured_hit_rate`.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM")
+    >>> nino = gridsel.seasonal(gridsel.open_index(gridsel.SAMPLE / "nino34.csv"), "ASO")
+    >>> checked = gridsel.verify(gridsel.forecast(sst, {"nino34": nino}, 2011), sst)
+    >>> bool(checked.coloured_hit_rate > checked.hit_rate > 1 / 3)
+    True
     """
     if "prob_below" not in forecast or "target" not in forecast.attrs:
         raise GridselError("This is not a forecast of gridsel. Give the file forecast.nc.")
     forecast = forecast.compute()
     mean = forecast["mean"]
     observed = _observed(forecast, observations)
-    fell = outcomes(observed, forecast["threshold_low"].values, forecast["threshold_high"].values)
-    chances = np.stack([forecast[f"prob_{side}"].values for side in CATEGORIES])
-    category = 1 + fell["above"] - fell["below"] + 0 * chances[0]
-    rps = (chances[0] - fell["below"]) ** 2 + (chances[2] - fell["above"]) ** 2
-    plain = sum((np.asarray(forecast.get(f"climate_{side}", 1 / 3)) - fell[side]) ** 2 for side in fell) + 0 * rps
     error = mean.values - observed
     if np.isnan(error).all():
         raise GridselError(f"{origin(observations)} has no value for {forecast.attrs['target']} at any forecast cell.")
     _refuse_other_scale(forecast, observed, origin(observations))
     area = cell_areas(mean)
 
-    def over_area(values: np.ndarray) -> np.ndarray:
-        return area_mean(np.ravel(values), area)
+    def over_area(values: np.ndarray, where: np.ndarray | bool = True) -> np.ndarray:
+        return area_mean(np.where(where, values, np.nan).ravel(), area)
 
-    given = np.take_along_axis(chances, np.nan_to_num(category).astype(int)[None], 0)[0] + 0 * category
+    def skill(losses: Losses) -> np.ndarray:
+        return 1 - over_area(losses.own) / over_area(losses.other)
+
+    chances = probabilities(forecast)
+    fell = Outcomes.of(observed, forecast["threshold_low"].values, forecast["threshold_high"].values, chances[0])
+    category = 1 + fell.above - fell.below
+    has_category = np.isfinite(category)
+    rps = (chances[0] - fell.below) ** 2 + (chances[2] - fell.above) ** 2
+    climate_rps = (forecast["climate_below"].values - fell.below) ** 2
+    climate_rps += (forecast["climate_above"].values - fell.above) ** 2
+    climate_error = forecast["climatology"].values - observed
+    given = np.take_along_axis(chances, np.nan_to_num(category).astype(int)[None], 0)[0]
+    # Categories that tie for the lead share the hit, so equal thirds score a third.
+    top = chances.max(axis=0)
+    leaders = np.isclose(chances, top).sum(axis=0)
+    hits = np.isclose(given, top) / leaders.clip(1)
+    is_coloured = shading(forecast) == Shading.COLOURED
     units = mean.attrs.get("units", "1")
     found = {
         "observed": (observed, "Observed", units),
         "category": (category, "Observed third: 0 lowest, 1 middle, 2 highest", "1"),
         "likeliest": (
-            np.nan_to_num(chances).argmax(axis=0) + 0 * chances[0],
+            np.where(leaders == 1, chances.argmax(axis=0), np.nan),
             "Third that was forecast as likeliest",
+            "1",
+        ),
+        "coloured": (
+            np.where(np.isnan(top), np.nan, is_coloured),
+            "1 where the outlook showed its likeliest third",
             "1",
         ),
         "error": (error, "Forecast mean less the observation", units),
         "rps": (rps, "Ranked probability score", "1"),
-        "prob_observed": (given, "Probability given to the observed third", "1"),
-        "rpss": (1 - over_area(rps) / over_area(plain), "Ranked probability skill score", "1"),
-        "msss": (
-            1 - over_area(error**2) / over_area((forecast["climatology"].values - observed) ** 2 + 0 * error),
-            "Mean-square skill score",
-            "1",
-        ),
-        "hit_rate": (
-            over_area((given == chances.max(axis=0)) + 0 * given),
-            "Share where the likeliest third came",
-            "1",
-        ),
+        "prob_observed": (np.where(has_category, given, np.nan), "Probability given to the observed third", "1"),
+        "rpss": (skill(Losses.of(rps, climate_rps)), "Ranked probability skill score", "1"),
+        "msss": (skill(Losses.of(error**2, climate_error**2)), "Mean-square skill score", "1"),
+        "hit_rate": (over_area(hits, has_category), "Share where the likeliest third came, grey cells included", "1"),
+        "coloured_share": (over_area(is_coloured, has_category), "Share that the outlook coloured", "1"),
+        "coloured_hit_rate": (over_area(hits, has_category & is_coloured), "Share of that where its third came", "1"),
     }
     for level in [str(name).removeprefix("lower_") for name in forecast if str(name).startswith("lower_")]:
         inside = (forecast[f"lower_{level}"].values <= observed) & (observed <= forecast[f"upper_{level}"].values)
-        found[f"coverage_{level}"] = over_area(inside + 0 * error), f"Share inside the {level}% interval", "1"
+        found[f"coverage_{level}"] = over_area(inside, np.isfinite(error)), f"Share inside the {level}% interval", "1"
     variables: dict[str, Any] = {
         name: (mean.dims if np.ndim(values) else (), values, {"long_name": meaning, "units": unit})
         for name, (values, meaning, unit) in found.items()
