@@ -2,23 +2,30 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from gridsel.analysis.data.chunks import CellJob, Output, map_cells
-from gridsel.analysis.data.pairing import Column, Predictors, pair
+from gridsel.analysis.data.pairing import Column, Paired, Predictors, pair
+from gridsel.analysis.data.subsample import at_cells, representative_cells
+from gridsel.analysis.selecting.discoveries import discoveries
 from gridsel.analysis.selecting.folds import Design
 from gridsel.analysis.selecting.methods import method_title
-from gridsel.analysis.selecting.models import result_attrs
+from gridsel.analysis.selecting.models import identifiers, result_attrs
 from gridsel.analysis.selecting.selector import Selector
 from gridsel.analysis.selecting.status import Status
+from gridsel.analysis.selecting.surrogates import Surrogates, random_phases
 from gridsel.errors import GridselError, whole_number
-from gridsel.geography import area_weights
+from gridsel.geography import area_mean, area_weights
 from gridsel.kernels.prediction import predict
+from gridsel.kernels.tolerances import EXACT
 
 MAX_SURROGATES = 100_000
+# The test of one predictor needs only an area mean, so a large map is represented by this many of its cells.
+_TESTED_CELLS = 1024
 
 
 def noise_test(
@@ -34,133 +41,197 @@ def noise_test(
 ) -> xr.Dataset:
     """Repeat `select`, screening included, on surrogate predictors that have nothing to do with the predictand.
 
-    All predictors, a trend too, get the same random Fourier phases, which keeps their autocorrelation and their
-    cross-correlation. Those named in `always` stay real. The predictand is left whole.
+    Surrogates keep the real predictors' autocorrelation, cross-correlation and linear trends. `Trend()` and the
+    predictors in `always` stay real, so warming alone passes no test. The predictand is left whole.
 
-    Args:
-        fdr: The false discovery rate that the maps of significance are held to.
-        selection: The keywords of `select`.
+    Parameters
+    ----------
+    predictand, predictors, methods, dim, **selection
+        As for `select`.
+    surrogates : int, default 1000
+        How many sets. No p-value can be less than 1 / (surrogates + 1).
+    seed : int, default 0
+        Of their random phases.
+    fdr : float, default 0.1
+        The false discovery rate that the maps of significance are held to.
 
-    Returns:
-        For each method: `coloured_<method>`, the share of the fitted area where a predictor is selected;
-        `chance_<method>(surrogate)`, that share for each surrogate; `field_p_<method>`; and the maps
-        `p_<method>`, the chance of a fit as close as the selected model's, and `significant_<method>`.
+    Returns
+    -------
+    xarray.Dataset
+        For each method: `coloured_<method>`, the share of the fitted area where a predictor that does not stay real
+        is selected; `chance_<method>(surrogate)`, that share for each surrogate; `field_p_<method>`; the maps
+        `p_<method>`, the chance of a fit as close as the selected model's, and `significant_<method>`; and
+        `predictor_p_<method>_<name>`, the chance of as close a fit over the map if only that predictor is replaced.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM")
+    >>> nino = gridsel.seasonal(gridsel.open_index(gridsel.SAMPLE / "nino34.csv"), "ASO")
+    >>> noise = gridsel.noise_test(sst, {"nino34": nino, "trend": gridsel.Trend()}, "aicc", surrogates=99)
+    >>> float(noise.predictor_p_aicc_nino34)
+    0.01
     """
     paired = pair(predictand, predictors, dim)
     selector = Selector.of(paired, methods, **selection)
-    names = selector.methods
     if whole_number("surrogates", surrogates, 1) > MAX_SURROGATES or not 0 < fdr < 1:
         raise GridselError(f"surrogates may be at most {MAX_SURROGATES:,}, and fdr must lie between 0 and 1.")
-    phases = np.exp(
-        2j
-        * np.pi
-        * np.random.default_rng(whole_number("seed", seed, 0)).random((surrogates, len(paired.years) // 2 + 1))
-    )
-    phases[:, 0] = 1
-    if len(paired.years) % 2 == 0:
-        phases[:, -1] = np.sign(phases[:, -1].real)
-    # The areas travel as one more local column, so that each tile can add up its own.
-    area = area_weights(paired.predictand).variable.set_dims(dict(paired.predictand.sizes))
-    carrying = replace(paired, columns={**paired.columns, "\0area": Column(area, paired.complete, str)})
-    outputs = {"p": Output(float, {"method": len(names)})}
-    # Short tasks would each pay Python's overhead once for every surrogate.
-    job = CellJob(
-        _NoiseCells(selector, Design.of(paired), phases),
-        outputs,
-        selector.cost * surrogates / 20,
-        width=selector.width,
-        totals=("coloured", "fitted"),
-    )
-    found = map_cells(job, carrying)
+    phases = random_phases(surrogates, len(paired.years), whole_number("seed", seed, 0))
+    trends = frozenset(k for k, column in enumerate(paired.columns.values()) if column.is_trend)
+    trials = _Trials(selector, Design.of(paired), phases, trends)
+    found = _map_test(paired, trials)
     with np.errstate(invalid="ignore"):
         shares = found.attrs["coloured"] / found.attrs["fitted"]
+    predictor_ps = _predictor_tests(paired, trials)
     result: dict[str, Any] = {}
-    for name, share, p in zip(names, shares.T, found["p"], strict=True):
-        title, field_p = method_title(name), (share >= share[0] - 1e-12).mean() if np.isfinite(share[0]) else np.nan
-        meaning = f"Share of the fitted area where {title} selects a predictor"
-        result[f"coloured_{name}"] = (), share[0], {"long_name": meaning, "units": "1"}
-        result[f"chance_{name}"] = "surrogate", share[1:], {"long_name": f"{meaning} from noise", "units": "1"}
-        result[f"field_p_{name}"] = (), field_p, {"long_name": f"Field significance of {title}", "units": "1"}
-        result[f"p_{name}"] = p.assign_attrs(long_name=f"Local p-value of {title}", units="1")
-        flags = {
-            "flag_values": np.array([-1, 0, 1], np.int8),
-            "flag_meanings": "not_fitted not_significant significant",
-        }
-        result[f"significant_{name}"] = (
-            p.dims,
-            _discoveries(p.values, fdr),
-            {"long_name": f"Significance of {title}", **flags},
-        )
-    return xr.Dataset(result, attrs=result_attrs(paired) | {"seed": seed, "fdr": fdr})
+    for row, name in enumerate(selector.methods):
+        title = method_title(name)
+        result |= _map_variables(name, shares[:, row], found["p"][row], fdr)
+        for k, word in enumerate(identifiers(paired.names)):
+            meaning = f"p-value of what {paired.names[k]} adds to the other predictors, under {title}"
+            result[f"predictor_p_{name}_{word}"] = (), predictor_ps[k, row], {"long_name": meaning, "units": "1"}
+    kept_real = [name for k, name in enumerate(paired.names) if k not in trials.tested_together]
+    attrs = {"seed": seed, "fdr": fdr, "kept_real": ", ".join(kept_real)}
+    return xr.Dataset(result, attrs=result_attrs(paired) | attrs)
 
 
 def noise_methods(noise: xr.Dataset) -> list[str]:
     return [str(name).removeprefix("coloured_") for name in noise if str(name).startswith("coloured_")]
 
 
-def _discoveries(p: np.ndarray, fdr: float) -> np.ndarray:
-    """Benjamini and Hochberg's rule: 1 where significant, 0 where not, and -1 where there is no test."""
-    ordered = np.sort(p[np.isfinite(p)])
-    limit = ordered[ordered <= fdr * np.arange(1, len(ordered) + 1) / len(ordered)].max(initial=-1)
-    return np.where(np.isnan(p), -1, p <= limit).astype(np.int8)
+def _map_variables(name: str, shares: np.ndarray, p: xr.DataArray, fdr: float) -> dict[str, Any]:
+    """One method's. The first of `shares` is that of the real predictors."""
+    title = method_title(name)
+    meaning = f"Share of the fitted area where {title} selects a tested predictor"
+    field_p = (shares >= shares[0] - 1e-12).mean() if np.isfinite(shares[0]) else np.nan
+    significant = np.where(np.isnan(p.values), -1, discoveries(p.values, fdr)).astype(np.int8)
+    flags = {"flag_values": np.array([-1, 0, 1], np.int8), "flag_meanings": "not_fitted not_significant significant"}
+    return {
+        f"coloured_{name}": ((), shares[0], {"long_name": meaning, "units": "1"}),
+        f"chance_{name}": ("surrogate", shares[1:], {"long_name": f"{meaning} from noise", "units": "1"}),
+        f"field_p_{name}": ((), field_p, {"long_name": f"Field significance of {title}", "units": "1"}),
+        f"p_{name}": p.assign_attrs(long_name=f"Local p-value of {title}", units="1"),
+        f"significant_{name}": (p.dims, significant, {"long_name": f"Significance of {title}", **flags}),
+    }
 
 
-def surrogate(values: np.ndarray, phases: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """The series (year, ...) with its phases turned. Its gaps, and its regression on `kept` (year, k), stay."""
-    flat = values.reshape(len(values), -1)
-    held = np.isfinite(flat)
-    filled = np.where(held, flat, np.where(held, flat, 0).sum(axis=0) / np.maximum(held.sum(axis=0), 1))
-    fixed = kept @ (kept.T @ filled)
-    turned = np.fft.irfft(np.fft.rfft(filled - fixed, axis=0) * phases[:, None], len(values), axis=0)
-    return np.where(held, fixed + turned, np.nan).reshape(values.shape)
+class _Selected(NamedTuple):
+    """Each is (method, cell)."""
+
+    masks: np.ndarray  # with bits in the user's order
+    misfit: np.ndarray  # -2 ln L, up to a constant for each cell
 
 
 @dataclass(frozen=True)
-class _NoiseCells:
+class _Trials:
+    """Selection from the real predictors and from their surrogates. Predictors are named by their places."""
+
     selector: Selector
     design: Design
     phases: np.ndarray
+    trends: frozenset[int]
 
-    def __call__(self, y: np.ndarray, columns: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-        *real, area = columns
-        selector, p = self.selector, np.full((len(self.selector.methods), y.shape[1]), np.nan)
-        cells = np.flatnonzero(selector.status(self.design.sample(selector, y, real)) == Status.FITTED)
-        y, real, area = (
-            y[:, cells],
-            [c if c.ndim == 1 else c[:, cells] for c in real],
-            area.reshape(len(y), -1)[0, cells],
-        )
-        forced = selector.order[len(real) - selector.subsets.forced :]
-        basis = [real[k] for k in forced if real[k].ndim == 1 and np.isfinite(real[k]).all() and np.ptp(real[k])]
-        kept = np.linalg.qr(np.column_stack([np.ones(len(y)), *basis]))[0]
-        coloured, as_good = np.zeros((len(self.phases) + 1, len(p))), np.ones((len(p), len(cells)))
-        masks, best = self._select(self.design, y, real)
-        coloured[0] = (masks > selector.subsets.base) @ area
-        for turn, phases in enumerate(self.phases if len(cells) else (), 1):
-            fakes = [values if k in forced else surrogate(values, phases, kept) for k, values in enumerate(real)]
-            learners = self.design.learners.items()
-            turned = {
-                k: own if k in forced else replace(own, values=surrogate(own.values, phases, kept))
-                for k, own in learners
-            }
-            chosen, sse = self._select(replace(self.design, learners=turned), y, fakes)
-            coloured[turn] = (chosen > selector.subsets.base) @ area
-            as_good += ~(sse > best)
-        p[:, cells] = np.where(masks < 0, np.nan, np.where(masks > selector.subsets.base, as_good / len(coloured), 1))
-        return {"p": p, "coloured": coloured, "fitted": (masks >= 0) @ area}
+    @property
+    def tested_together(self) -> frozenset[int]:
+        """Those that the field test replaces. A trend is among them only if there is nothing else to test."""
+        subsets = self.selector.subsets
+        free = frozenset(self.selector.order[: subsets.count - subsets.forced])
+        return free - self.trends or free
 
-    def _select(self, design: Design, y: np.ndarray, columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Each method's masks, and their error sums or, for counts, their negative log-likelihoods."""
-        sample, family = design.sample(self.selector, y, columns), self.selector.family
-        masks, sse = (
-            np.full((len(self.selector.methods), y.shape[1]), -1),
-            np.full((len(self.selector.methods), y.shape[1]), np.nan),
-        )
+    def fitted_cells(self, y: np.ndarray, columns: Sequence[np.ndarray]) -> np.ndarray:
+        return np.flatnonzero(self.selector.status(self.design.sample(self.selector, y, columns)) == Status.FITTED)
+
+    def run(self, y: np.ndarray, columns: Sequence[np.ndarray], tested: frozenset[int]) -> Iterable[_Selected]:
+        """What the real predictors give, and then each set of surrogates for the `tested` ones."""
+        yield self._select(self.design, y, columns)
+        learnt = {k for first, learner in self.design.learners.items() for k in range(first, first + learner.count)}
+        kept = [column for k, column in enumerate(columns) if k not in tested | learnt and column.ndim == 1]
+        if not tested & self.trends:
+            kept.append(self.design.years)
+        of_columns = {k: Surrogates(columns[k], kept) for k in tested - learnt}
+        learners = self.design.learners
+        of_learners = {k: Surrogates(learners[k].values, kept) for k in tested & set(learners)}
+        for phases in self.phases:
+            fakes = [of_columns[k].turned(phases) if k in of_columns else own for k, own in enumerate(columns)]
+            turned = {k: replace(learners[k], values=source.turned(phases)) for k, source in of_learners.items()}
+            yield self._select(replace(self.design, learners=learners | turned), y, fakes)
+
+    def _select(self, design: Design, y: np.ndarray, columns: Sequence[np.ndarray]) -> _Selected:
+        selector = self.selector
+        sample = design.sample(selector, y, columns)
+        masks = np.full((len(selector.methods), y.shape[1]), -1)
+        misfit = np.full(masks.shape, np.nan)
         for group in sample.groups(np.ones(y.shape[1], bool)):
-            for row, chosen in enumerate(self.selector.choose_in(sample, group, design.years)):
+            for row, chosen in enumerate(selector.choose_in(sample, group, design.years)):
                 masks[row, group.cells] = chosen
-                if family.is_count:
-                    sse[row, group.cells] = -family.fit(sample, chosen, group.cells).loglik
+                if selector.family.is_count:
+                    misfit[row, group.cells] = -2 * selector.family.fit(sample, chosen, group.cells).loglik
                 else:
-                    sse[row, group.cells] = predict(sample, group, chosen.astype(int)).sse
-        return masks, sse
+                    sse = predict(sample, group, chosen.astype(int)).sse
+                    misfit[row, group.cells] = group.n * np.log(np.maximum(sse, EXACT))
+        return _Selected(selector.user_masks(masks), misfit)
+
+
+def _at(columns: Sequence[np.ndarray], cells: np.ndarray) -> list[np.ndarray]:
+    return [column if column.ndim == 1 else column[:, cells] for column in columns]
+
+
+def _map_test(paired: Paired, trials: _Trials) -> xr.Dataset:
+    """The local p-values, with the areas `coloured` (trial, method) and `fitted` (method,) as attributes."""
+    # The areas travel as one more local column, so that each tile can add up its own.
+    area = area_weights(paired.predictand).variable.set_dims(dict(paired.predictand.sizes))
+    carrying = replace(paired, columns={**paired.columns, "\0area": Column(area, paired.complete, str, str)})
+    selector = trials.selector
+    outputs = {"p": Output(float, {"method": len(selector.methods)})}
+    # Short tasks would each pay Python's overhead once for every surrogate.
+    cost = selector.cost * len(trials.phases) / 20
+    job = CellJob(partial(_test_cells, trials), outputs, cost, width=selector.width, totals=("coloured", "fitted"))
+    return map_cells(job, carrying)
+
+
+def _test_cells(trials: _Trials, y: np.ndarray, columns: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    *predictors, areas = columns
+    methods = len(trials.selector.methods)
+    p = np.full((methods, y.shape[1]), np.nan)
+    coloured = np.zeros((len(trials.phases) + 1, methods))
+    cells = trials.fitted_cells(y, predictors)
+    if not len(cells):
+        return {"p": p, "coloured": coloured, "fitted": np.zeros(methods)}
+    area = areas.reshape(len(y), -1)[0, cells]
+    tested_bits = sum(1 << k for k in trials.tested_together)
+
+    def holds_tested(selected: _Selected) -> np.ndarray:
+        return (selected.masks >= 0) & (selected.masks & tested_bits > 0)
+
+    as_good = np.zeros((methods, len(cells)))
+    for turn, selected in enumerate(trials.run(y[:, cells], _at(predictors, cells), trials.tested_together)):
+        if turn == 0:
+            real = selected
+        coloured[turn] = holds_tested(selected) @ area
+        as_good += ~(selected.misfit > real.misfit)
+    p[:, cells] = np.select([real.masks < 0, holds_tested(real)], [np.nan, as_good / len(coloured)], 1)
+    return {"p": p, "coloured": coloured, "fitted": (real.masks >= 0) @ area}
+
+
+def _predictor_tests(paired: Paired, trials: _Trials) -> np.ndarray:
+    """p-values (predictor, method). Those that are learnt from one source are tested as one."""
+    import dask
+
+    index, area = representative_cells(paired.predictand)
+    y, *columns = dask.compute(*at_cells(paired, index))
+    cells = np.sort(trials.fitted_cells(y, columns)[:_TESTED_CELLS])
+    p = np.full((len(columns), len(trials.selector.methods)), np.nan)
+    if not len(cells):
+        return p
+    y, columns, area = y[:, cells], _at(columns, cells), area[cells]
+    first = 0
+    while first < len(columns):
+        count = paired.learners[first].count if first in paired.learners else 1
+        tested = frozenset(range(first, first + count))
+        misfits = (selected.misfit for selected in trials.run(y, columns, tested))
+        real = next(misfits)
+        # A surrogate that fits the same, but for rounding, is as good.
+        as_good = sum(~(area_mean(fake - real, area) > 1e-9) for fake in misfits)
+        p[first : first + count] = (1 + as_good) / (1 + len(trials.phases))
+        first += count
+    return p
