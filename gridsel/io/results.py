@@ -13,6 +13,7 @@ from gridsel.analysis.selecting.models import FORMAT_VERSION, model_name, predic
 from gridsel.analysis.selecting.status import Status
 from gridsel.errors import GridselError
 from gridsel.geography import is_stations
+from gridsel.io.migrations import from_version_1
 
 
 def write_netcdf(result: xr.Dataset, path: Path, title: str) -> None:
@@ -57,16 +58,18 @@ def open_result(path: str | Path) -> xr.Dataset:
             f"{path} is not a whole NetCDF file. Give one that gridsel saved, such as forecast.nc."
         ) from None
     version = result.attrs.get("format_version")
-    if "gridsel_version" not in result.attrs or version != FORMAT_VERSION:
+    if "gridsel_version" not in result.attrs or version not in range(1, FORMAT_VERSION + 1):
         result.close()
         if "gridsel_version" not in result.attrs:
             raise GridselError(f"{path} is not a result of gridsel.")
-        raise GridselError(f"{path} has format version {version}, and this gridsel reads {FORMAT_VERSION}. Upgrade it.")
-    if "station_id" in result.coords:
-        named = result.assign_coords(station=result["station_id"].values.astype(str)).drop_vars("station_id")
-        named.set_close(result.close)
-        return named
-    return result
+        raise GridselError(
+            f"{path} has format version {version}, and this gridsel reads up to {FORMAT_VERSION}. Upgrade it."
+        )
+    opened = from_version_1(result) if version == 1 else result.copy()
+    if "station_id" in opened.coords:
+        opened = opened.assign_coords(station=opened["station_id"].values.astype(str)).drop_vars("station_id")
+    opened.set_close(result.close)
+    return opened
 
 
 def station_table(result: xr.Dataset) -> pd.DataFrame | None:

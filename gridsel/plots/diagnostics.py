@@ -77,7 +77,7 @@ def cell_page(series: xr.Dataset, models: pd.DataFrame, title: str, note: str) -
     low.bar(years, series["residual"], color="#777777")
     scale = "on the link's scale" if "chat" in models else units
     headings = {
-        top: ("The series, the fit and the honest hindcast", units),
+        top: ("The series, the fit, and the hindcast of each year without that year", units),
         middle: ("Each predictor's contribution", scale),
         low: ("Residuals", "standard deviations"),
     }

@@ -83,6 +83,8 @@ def _skill(scores: xr.Dataset, canvas: Canvas) -> Gallery:
         f"skill_{name}": partial(skill.plain_map, scores, name, canvas) for name in ("rmse", "correlation", "stability")
     }
     figures["skill_diagrams"] = partial(skill.diagrams, scores)
+    if "msss_significant" in scores:
+        figures["skill_significance"] = partial(skill.difference_maps, scores, canvas)
     if "selection_price" in scores:
         figures["skill_price"] = partial(skill.price_maps, scores, canvas)
     return figures

@@ -6,11 +6,16 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from gridsel.analysis.forecasting.forecasts import cautions
-from gridsel.analysis.forecasting.hindcasts import scheme_words
+from gridsel.analysis.forecasting.captions import (
+    cautions,
+    predictor_sources,
+    scheme_words,
+    skill_mismatch,
+    validation_word,
+)
+from gridsel.analysis.forecasting.shading import Shading, probabilities, shading
 from gridsel.analysis.selecting.methods import method_title
-from gridsel.analysis.selecting.models import CATEGORIES, by_predictor, predictor_names
-from gridsel.analysis.selecting.status import Status
+from gridsel.analysis.selecting.models import by_predictor
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.sheets import BAR, Scale, Sheet, category_maps, value_maps
 from gridsel.plots.skill import SKILL
@@ -22,7 +27,7 @@ _PALETTES = (
     (("Blues", (0.3, 0.95)), ("cividis_r", (0.0, 0.3)), ("Reds", (0.3, 0.95))),
     (("YlOrBr", (0.3, 0.95)), ("Purples", (0.4, 0.95)), ("GnBu", (0.35, 0.95))),
 )
-_OTHERS = {"no signal": "#e2e2e2", "no skill": "#969696", "dry": "#f6c6dc"}
+_UNCOLOURED = {Shading.NO_SIGNAL: "#e2e2e2", Shading.NO_SKILL: "#969696", Shading.DRY: "#f6c6dc"}
 _INCLUSION = Scale.of_weights("Probability that the model holds the predictor")
 
 
@@ -34,15 +39,6 @@ def _note(forecast: xr.Dataset) -> str:
 
 def _title(what: str, forecast: xr.Dataset) -> str:
     return f"{what} for {forecast.attrs['target']}: {forecast.attrs['predictand']}"
-
-
-def _predictor_months(forecast: xr.Dataset) -> str:
-    """Predictors of the same months are named together."""
-    names: dict[str, list[str]] = {}
-    for name, line in zip(predictor_names(forecast), forecast.attrs["pairing"].split("\n"), strict=False):
-        source = line.removeprefix(f"{name}: ").split(" predicts ")[0].split("; ")[-1].split(" for ")[0]
-        names.setdefault("" if source == "a linear trend" else f" ({source.removeprefix('the ')})", []).append(name)
-    return "Predictors: " + "; ".join(", ".join(group) + source for source, group in names.items())
 
 
 def _scales(forecast: xr.Dataset) -> list[Scale]:
@@ -57,34 +53,37 @@ def _scales(forecast: xr.Dataset) -> list[Scale]:
 
 def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     """Each cell's most likely tercile. With the hindcasts' `rpss` in `forecast`, skill is drawn beside it."""
-    scales, has_skill = _scales(forecast), "rpss" in forecast
-    chances = 100 * np.stack([forecast[f"prob_{side}"].values for side in CATEGORIES])
-    top, first = chances.max(axis=0), 3 * len(_LEVELS)
-    shaded = len(_LEVELS) * np.nan_to_num(chances).argmax(axis=0) + np.digitize(top, _LEVELS[1:])
-    is_dry = forecast["status"].isin([Status.DRY, Status.ALL_ZERO]) | (
-        (forecast["status"] == Status.CONSTANT) & bool(forecast.attrs["is_rainfall"])
-    )
-    unskilled = ~(forecast["rpss"].values > 0) if has_skill else False
-    classes = np.select([is_dry, np.isnan(top), unskilled, top < _LEVELS[0]], [first + 2, -1, first + 1, first], shaded)
-    shown = {
-        "no signal (under 40%)": True,
-        "no skill (RPSS ≤ 0)": has_skill,
-        "too dry for terciles": bool(is_dry.any() or forecast.attrs["is_rainfall"]),
-    }
-    legend = {label: colour for (label, wanted), colour in zip(shown.items(), _OTHERS.values(), strict=True) if wanted}
-    note = "\n".join([_predictor_months(forecast), _note(forecast), *filter(None, ["; ".join(cautions(forecast))])])
+    scales = _scales(forecast)
+    has_skill = "rpss" in forecast
+    shades = shading(forecast)
+    chances = 100 * np.nan_to_num(probabilities(forecast))
+    colours = [colour for scale in scales for colour in scale.colours]
+    classes = len(_LEVELS) * chances.argmax(axis=0) + np.digitize(chances.max(axis=0), _LEVELS[1:])
+    classes[shades == Shading.NO_DATA] = -1
+    for reason, colour in _UNCOLOURED.items():
+        classes[shades == reason] = len(colours)
+        colours.append(colour)
+    has_ties = (abs(forecast["climate_below"] + forecast["climate_above"] - 2 / 3) > 1e-9).any()
+    legend = {"no signal (near climatology)" if has_ties else "no signal (under 40%)": _UNCOLOURED[Shading.NO_SIGNAL]}
+    if has_skill:
+        legend["no skill (RPSS ≤ 0)"] = _UNCOLOURED[Shading.NO_SKILL]
+    if forecast.attrs["is_rainfall"] or (shades == Shading.DRY).any():
+        legend["too dry for terciles"] = _UNCOLOURED[Shading.DRY]
+    lines = [f"Predictors: {predictor_sources(forecast)}", _note(forecast), "; ".join(cautions(forecast))]
+    if has_skill and (mismatch := skill_mismatch(forecast)):
+        lines.append(mismatch)
+    note = "\n".join(filter(None, lines))
     canvas = canvas or Canvas(forecast)
     sheet = Sheet(
         canvas, 1 + has_skill, _title("Outlook", forecast), note, legend | {"no data": NO_DATA}, BAR, in_a_row=True
     )
-    colours = [colour for scale in scales for colour in scale.colours] + list(_OTHERS.values())
     sheet.draw(0, "Most likely tercile", forecast["mean"].copy(data=classes), colours)
     span = min(sheet.page.width / (1 + has_skill) - 0.3, 5.0)
     middle = sheet.page.width / 2 - has_skill * (span / 2 + 0.05)
     for place, scale in enumerate(scales):
         sheet.bar(scale, middle + (place - 1.5) * span / 3 + 0.1, span / 3 - 0.2)
     if has_skill:
-        heading = f"Honest skill, {scheme_words(forecast)}"
+        heading = f"{validation_word(forecast)} skill, {scheme_words(forecast)}"
         sheet.draw(1, heading, SKILL.classes(forecast["rpss"]), SKILL.colours)
         sheet.bar(replace(SKILL, label="Ranked probability skill score"), sheet.page.width / 2 + 0.25, span - 0.3)
     return sheet.page.figure
@@ -124,12 +123,18 @@ def predictor_maps(forecast: xr.Dataset, kind: str, canvas: Canvas | None = None
 
 
 def verification_map(verification: xr.Dataset) -> Figure:
-    legend = {
-        f"{side} normal".replace("normal normal", "near normal"): scale.colours[2]
-        for side, scale in zip(CATEGORIES, _scales(verification), strict=True)
-    }
-    rpss, hits = float(verification["rpss"]), float(verification["hit_rate"])
-    note = f"The forecast's RPSS was {rpss:.2f}. Its likeliest tercile was right on {hits:.0%} of the area"
-    panels = {"Forecast as likeliest": verification["likeliest"], "Observed": verification["category"]}
+    labels = "below normal", "near normal", "above normal"
+    legend = {label: scale.colours[2] for label, scale in zip(labels, _scales(verification), strict=True)}
+    issued = verification["likeliest"].where(verification["coloured"] != 0, len(legend))
+    legend["left grey in the outlook"] = _UNCOLOURED[Shading.NO_SIGNAL]
+    share, hits = float(verification["coloured_share"]), float(verification["coloured_hit_rate"])
+    note = f"The outlook coloured {share:.0%} of the area"
+    if share:
+        note += f", and was right on {hits:.0%} of that"
+    note += (
+        f"\nGrey cells included, the likeliest tercile came on {float(verification['hit_rate']):.0%}, "
+        f"and the RPSS was {float(verification['rpss']):.2f}"
+    )
+    panels = {"The outlook": issued, "Observed": verification["category"]}
     classes = {heading: terciles.fillna(-1).astype(int) for heading, terciles in panels.items()}
     return category_maps(Canvas(verification), classes, legend, _title("Terciles", verification), note)

@@ -4,8 +4,9 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from gridsel.analysis.forecasting.hindcasts import scheme_words
-from gridsel.analysis.forecasting.scores import MEANINGS
+from gridsel.analysis.forecasting.captions import reference_words, scheme_words, validation_word
+from gridsel.analysis.forecasting.measures import MEANINGS
+from gridsel.analysis.forecasting.scores import FALSE_DISCOVERY_RATE, TESTED
 from gridsel.analysis.selecting.methods import method_title
 from gridsel.analysis.selecting.models import CATEGORIES
 from gridsel.analysis.selecting.noise import noise_methods
@@ -47,9 +48,19 @@ def _with_means(skill: xr.Dataset, names: tuple[str, ...]) -> dict[str, xr.DataA
 def skill_maps(skill: xr.Dataset, names: tuple[str, ...] = ("msss", "rpss"), canvas: Canvas | None = None) -> Figure:
     """Skill scores, or ROC areas and discrimination, each headed by its area mean and 90% interval."""
     is_area = names[0].startswith(("roc", "discrimination"))
-    title = "Honest discrimination" if is_area else f"Honest skill against {skill.attrs['reference']}"
+    what = "discrimination" if is_area else f"skill against {reference_words(skill)}"
+    title = f"{validation_word(skill)} {what}"
     note = f"{_note(skill)}. Area means, with 90% intervals"
     return value_maps(canvas or Canvas(skill), _with_means(skill, names), _AREA if is_area else SKILL, title, note)
+
+
+def difference_maps(skill: xr.Dataset, canvas: Canvas | None = None) -> Figure:
+    """Where the hindcast is significantly better or worse than its reference."""
+    panels = {_SHORT[name]: (skill[f"{name}_significant"] + 1).fillna(-1).astype(int) for name in TESTED}
+    legend = {"worse": SKILL.colours[1], "no significant difference": GREY, "better": SKILL.colours[-2]}
+    title = f"Where the hindcast differs from {reference_words(skill)}"
+    note = f"{_note(skill)}. False discovery rate {FALSE_DISCOVERY_RATE:g}"
+    return category_maps(canvas or Canvas(skill), panels, legend, title, note)
 
 
 def plain_map(skill: xr.Dataset, name: str, canvas: Canvas | None = None) -> Figure:
@@ -114,6 +125,8 @@ def noise_chart(noise: xr.Dataset) -> Figure:
         0.3 * len(methods) + 0.1,
         f"{subject(noise)}\n{noise.sizes['surrogate']:,} sets of surrogate predictors",
     )
+    if noise.attrs["kept_real"]:
+        note += f". Kept real, and not counted: {noise.attrs['kept_real']}"
     page = Page(7.4, height + 0.5, "How much of the map noise would colour", note, legend)
     axes, titles = page.axes(1.95, 0, 4.5, height), [method_title(name) for name in methods]
     low, median, high = 100 * np.quantile([noise[f"chance_{name}"] for name in methods], [0.05, 0.5, 0.95], axis=1)
@@ -127,7 +140,7 @@ def noise_chart(noise: xr.Dataset) -> Figure:
     axes.set(
         xlim=(0, 100),
         ylim=(len(methods) - 0.5, -0.5),
-        xlabel="Percent of the fitted area where a predictor is selected",
+        xlabel="Percent of the fitted area where a tested predictor is selected",
     )
     axes.spines[["top", "right"]].set_visible(False)
     return page.figure

@@ -36,7 +36,7 @@ def _season(sources: Sources, inputs: Inputs) -> list[str]:
     config, (predictand, years) = sources.config, checked_predictand(inputs.predictand, "year")
     paired = pair(predictand, inputs.predictors)
     keywords = selection_keywords(config)
-    selector = Selector.of(paired, config.selection.methods, leave_out=config.selection.leave_out, **keywords)
+    selector = Selector.of(paired, config.selection.methods, **keywords)
     found = coverage(paired, selector)
     shape = " x ".join(f"{size} {dim}" for dim, size in predictand.sizes.items() if dim != "year")
     lines = [

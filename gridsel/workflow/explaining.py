@@ -8,6 +8,7 @@ import xarray as xr
 
 from gridsel.analysis.data.grids import on_cells_of
 from gridsel.analysis.data.regions import region
+from gridsel.analysis.forecasting.captions import validation_word
 from gridsel.analysis.selecting.fitted import explanation
 from gridsel.analysis.selecting.methods import criteria_of
 from gridsel.analysis.selecting.models import (
@@ -80,7 +81,7 @@ def _saved_forecast(path: Path, cell: xr.DataArray) -> list[str]:
     return [
         f"Forecast for {attrs['target']} by {attrs['method']}, as saved in {path}",
         f"  Mean {at['mean']:.4g}, against a climatology of {at['climatology']:.4g}; {chances}",
-        f"  Honest RPSS here: {at['rpss']:.2f}"
+        f"  {validation_word(here)} RPSS here: {at['rpss']:.2f}"
         + ". A predictor is outside its training range" * int(at["extrapolated"]),
         *tabulate([("Predictor", f"contribution{scale}", "inclusion"), *rows]),
         "",
@@ -125,7 +126,7 @@ def _explain(config: Config, inputs: Inputs, place: str, folder: OutputFolder, s
         return [*lines, f"Not fitted: this cell {WHY[Status(int(maps['status']))]}. {count}"]
     keywords = selection_keywords(config)
     rank = lead if lead in criteria_of(attrs["family"] != "gaussian") else "aicc"
-    models = table(inputs.predictand, inputs.predictors, rank, leave_out=config.selection.leave_out, **keywords)
+    models = table(inputs.predictand, inputs.predictors, rank, **keywords)
     series = explanation(inputs.predictand, inputs.predictors, chosen[lead], **keywords)
     series["hindcast"] = hindcast_stage(config, inputs, lead)["mean"].squeeze(drop=True).compute()
     with folder.batch(lambda name: False) as draft:

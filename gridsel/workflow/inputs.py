@@ -141,7 +141,7 @@ class Sources:
 
 def selection_keywords(config: Config) -> dict[str, Any]:
     """The `selection` section's keywords that every stage takes."""
-    keywords = config.selection.keywords("methods", "coefficients", "leave_out")
+    keywords = config.selection.keywords("methods", "coefficients")
     spelt = {name.lower(): name for name in config.predictors}
     always = [
         name if name in config.predictors else spelt.get(name.lower(), name) for name in keywords.get("always", ())

@@ -89,7 +89,7 @@ class Data(Section):
     pick: dict[str, str | float] | None = _key("One label of each further dimension, such as `{level: 850}`.")
     missing: Annotated[list[float] | None, Listed] = _key("Missing codes that the file does not declare.")
     units: str | None = _key("The units, where the file's label is absent or wrong. No value is converted.")
-    long_name: str | None = _key("What to call it in figures.")
+    long_name: str | None = _key("What to call it in figures. `Rainfall` also marks it as rainfall.")
     how: Annotated[Literal["mean", "sum", "total", "count"], Lower] = _key(
         "`mean`, weighted by days; `sum`; `total` of a rate; or `count` of days.", "mean"
     )
@@ -106,7 +106,8 @@ class Predictand(Data):
     )
     years: Years | None = _key("`[first, last]`, by the year of the season's last month. By default, all.")
     transform: Name = _key(
-        "For forecasts: `sqrt`, `log`, `gamma`, `empirical`, `clip` or `none`. `auto` is `sqrt` for rainfall.",
+        "For forecasts: `sqrt`, `log`, `gamma`, `empirical`, `clip` or `none`. "
+        "`auto` is `sqrt` if the name is that of rainfall.",
         "auto",
     )
     dry_below: float | None = _key("Cells whose climatological mean is less than this get no terciles.")
@@ -200,8 +201,10 @@ class Skill(Section):
     )
     leave_out: int = _key("With `cv`: the odd window.", 5)
     initial_years: int = _key("With `past`: the years before the first hindcast.", 20)
-    reference: Annotated[Literal["climatology", "trend"], Lower] = _key(
-        "What skill is measured against: `climatology` or `trend`.", "climatology"
+    reference: Annotated[Literal["climatology", "trend", "normal", "persistence"], Lower] = _key(
+        "What skill is measured against: `climatology`; `trend`; `normal`, the 30 latest training years; or "
+        "`persistence`, last year's value.",
+        "climatology",
     )
 
     @model_validator(mode="after")
@@ -223,7 +226,9 @@ class Forecast(Section):
     method: Name | None = _key(
         "`pooled` (the default), `average_aicc`, `average_bic` or a selection method. For counts, `aicc`."
     )
-    base_period: Years | None = _key("`[first, last]` year of the terciles. By default, the training years.")
+    base_period: Years | None = _key(
+        "`[first, last]` year of the normal, for the forecast and for its skill. By default, the training years."
+    )
     intervals: Annotated[list[float], Listed] = _key("Central intervals.", [0.8, 0.95])
     exceed: Annotated[list[float], Listed] = _key("Values whose probability of being passed is wanted.", [])
     exceed_percentiles: Annotated[list[float], Listed] = _key(

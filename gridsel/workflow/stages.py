@@ -5,9 +5,10 @@ from typing import Any
 
 import xarray as xr
 
+from gridsel.analysis.forecasting.attachments import with_price, with_skill, with_trend_skill
 from gridsel.analysis.forecasting.forecasts import forecast
 from gridsel.analysis.forecasting.hindcasts import hindcast
-from gridsel.analysis.forecasting.scores import score, with_price, with_skill
+from gridsel.analysis.forecasting.scores import score
 from gridsel.analysis.selecting.comparison import compare
 from gridsel.analysis.selecting.diagnostics import diagnose
 from gridsel.analysis.selecting.families import COUNTS
@@ -47,14 +48,18 @@ def _procedure(config: Config) -> dict[str, Any]:
 def select_stage(config: Config, inputs: Inputs) -> xr.Dataset:
     own = config.selection
     with under("selection"):
-        options: dict[str, Any] = selection_keywords(config) | {"leave_out": own.leave_out, "coefficients": own.lead}
-        return select(inputs.predictand, inputs.predictors, own.methods, **options)
+        return select(
+            inputs.predictand, inputs.predictors, own.methods, coefficients=own.lead, **selection_keywords(config)
+        )
 
 
 def hindcast_stage(config: Config, inputs: Inputs, method: str, **options: Any) -> xr.Dataset:
-    scheme = (config.skill or Skill()).keywords("method", "reference")
+    keywords = _procedure(config)
+    # The selection's window is the inner one here, since `leave_out` is the scheme's.
+    keywords["inner_leave_out"] = keywords.pop("leave_out")
+    keywords |= (config.skill or Skill()).keywords("method", "reference")
     with under("skill"):
-        return hindcast(inputs.predictand, inputs.predictors, method, **scheme, **_procedure(config), **options)
+        return hindcast(inputs.predictand, inputs.predictors, method, **keywords, **options)
 
 
 def forecast_stage(config: Config, inputs: Inputs, section: Forecast) -> xr.Dataset:
@@ -102,27 +107,33 @@ def analyse(config: Config, inputs: Inputs, season: str) -> Results:
                 method = _skill_method(config, config.skill, results.get("forecast"))
                 results |= _skill(config, inputs, method, config.skill.reference)
             if config.forecast:
-                results["forecast"] = _with_skill(config, inputs, results["forecast"], results.get("skill"))
+                results["forecast"] = _with_skill(config, inputs, config.forecast, results)
     if config.noise:
         with stage(f"{season}: testing noise"), under("noise"):
-            options: dict[str, Any] = (
-                config.noise.keywords() | selection_keywords(config) | {"leave_out": config.selection.leave_out}
-            )
+            options = config.noise.keywords() | selection_keywords(config)
             results["noise"] = noise_test(inputs.predictand, inputs.predictors, config.selection.methods, **options)
     return results
 
 
 def _diagnostics(config: Config, inputs: Inputs, method: str) -> xr.Dataset:
     data, keywords = (inputs.predictand, inputs.predictors), selection_keywords(config)
-    found = diagnose(*data, method, leave_out=config.selection.leave_out, **keywords)
+    found = diagnose(*data, method, **keywords)
     if COUNTS.get(found.attrs["family"], (False, None))[1]:
         found = found.assign(family_test(*data, **keywords).data_vars)
     return found.compute()
 
 
+def _scores(past: xr.Dataset, reference: str = "climatology") -> xr.Dataset:
+    """With the skill beyond the trend, wherever a trend is a candidate."""
+    skill = score(past, reference)
+    if past.attrs["has_trend"] and reference != "trend":
+        return with_trend_skill(skill, score(past, "trend"))
+    return skill
+
+
 def _skill(config: Config, inputs: Inputs, method: str, reference: str) -> Results:
     past = hindcast_stage(config, inputs, method).compute()
-    skill = score(past, reference)
+    skill = _scores(past, reference)
     if method not in AVERAGES:
         skill = with_price(
             skill, score(hindcast_stage(config, inputs, method, select_once=True), reference, resamples=0)
@@ -130,10 +141,13 @@ def _skill(config: Config, inputs: Inputs, method: str, reference: str) -> Resul
     return {"hindcast": past, "skill": skill}
 
 
-def _with_skill(config: Config, inputs: Inputs, issued: xr.Dataset, skill: xr.Dataset | None) -> xr.Dataset:
-    """The forecast with the skill of its own method, in the years before it, which `skill` may be already."""
+def _with_skill(config: Config, inputs: Inputs, section: Forecast, results: Results) -> xr.Dataset:
+    """The forecast with its own method's skill, against its normal and before its year, as `skill` may be already."""
+    issued, skill = results["forecast"], results.get("skill")
     own = {"method": issued.attrs["method"], "last_year": issued.attrs["last_year"], "reference": "climatology"}
-    if skill is None or any(skill.attrs[key] != value for key, value in own.items()):
+    if section.base_period or skill is None or any(skill.attrs[key] != value for key, value in own.items()):
         earlier = Inputs(inputs.predictand.sel(year=slice(issued.attrs["year"] - 1)), inputs.predictors)
-        skill = score(hindcast_stage(config, earlier, issued.attrs["method"]))
+        past = hindcast_stage(config, earlier, issued.attrs["method"], base_period=section.base_period).compute()
+        with under("forecast"):
+            skill = _scores(past)
     return with_skill(issued, skill)

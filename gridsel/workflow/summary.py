@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.forecasting.forecasts import cautions
-from gridsel.analysis.forecasting.hindcasts import scheme_words
-from gridsel.analysis.selecting.models import CATEGORIES
+from gridsel.analysis.forecasting.captions import cautions, reference_words, scheme_words, validation_word
+from gridsel.analysis.selecting.models import CATEGORIES, by_predictor, predictor_names
 from gridsel.analysis.selecting.noise import noise_methods
 from gridsel.analysis.selecting.status import WHY, Status
 from gridsel.geography import area_weights
@@ -44,18 +43,22 @@ def summarise(results: Mapping[str, xr.Dataset]) -> str:
 
 
 def _means(skill: xr.Dataset, names: Sequence[str]) -> list[str]:
-    ends = [[float(skill[f"{name}_{end}"]) for end in ("mean", "low", "high")] for name in names]
-    return tabulate(
-        [
-            (name.upper(), f"{mean:.3f}", f"(90%: {low:.3f} to {high:.3f})")
-            for name, (mean, low, high) in zip(names, ends, strict=True)
-        ]
-    )
+    labels = {name: name.upper() for name in names}
+    labels |= {f"{name}_beyond_trend": f"{name.upper()} beyond the trend" for name in names}
+    rows = []
+    for name, label in labels.items():
+        if f"{name}_mean" in skill:
+            mean, low, high = (float(skill[f"{name}_{end}"]) for end in ("mean", "low", "high"))
+            rows.append((label, f"{mean:.3f}", f"(90%: {low:.3f} to {high:.3f})"))
+    return tabulate(rows)
+
+
+def _skill_heading(result: xr.Dataset, subject: str) -> str:
+    return f"{validation_word(result)} skill of {subject} against {reference_words(result)}, {scheme_words(result)}"
 
 
 def _skill(skill: xr.Dataset) -> list[str]:
-    lines = [f"Honest skill of {skill.attrs['method']} against {skill.attrs['reference']}, {scheme_words(skill)}"]
-    lines += _means(skill, ["msss", "rpss", "crpss"])
+    lines = [_skill_heading(skill, skill.attrs["method"]), *_means(skill, ["msss", "rpss", "crpss"])]
     if "msss_once_mean" in skill:
         lines.append(f"  Selecting once on all years would claim an MSSS of {float(skill['msss_once_mean']):.3f}")
     return lines
@@ -66,7 +69,19 @@ def _noise(noise: xr.Dataset) -> list[str]:
     for name in noise_methods(noise):
         real, chance, p = (float(noise[f"{kind}_{name}"].median()) for kind in ("coloured", "chance", "field_p"))
         rows.append((name, f"{real:.1%}", f"{chance:.1%}", f"{p:.3f}"))
-    return tabulate(rows)
+    lines = tabulate(rows)
+    if noise.attrs["kept_real"]:
+        lines.append(f"  Kept real, and not counted: {noise.attrs['kept_real']}")
+    methods = noise_methods(noise)
+    ps = {name: by_predictor(noise, f"predictor_p_{name}") for name in methods}
+    table = [["p of what each adds", *predictor_names(noise)]]
+    table += [[name, *(f"{float(p):.3f}" for p in ps[name].values())] for name in methods]
+    return [*lines, "", *_narrow(table)]
+
+
+def _narrow(rows: Sequence[Sequence[object]]) -> list[str]:
+    """A table with a header, turned if it has more columns than rows."""
+    return tabulate(rows if len(rows[0]) <= max(len(rows), 4) else list(zip(*rows, strict=True)))
 
 
 def _forecast(issued: xr.Dataset) -> list[str]:
@@ -82,7 +97,7 @@ def _forecast(issued: xr.Dataset) -> list[str]:
     lines += [f"  Warning: {caution}" for caution in cautions(issued)]
     return [
         *lines,
-        f"Honest skill of this forecast's method, {scheme_words(issued)}",
+        _skill_heading(issued, "this forecast's method"),
         *_means(issued, ["msss", "rpss"]),
     ]
 
@@ -93,8 +108,7 @@ def _comparison(comparison: xr.Dataset) -> list[str]:
     counts = (shares * comparison["n_cells"]).round().astype(int)
     table = np.column_stack([comparison["method"].values, counts.values]).tolist()
     header = ["Cells choosing" if few else "Cells using", *comparison["terms" if few else "predictor"].values]
-    rows = [header, *table]
-    lines = tabulate(rows if len(header) <= len(rows) else list(zip(*rows, strict=True)))
+    lines = _narrow([header, *table])
     if comparison.sizes["method"] > 1:
         lines += ["", "Agreement"]
         groups = zip(

@@ -6,9 +6,10 @@ from matplotlib.colors import to_rgb
 from matplotlib.text import Text
 
 import gridsel
-from gridsel.analysis.forecasting.scores import with_price
+from gridsel import with_price
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.gallery import gallery
+from gridsel.plots.outlook import outlook_map, verification_map
 from gridsel.plots.selection import model_map
 from gridsel.plots.style import MODEL_COLOURS, NO_DATA
 from samples import labelled, regression
@@ -35,18 +36,75 @@ def inputs(domain, names):
     return field, dict(zip(names, predictors.values(), strict=True))
 
 
+def painted(figure, canvas, result):
+    """The colour at each cell's centre in the figure's first map."""
+    figure.canvas.draw()
+    pixels = np.asarray(figure.canvas.buffer_rgba())[::-1, :, :3] / 255
+    _, lat, lon = (array.values.ravel() for array in xr.broadcast(result.status, result.lat, result.lon))
+    points = canvas.projection.transform_points(ccrs.PlateCarree(), lon, lat)[:, :2]
+    x, y = figure.axes[0].transData.transform(points).astype(int).T
+    return pixels[y, x]
+
+
+def words_of(figure):
+    return " ".join(" ".join(text.get_text() for text in figure.findobj(Text)).split())
+
+
+@pytest.mark.parametrize("name", ["temperature", "rainfall"])
+def test_the_outlook_is_blue_where_it_is_cold_or_wet(name):
+    field, predictors = inputs("global", ["a"])
+    predictors["a"][-1] = 2
+    rises = field.lon > 180
+    field = (50 + field + 5 * predictors["a"] * (2 * rises - 1)).rename(name)
+    issued = gridsel.forecast(field, predictors, 2000)
+    canvas = Canvas(issued)
+    canvas._lines = []
+    figure = outlook_map(issued, canvas)
+    red, _, blue = painted(figure, canvas, issued).reshape(6, 8, 3)[2:4].T
+    should_be_blue = rises if name == "rainfall" else ~rises
+    assert (blue - red)[should_be_blue].min() > 0.2 and (red - blue)[~should_be_blue].min() > 0.2
+    bars = {axes.get_xlabel(): axes.collections[-1].cmap(0.5) for axes in figure.axes[1:]}
+    red, _, blue, _ = bars["Above normal, %" if name == "rainfall" else "Below normal, %"]
+    assert blue > red
+
+
+def test_figures_say_how_their_skill_was_measured():
+    field, predictors = inputs("global", ["a"])
+    ways = {"Cross-validated skill": {}, "Past-only skill": {"scheme": "past"}, "Inflated skill": {"select_once": True}}
+    for words, options in ways.items():
+        skill = gridsel.score(gridsel.hindcast(field, predictors, "aicc", **options))
+        figures = gallery({"skill": skill})
+        assert words in words_of(figures["skill"]())
+        for draw in figures.values():
+            text = words_of(draw()).lower()
+            assert "honest" not in text and ("selected once" in text) == ("select_once" in options)
+
+
+@pytest.mark.parametrize(
+    ("base_period", "reference", "words"),
+    [
+        (None, "climatology", "against the climatology of all training years, not this outlook's base period"),
+        ((1971, 1990), "climatology", "against the 1971-1990 normal, not"),
+        ((1980, 1999), "trend", "against a trend alone, not"),
+        ((1980, 1999), "climatology", None),
+    ],
+)
+def test_an_outlook_says_if_its_skill_is_against_another_normal(base_period, reference, words):
+    field, predictors = inputs("global", ["a"])
+    skill = gridsel.score(gridsel.hindcast(field[:-1], predictors, base_period=base_period), reference)
+    issued = gridsel.with_skill(gridsel.forecast(field, predictors, 2000, base_period=(1980, 1999)), skill)
+    text = words_of(outlook_map(issued))
+    assert words in text if words else "Skill is against" not in text
+    assert "left grey in the outlook" in words_of(verification_map(gridsel.verify(issued, field)))
+
+
 @pytest.mark.parametrize("domain", DOMAINS)
 def test_each_cell_is_painted_in_its_place_in_its_model_s_colour(domain):
     maps = gridsel.select(*inputs(domain, ["a", "b"]), "aic")
     canvas = Canvas(maps)
     canvas._lines = []
-    figure = model_map(maps, canvas=canvas)
-    figure.canvas.draw()
-    pixels = np.asarray(figure.canvas.buffer_rgba())[::-1, :, :3] / 255
-    masks, lat, lon = (array.values.ravel() for array in xr.broadcast(maps.model_aic, maps.lat, maps.lon))
-    points = canvas.projection.transform_points(ccrs.PlateCarree(), lon, lat)[:, :2]
-    x, y = figure.axes[0].transData.transform(points).astype(int).T
-    np.testing.assert_allclose(pixels[y, x], [to_rgb([*MODEL_COLOURS, NO_DATA][mask]) for mask in masks], atol=0.01)
+    expected = [to_rgb([*MODEL_COLOURS, NO_DATA][mask]) for mask in maps.model_aic.values.ravel()]
+    np.testing.assert_allclose(painted(model_map(maps, canvas=canvas), canvas, maps), expected, atol=0.01)
 
 
 def test_each_result_is_drawn_on_its_own_grid():
@@ -79,9 +137,13 @@ def assert_text_is_whole(name, figure):
 def test_no_text_is_clipped_or_overlaps(domain, count):
     names = ["_NINO3.4 $x^$", "Indian Ocean Dipole, September to November", *map(str, range(8))][:count]
     data, methods = inputs(domain, names), ["aicc", "split_backward"]
-    maps, skill = gridsel.select(*data, methods), gridsel.score(gridsel.hindcast(*data, "aicc"), resamples=20)
+    maps, skill = (
+        gridsel.select(*data, methods),
+        gridsel.score(gridsel.hindcast(data[0][:-1], data[1], "aicc"), resamples=20),
+    )
     results = {"selection": maps, "comparison": gridsel.compare(maps), "skill": with_price(skill, skill)}
     results |= {"noise": gridsel.noise_test(*data, methods, surrogates=9), "diagnostics": gridsel.diagnose(*data)}
     results["forecast"] = gridsel.with_skill(gridsel.forecast(*data, 2000, "aicc"), skill)
+    results["forecast"].attrs["base_period"] = "1971-1990"
     for name, draw in gallery(results).items():
         assert_text_is_whole(name, draw())

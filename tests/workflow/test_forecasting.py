@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -6,7 +7,7 @@ import pytest
 import xarray as xr
 
 import gridsel
-from samples import command, monthly_field, project
+from samples import command, monthly_field, monthly_index, project
 
 SQUARE = {"type": "Polygon", "coordinates": [[[-15, -5], [5, -5], [5, 5], [-15, 5], [-15, -5]]]}
 
@@ -52,6 +53,31 @@ def test_learnt_predictors_skill_and_noise_run_from_a_config(tmp_path):
     assert json.loads(skill.predictors) == ["eof_1", "eof_2", "best", "patch"] and skill.selection_price.mean() > 0
     assert gridsel.score(gridsel.open_result(tmp_path / "results" / "hindcast.nc")).msss.equals(skill.msss)
     assert "eof_1" in command("explain", config, "--lat", 0, "--lon", 0)
+
+
+def test_a_run_gives_the_forecast_and_skill_that_python_does_with_the_same_settings(tmp_path):
+    sections = {"selection": {"methods": "cv", "leave_out": 11}, "skill": {"leave_out": 3}}
+    config = project(tmp_path, forecast={"method": "cv", "year": 2001, "base_period": [1981, 2000]}, **sections)
+    output = command("run", config)
+    saved = gridsel.open_result(tmp_path / "results" / "forecast.nc").load()
+    djf = gridsel.seasonal(monthly_field(), "DJF")
+    predictors = {"nino": gridsel.seasonal(monthly_index(), "SON"), "trend": gridsel.Trend()}
+    issued = gridsel.forecast(djf, predictors, 2001, "cv", base_period=(1981, 2000), leave_out=11)
+    np.testing.assert_allclose(saved.prob_above, issued.prob_above)
+    assert (issued.model != gridsel.forecast(djf, predictors, 2001, "cv").model).any()
+    past = gridsel.hindcast(djf[:-1], predictors, "cv", base_period=(1981, 2000), leave_out=3, inner_leave_out=11)
+    np.testing.assert_allclose(saved.rpss, gridsel.score(past).rpss)
+    assert "skill of this forecast's method against the 1981-2000 normal" in output
+    assert re.search(rf"RPSS beyond the trend +{float(gridsel.score(past, 'trend').rpss_mean):.3f}", output)
+    assert output.count("MSSS beyond the trend") == 2
+
+
+@pytest.mark.parametrize("reference", ["normal", "persistence"])
+def test_a_config_names_its_reference_and_without_a_trend_gets_no_skill_beyond_it(reference, tmp_path):
+    config = project(tmp_path, predictors={"nino": {"path": "index.csv"}}, skill={"reference": reference})
+    assert "beyond the trend" not in command("run", config)
+    past, skill = (gridsel.open_result(tmp_path / "results" / f"{name}.nc") for name in ("hindcast", "skill"))
+    np.testing.assert_allclose(skill.rpss, gridsel.score(past, reference).rpss)
 
 
 def test_explain_gives_the_table_of_the_nearest_cell_or_says_why_not(tmp_path):

@@ -5,6 +5,8 @@ import pytest
 import xarray as xr
 
 import gridsel
+from gridsel.analysis.forecasting.captions import predictor_sources, skill_mismatch
+from gridsel.analysis.forecasting.references import REFERENCES
 from samples import command
 
 
@@ -20,6 +22,19 @@ def test_results_of_version_1_are_drawn_and_verified(stored):
     assert "Nov 2011-Mar 2012, at 12 cells" in command("verify", stored / "results", stored / "sst.nc")
     past, skill = (gridsel.open_result(stored / "results" / f"{name}.nc") for name in ("hindcast", "skill"))
     xr.testing.assert_allclose(gridsel.score(past).rpss, skill.rpss)
+
+
+def test_results_of_version_1_open_with_every_value_and_serve_the_newer_functions(stored):
+    opened = {path.stem: gridsel.open_result(path).load() for path in (stored / "results").glob("*.nc")}
+    for name, result in opened.items():
+        saved = xr.load_dataset(stored / "results" / f"{name}.nc")
+        xr.testing.assert_equal(result[list(saved.variables)], saved)
+        assert saved.attrs.keys() <= result.attrs.keys() and result.format_version == 2
+    assert predictor_sources(opened["forecast"]) == "last (Nov 2010-Mar 2011); trend"
+    assert skill_mismatch(opened["forecast"]) is None
+    for reference in REFERENCES:
+        assert gridsel.score(opened["hindcast"], reference).rpss.notnull().all()
+    assert "selection_price" in gridsel.with_price(opened["skill"], opened["skill"])
 
 
 def test_the_config_of_version_1_gives_the_same_maps(stored):
