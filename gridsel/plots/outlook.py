@@ -63,8 +63,9 @@ def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     for reason, colour in _UNCOLOURED.items():
         classes[shades == reason] = len(colours)
         colours.append(colour)
-    has_ties = (abs(forecast["climate_below"] + forecast["climate_above"] - 2 / 3) > 1e-9).any()
-    legend = {"no signal (near climatology)" if has_ties else "no signal (under 40%)": _UNCOLOURED[Shading.NO_SIGNAL]}
+    # Tied values can give a category more than 40% without any signal.
+    is_tied = ((shades == Shading.NO_SIGNAL) & (chances.max(axis=0) >= _LEVELS[0])).any()
+    legend = {"no signal (near climatology)" if is_tied else "no signal (under 40%)": _UNCOLOURED[Shading.NO_SIGNAL]}
     if has_skill:
         legend["no skill (RPSS ≤ 0)"] = _UNCOLOURED[Shading.NO_SKILL]
     if forecast.attrs["is_rainfall"] or (shades == Shading.DRY).any():

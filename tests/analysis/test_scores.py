@@ -43,7 +43,7 @@ def test_scores_match_the_scores_package_and_their_definitions(past):
         assert skill.roc_above[cell] == pytest.approx(u / int(wet.sum() * (~wet).sum()))
         pairs = list(combinations(zip(one.category.values, (above_steps - below_steps).values, strict=True), 2))
         assert skill.discrimination[cell] == pytest.approx(
-            np.mean([(a - b) * (f - g) > 0 for (a, f), (b, g) in pairs if a != b])
+            np.mean([(1 + np.sign((a - b) * (f - g))) / 2 for (a, f), (b, g) in pairs if a != b])
         )
         assert skill.stability[cell] == past.model[:, cell].to_series().value_counts(normalize=True).max()
         if skill.msss[cell] > 1e-9:
