@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from gridsel.analysis.selecting.migrations import upgraded
 from gridsel.analysis.selecting.models import FORMAT_VERSION, model_name, predictor_names
 from gridsel.analysis.selecting.status import Status
 from gridsel.errors import GridselError
 from gridsel.geography import is_stations
-from gridsel.io.migrations import from_version_1
 
 
 def write_netcdf(result: xr.Dataset, path: Path, title: str) -> None:
@@ -65,7 +65,7 @@ def open_result(path: str | Path) -> xr.Dataset:
         raise GridselError(
             f"{path} has format version {version}, and this gridsel reads up to {FORMAT_VERSION}. Upgrade it."
         )
-    opened = from_version_1(result) if version == 1 else result.copy()
+    opened = upgraded(result).copy()
     if "station_id" in opened.coords:
         opened = opened.assign_coords(station=opened["station_id"].values.astype(str)).drop_vars("station_id")
     opened.set_close(result.close)

@@ -6,6 +6,7 @@ from functools import partial
 import xarray as xr
 from matplotlib.figure import Figure
 
+from gridsel.analysis.selecting.migrations import upgraded
 from gridsel.analysis.selecting.models import identifiers, model_maps, predictor_names
 from gridsel.errors import GridselError, unknown
 from gridsel.geography import positions
@@ -26,6 +27,7 @@ Gallery = dict[str, Callable[[], Figure]]
 
 def gallery(results: Mapping[str, xr.Dataset]) -> Gallery:
     """A function that draws each figure, by the figure's name. `results` are named as their files are."""
+    results = {name: upgraded(result) for name, result in results.items()}
     figures: Gallery = {}
     canvases: list[tuple[tuple[xr.DataArray, ...], Canvas]] = []
     boundaries = results["forecast"].attrs.get("boundaries") if "forecast" in results else None

@@ -1,5 +1,6 @@
 """The stages of one season's run, each a call of a public function."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -141,13 +142,20 @@ def _skill(config: Config, inputs: Inputs, method: str, reference: str) -> Resul
     return {"hindcast": past, "skill": skill}
 
 
+def _skill_against_base(config: Config, inputs: Inputs, method: str, base_period: tuple[int, int] | None) -> xr.Dataset:
+    if base_period and config.skill and config.skill.scheme == "past":
+        # Too few years may follow a recent base period. The outlook then says what its skill is against instead.
+        with suppress(GridselError):
+            return _scores(hindcast_stage(config, inputs, method, base_period=base_period).compute())
+        base_period = None
+    return _scores(hindcast_stage(config, inputs, method, base_period=base_period).compute())
+
+
 def _with_skill(config: Config, inputs: Inputs, section: Forecast, results: Results) -> xr.Dataset:
     """The forecast with its own method's skill, against its normal and before its year, as `skill` may be already."""
     issued, skill = results["forecast"], results.get("skill")
     own = {"method": issued.attrs["method"], "last_year": issued.attrs["last_year"], "reference": "climatology"}
     if section.base_period or skill is None or any(skill.attrs[key] != value for key, value in own.items()):
         earlier = Inputs(inputs.predictand.sel(year=slice(issued.attrs["year"] - 1)), inputs.predictors)
-        past = hindcast_stage(config, earlier, issued.attrs["method"], base_period=section.base_period).compute()
-        with under("forecast"):
-            skill = _scores(past)
+        skill = _skill_against_base(config, earlier, issued.attrs["method"], section.base_period)
     return with_skill(issued, skill)

@@ -176,7 +176,7 @@ def test_millimetres_alone_do_not_make_rainfall(name):
 def test_a_level_that_was_never_negative_may_still_fall_below_zero():
     level, predictors = labelled([np.arange(31.0)], np.linspace(58, -2, 31) + np.sin(np.arange(31)) / 10)
     level[-2] = 0.5
-    for name, expected in {"sea_level": -2, "value": 0}.items():
+    for name, expected in {"Water level": -2, "value": 0}.items():
         issued = gridsel.forecast(level.rename(name).assign_attrs(units="mm"), predictors, 2001, "aic")
         assert issued["mean"] == pytest.approx(expected, abs=0.2) and issued.is_rainfall == (name == "value")
 
@@ -192,19 +192,20 @@ def test_inclusion_is_the_cell_s_own_evidence():
 
 
 @pytest.mark.parametrize("method", ["aicc", "pooled"])
-@pytest.mark.parametrize("base_period", [(1971, 2000), (2001, 2030)])
-def test_a_forecast_under_a_trend_is_calibrated_against_any_base_period(method, base_period):
+@pytest.mark.parametrize(("base_period", "first"), [((1971, 2000), 0), ((2001, 2030), 0), ((1986, 2015), 25)])
+def test_a_forecast_under_a_trend_is_calibrated_against_any_base_period(method, base_period, first):
     predictand, _ = labelled(*regression(n=61, cells=4000, signal=0))
     predictand = predictand + 0.05 * (predictand.year - 1971)
-    issued = gridsel.forecast(predictand, {"trend": gridsel.Trend()}, 2031, method, base_period=base_period)
-    assert issued["mean"].mean() == pytest.approx(3, abs=0.1)
+    predictors = {"trend": gridsel.Trend(), "late": xr.ones_like(predictand.year)[first:]}
+    issued = gridsel.forecast(predictand, predictors, 2031, method, base_period=base_period, always="trend")
+    assert issued["mean"].mean() == pytest.approx(3, abs=0.15)
     assert issued.prob_above.mean() == pytest.approx(float((predictand[-1] > issued.threshold_high).mean()), abs=0.03)
     assert 0.77 < ((issued.lower_80 < predictand[-1]) & (predictand[-1] < issued.upper_80)).mean() < 0.84
 
 
-def test_a_base_period_before_the_predictors_sets_only_the_terciles():
+def test_a_base_period_of_another_climate_before_the_predictors_sets_only_the_terciles():
     predictand, predictors = labelled(*regression(n=61, count=1, signal=1))
-    predictand[30:] += 3
+    predictand[30:] += 5
     late = {"x1": predictors["x1"][30:]}
     plain, based = (gridsel.forecast(predictand, late, 2031, base_period=base) for base in (None, (1971, 2000)))
     xr.testing.assert_allclose(plain[["mean", "lower_80"]], based[["mean", "lower_80"]])

@@ -56,6 +56,28 @@ def test_the_distribution_itself_is_climatology_s_before_any_rounding_is_removed
         np.testing.assert_allclose(past[f"prob_{side}"], expected, atol=1e-8 if rounding < 1 else 1e-3)
 
 
+@pytest.mark.parametrize("base_period", [(1971, 2000), (1981, 2010), (2001, 2004)])
+def test_a_base_period_outside_the_predictors_years_gives_no_skill_either(base_period):
+    rng = np.random.default_rng(0)
+    predictand, predictors = labelled(rng.normal(size=(60, 1)), rng.normal(size=(60, 256)))
+    data = predictand[:-1], {"x": predictors["x1"][21:], "trend": gridsel.Trend()}
+    blank = gridsel.forecast(*data, base_period=base_period, max_predictors=0)
+    assert (abs(blank.prob_above - 1 / 3) < 1e-12).mean() > 0.99
+    past = gridsel.hindcast(*data, base_period=base_period)
+    for reference in ("trend", "persistence"):
+        assert gridsel.score(past, reference).rpss_mean < 0.01
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("transform", ["sqrt", "gamma"])
+def test_a_cell_that_is_nearly_always_dry_or_missing_does_not_sway_the_area_means(transform):
+    rain, predictors = simulate_skill.noise("Rainfall", 0)
+    rain[:-1, 0], rain[:7, 1] = 0, np.nan
+    past = gridsel.hindcast(rain, predictors, base_period=(1981, 2000), transform=transform)
+    skill = gridsel.score(past, "trend")
+    assert max(abs(skill[f"{name}_mean"]) for name in SKILLS) < 0.02 and skill.rpss[1].isnull()
+
+
 def test_no_signal_gives_the_record_s_own_percentiles():
     predictand, predictors = without_a_signal(skewed_with_gaps())
     issued = gridsel.forecast(predictand, predictors, 2005, exceed_percentiles=[90], transform="sqrt")

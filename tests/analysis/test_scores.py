@@ -172,6 +172,13 @@ def test_a_forecast_takes_only_skill_of_its_own_predictand_and_of_earlier_years(
         gridsel.with_skill(gridsel.forecast(djf, predictors, 2000, "aicc"), skill)
 
 
+def test_a_forecast_refuses_the_skill_of_other_months(winter):
+    djf, predictors = winter
+    concurrent = {"nino": gridsel.Concurrent(gridsel.seasonal(monthly_index(), "DJF"))}
+    with pytest.raises(gridsel.GridselError, match="other months"):
+        gridsel.with_skill(gridsel.forecast(djf, predictors), gridsel.score(gridsel.hindcast(djf, concurrent)))
+
+
 def test_skill_is_put_on_the_forecast_s_own_cells(winter):
     djf, predictors = winter
     skill = gridsel.score(gridsel.hindcast(djf[:-2].T.sortby("lat", ascending=False), predictors))

@@ -20,7 +20,7 @@ def test_results_of_version_1_are_drawn_and_verified(stored):
     drawn = {path.stem for path in (stored / "results" / "figures").iterdir()}
     assert drawn >= {"panel", "agreement", "check_weight", "skill_price", "noise", "outlook"}
     assert "Nov 2011-Mar 2012, at 12 cells" in command("verify", stored / "results", stored / "sst.nc")
-    past, skill = (gridsel.open_result(stored / "results" / f"{name}.nc") for name in ("hindcast", "skill"))
+    past, skill = (xr.load_dataset(stored / "results" / f"{name}.nc") for name in ("hindcast", "skill"))
     xr.testing.assert_allclose(gridsel.score(past).rpss, skill.rpss)
 
 

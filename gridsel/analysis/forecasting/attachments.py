@@ -4,6 +4,7 @@ import xarray as xr
 
 from gridsel.analysis.data.grids import on_cells_of
 from gridsel.analysis.forecasting.references import have_same_values
+from gridsel.analysis.selecting.migrations import upgraded
 from gridsel.errors import GridselError
 
 _HEADLINE = ("msss", "rpss")
@@ -17,6 +18,7 @@ _SHARED = {
     "predictors": "predictors",
     "method": "method",
     "family": "family",
+    "transform": "transform",
 }
 
 
@@ -44,6 +46,7 @@ def with_price(honest: xr.Dataset, once: xr.Dataset) -> xr.Dataset:
     >>> bool(gridsel.with_price(gridsel.score(gridsel.hindcast(*data)), once).selection_price.mean() > 0)
     True
     """
+    honest = upgraded(honest)
     if honest.attrs["select_once"]:
         raise GridselError("with_price takes the scores of selecting in each fold, and then those of select_once.")
     claimed = {
@@ -94,6 +97,7 @@ def with_skill(forecast: xr.Dataset, skill: xr.Dataset) -> xr.Dataset:
     """
     if "target" not in forecast.attrs or "stability" not in skill:
         raise GridselError("with_skill takes the result of gridsel.forecast, and then that of gridsel.score.")
+    forecast, skill = upgraded(forecast), upgraded(skill)
     _refuse_other_settings(forecast, skill)
     maps = _on_forecast_cells(forecast, skill)
     added = {name: maps[name].variable for name in _HEADLINE}
@@ -112,6 +116,9 @@ def _refuse_other_settings(forecast: xr.Dataset, skill: xr.Dataset) -> None:
                 "The skill is not of the forecast's own predictand, method, predictors and season: it has the "
                 f"{words} '{skill.attrs[key]}', and the forecast '{forecast.attrs[key]}'."
             )
+    # Results of format 1 do not record this.
+    if len({result.attrs["timing"] for result in (skill, forecast) if "timing" in result.attrs}) > 1:
+        raise GridselError(f"The skill's predictors are of other months than the forecast's:\n{skill.attrs['pairing']}")
     if skill.attrs["select_once"]:
         raise GridselError("The skill is of select_once, which sees the years that it predicts. No forecast has it.")
     year = forecast.attrs["year"]

@@ -168,7 +168,8 @@ class Continuous:
         if self.transform:
             own = _mean_amount(self.transform, self.regression.location, self.regression.spread)
             usual = _mean_amount(self.transform, self.baseline.location, self.baseline.spread)
-            mean = np.where(self.transform.bounded, self.climate.mean * own / usual, mean)
+            ratio = np.divide(own, usual, out=np.ones_like(own), where=usual > 0)
+            mean = np.where(self.transform.bounded, self.climate.mean * ratio, mean)
         return np.maximum(mean, self.floor)
 
     def above(self, points: np.ndarray) -> np.ndarray:

@@ -105,7 +105,7 @@ def forecast(
     outputs = outlook_outputs(paired)
     outputs |= request.outputs(outputs["mean"].attrs.get("units", "1")) | _explanations(paired, procedure)
     words = [identifiers(paired.names)[k] for k in procedure.selector.order]
-    function = _ForecastCells(procedure, fold, np.flatnonzero(training)[[0, -1]], request, words, outputs)
+    function = _ForecastCells(procedure, fold, years, np.flatnonzero(training)[[0, -1]], request, words, outputs)
     job = CellJob(function, outputs, 2 * procedure.cost, procedure.width)
     result = map_cells(job, paired, procedure.pools(paired, [fold]), *pending_checks)
     normal_years = years[training if base is None else base]
@@ -228,6 +228,7 @@ def _explanations(paired: Paired, procedure: Procedure) -> dict[str, Output]:
 class _ForecastCells:
     procedure: Procedure
     fold: Fold
+    years: np.ndarray
     ends: np.ndarray  # the places of the first and the last training year
     request: _Request
     words: list[str]
@@ -242,7 +243,7 @@ class _ForecastCells:
         }
         design = self.fold.design
         columns = without_placeholders(columns)
-        observations = Observations(y, columns)
+        observations = Observations(y, columns, self.years)
         training = observations.complete
         columns = design.learn(training, columns)
         fold = replace(self.fold, design=design.learnt)
@@ -264,7 +265,7 @@ class _ForecastCells:
         values = part.outlook(self.procedure.dry_below) | self.request.answer(part)
         masks, inclusions = part.explanation.evidence()
         values["model"] = self.procedure.selector.user_masks(masks)
-        effects = part.explanation.signal.effects(part.normals.footing_rows)
+        effects = part.explanation.signal.effects(part.normals.place)
         for word, effect, inclusion in zip(self.words, effects, inclusions, strict=True):
             values[f"contribution_{word}"] = effect
             values[f"inclusion_{word}"] = inclusion

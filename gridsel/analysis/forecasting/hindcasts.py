@@ -77,6 +77,7 @@ def hindcast(
         For each year and cell: `mean`, `prob_below`, `prob_normal`, `prob_above` and `model`; the fold's
         `climatology`, `threshold_low`, `threshold_high`, and climatology's probabilities `climate_below` and
         `climate_above`; `observed`, in the years that have every predictor; and `crps` and `crps_climatology`.
+        With a base period, `base_observed` holds its observations, along `base_year`.
 
     Examples
     --------
@@ -101,6 +102,10 @@ def hindcast(
     if base is not None:
         period = period_of(paired)
         past = past.isel({dim: slice(period[0], period[-1] + 1)})
+        of_base = paired.predictand.variable[base]
+        attrs = past["observed"].attrs | {"long_name": "Observed in the base period"}
+        past["base_observed"] = ("base_year", *of_base.dims[1:]), of_base.data.astype(float), attrs
+        past.coords["base_year"] = paired.years[base]
     return past.assign_attrs(
         result_attrs(in_period),
         **({"leave_out": leave_out} if scheme == "cv" else {"initial_years": initial_years}),
@@ -141,7 +146,7 @@ def run_folds(paired: Paired, procedure: Procedure, folds: list[Fold], select_on
     outputs["model"] = Output(np.int32, attrs=model_attrs("Model that the fold chose, or weighted most", paired.names))
     outputs = {name: replace(output, dims={paired.dim: len(paired.years)}) for name, output in outputs.items()}
     once = Design.of(paired, np.isin(np.arange(len(paired.years)), period_of(paired))) if select_once else None
-    function = partial(_hindcast_cells, procedure, folds, once)
+    function = partial(_hindcast_cells, procedure, folds, once, paired.years)
     job = CellJob(function, outputs, procedure.cost * len(folds), procedure.width, in_place=True)
     trials = procedure.selector.family.trials
     if trials is not None:
@@ -153,12 +158,13 @@ def _hindcast_cells(
     procedure: Procedure,
     folds: list[Fold],
     once: Design | None,
+    years: np.ndarray,
     y: np.ndarray,
     columns: Sequence[np.ndarray],
     pools: list[Pool | None],
     out: dict[str, np.ndarray],
 ) -> dict[str, np.ndarray]:
-    observations = Observations(y, columns)
+    observations = Observations(y, columns, years)
     y = observations.complete
     for name, result in out.items():
         result[...] = {"model": -1, "observed": y}.get(name, np.nan)

@@ -21,6 +21,7 @@ MEANINGS = {
     "roc_above": "ROC area of the highest third",
     "discrimination": "Generalised discrimination score",
 }
+FEWEST_YEARS = 5
 # Scores of order see probabilities in steps of 5%, as outlooks are issued. They would otherwise give full weight to
 # the slight wobble of a forecast without a signal, which follows the years already seen and so ranks them wrongly.
 _STEP = 0.05
@@ -103,7 +104,11 @@ class Trial:
 
     def scores(self, counts: np.ndarray) -> dict[str, np.ndarray]:
         """Each score as (sample, cell), where `counts` (sample, year) says how often each year counts."""
-        found = {name: 1 - losses.ratio(counts) for name, losses in self.losses.items()}
+        found = {}
+        for name, losses in self.losses.items():
+            # A cell may have a mean in years in which it has no terciles.
+            has_enough = np.isfinite(losses.own).sum(axis=0) >= FEWEST_YEARS
+            found[name] = np.where(has_enough, 1 - losses.ratio(counts), np.nan)
         found |= self._accuracy(counts) | self._order(counts)
         return {name: np.where(np.isfinite(found[name]), found[name], np.nan) for name in MEANINGS}
 

@@ -184,8 +184,8 @@ class Procedure:
     ) -> Part:
         n, mean, norm = (moment[cells] for moment in sample.moments)
         baseline = Baseline(mean, norm * np.sqrt((1 + 1 / n) / (n - 1)), n - 1)
-        if normals.footing_rows is not None:
-            baseline = explanation.signal.moved_to(normals.footing_rows, baseline, regression.spread)
+        if normals.place is not None:
+            baseline = explanation.signal.moved_to(normals.place, baseline, regression.spread)
         if transform:
             transform = transform.at(cells)
             is_amount = transform.bounded
@@ -252,10 +252,10 @@ def _count_part(
     sample = sample.at(cells)
     fit = family.fit(sample, masks)
     signal = Signal(sample, fit.linear.slopes)
-    in_climate = np.isfinite(sample.y) if normals.footing_rows is None else normals.footing_rows
-    series = np.where(in_climate, signal.before_target(), np.nan)
     trials = float(family.trials_in(np.array(year)))
-    distribution, climatology = count_forecast(family, fit, series, trials, normals.footing)
+    distribution, climatology = count_forecast(
+        family, fit, signal.in_climatology(normals.place), trials, normals.footing
+    )
     normal = normals.normal
 
     def climate_crps(observed: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from gridsel.analysis.data.pairing import pair
+from gridsel.analysis.data.pairing import Paired, pair, period_of
 from gridsel.analysis.data.predictors import ByLabel, Trend
 from gridsel.analysis.forecasting.hindcasts import run_folds
 from gridsel.analysis.forecasting.procedure import Procedure
@@ -120,6 +120,12 @@ def _hindcast_reference(past: xr.Dataset, name: str) -> xr.Dataset:
         leave_out = max(leave_out, 3)
         min_years = 5
     paired = pair(observed, {name: predictor}, dim)
+    base = None
+    if "base_observed" in past and name != "normal":
+        paired, base = _with_base_period(paired, past["base_observed"])
+    elif name == "persistence":
+        # The years that lack last year's value still count towards the terciles.
+        base = np.ones(len(paired.years), bool)
     procedure = Procedure.of(
         paired,
         method,
@@ -131,20 +137,33 @@ def _hindcast_reference(past: xr.Dataset, name: str) -> xr.Dataset:
     )
     transform = None if attrs["transform"] == "none" else attrs["transform"]
     procedure = replace(procedure, transform=transform, insists=False, may_be_amount=settings["may_be_amount"])
-    base = None
-    if attrs["base_period"] and name != "normal":
-        first, last = map(int, attrs["base_period"].split("-"))
-        base = (paired.years >= first) & (paired.years <= last)
-    elif name == "persistence":
-        # The years that lack last year's value still count towards the terciles.
-        base = np.ones(len(paired.years), bool)
-    if base is not None and base.sum() < 3:
-        base = None
     folds = hindcast_folds(paired, attrs["scheme"], leave_out, int(attrs.get("initial_years", 20)), min_years, base)
     if name == "normal":
         has_data = np.isfinite(flat(observed)).any(axis=1)
         folds = [_on_latest_years(fold, has_data) for fold in folds]
-    return run_folds(paired, procedure, folds)
+    period = period_of(paired)
+    return run_folds(paired, procedure, folds).isel({dim: slice(period[0], period[-1] + 1)})
+
+
+def _with_base_period(paired: Paired, base_observed: xr.DataArray) -> tuple[Paired, np.ndarray]:
+    """The pairing, with the base period's observations added but not trained on; and which years are its."""
+    ((name, column),) = paired.columns.items()
+    dim, dims = paired.dim, paired.predictand.dims
+    base_years = base_observed["base_year"].values
+    years = np.union1d(paired.years, base_years)
+    places = np.searchsorted(paired.years, years).clip(max=len(paired.years) - 1)
+    in_period, is_base = np.isin(years, paired.years), np.isin(years, base_years)
+    values = np.full((len(years), *paired.predictand.shape[1:]), np.nan)
+    values[in_period] = paired.predictand.values
+    # The hindcast trained only on the years in which it has an observation somewhere.
+    trains = np.isfinite(values).reshape(len(years), -1).any(axis=1)
+    values[is_base] = base_observed.transpose("base_year", *dims[1:]).values
+    coords = {key: coord for key, coord in paired.predictand.coords.items() if dim not in coord.dims}
+    if "trials" in paired.predictand.coords:
+        coords["trials"] = xr.DataArray(paired.predictand["trials"].values[places], dims=[dim])
+    predictor = column.values[places].where(xr.Variable(dim, trains))
+    columns = {name: replace(column, values=predictor, covered=in_period)}
+    return Paired(xr.DataArray(values, coords, dims), years, columns), is_base
 
 
 def _year_before(observed: xr.DataArray, dim: str) -> xr.DataArray:

@@ -6,17 +6,17 @@ import numpy as np
 import xarray as xr
 
 from gridsel.analysis.forecasting.diagrams import curves, tally
-from gridsel.analysis.forecasting.measures import MEANINGS, Trial
+from gridsel.analysis.forecasting.measures import FEWEST_YEARS, MEANINGS, Trial
 from gridsel.analysis.forecasting.references import Forecasts, flat, reference_forecasts
 from gridsel.analysis.forecasting.uncertainty import Error, jackknife_counts, upward_stretch
 from gridsel.analysis.selecting.discoveries import discoveries
+from gridsel.analysis.selecting.migrations import upgraded
 from gridsel.errors import GridselError, whole_number
 from gridsel.geography import area_mean, cell_areas
 from gridsel.kernels.ranks import modal_share
 
 TESTED = ("msss", "rpss")
 FALSE_DISCOVERY_RATE = 0.1
-_FEWEST_YEARS = 5
 # Cells are scored this many at a time. Intervals need every score of every sample, and so take only this many.
 _TILE = 2000
 # A correlation swings with whether the folds find a signal at all, which no year left out of the score can show.
@@ -66,7 +66,7 @@ def score(
     resamples = whole_number("resamples", resamples, 0)
     rng = np.random.default_rng(whole_number("seed", seed, 0))
     dim = "year" if "year" in past.dims else past["mean"].dims[0]
-    past = past.compute().transpose(dim, ...)
+    past = upgraded(past).compute().transpose(dim, ...)
     scheme = past.attrs["scheme"]
     reference_name, other = reference_forecasts(past, reference)
     climate = other if reference_name == "climatology" else Forecasts.of_climatology(past)
@@ -75,9 +75,9 @@ def score(
     is_scored = np.isfinite(trial.own.mean) & np.isfinite(trial.observed) & np.isfinite(other.mean)
     n_years = is_scored.sum(axis=0)
     years = np.flatnonzero(np.isfinite(trial.own.mean).any(axis=1))
-    cells = np.flatnonzero(n_years >= _FEWEST_YEARS)
+    cells = np.flatnonzero(n_years >= FEWEST_YEARS)
     if not len(cells):
-        raise GridselError(f"No cell has the {_FEWEST_YEARS} years of hindcasts and observations that a score needs.")
+        raise GridselError(f"No cell has the {FEWEST_YEARS} years of hindcasts and observations that a score needs.")
     template = past["mean"][0].drop_vars([name for name in past.coords if dim in past[name].dims])
     area = cell_areas(template)
 
@@ -110,9 +110,13 @@ def score(
         result[f"{name}_significant"] = as_map(verdict, meaning)
     result["stability"] = as_map(found["stability"], "Share of folds that chose the most chosen model")
     result["n_years"] = as_map(n_years[cells], "Years scored").fillna(0).astype(np.int32)
-    for end, row in {"first": 0, "last": -1}.items():
-        result[f"{end}_observed"] = as_map(trial.observed[row, cells], f"Observed in the {end} year", own_units)
     attrs = past.attrs | {"reference": reference_name}
+    # Years that are empty everywhere pad some files, and are no part of the skill.
+    observed_rows = np.flatnonzero(np.isfinite(trial.observed).any(axis=1))
+    for end, row in {"first": observed_rows[0], "last": observed_rows[-1]}.items():
+        result[f"{end}_observed"] = as_map(trial.observed[row, cells], f"Observed in the {end} year", own_units)
+        if past[dim].dtype.kind in "iu":
+            attrs[f"{end}_year"] = int(past[dim][row])
     return xr.Dataset(result | curves(np.sum(tallies, axis=0)), attrs=attrs)
 
 
@@ -123,7 +127,7 @@ def _cell_scores(trial: Trial, models: np.ndarray, scheme: str) -> dict[str, np.
         gains = trial.losses[name].other - trial.losses[name].own
         with np.errstate(invalid="ignore"):
             mean_gain = np.nansum(gains, axis=0) / np.isfinite(gains).sum(axis=0)
-        found[f"{name}_p"] = Error.of_mean(gains, scheme).p_value(mean_gain)
+        found[f"{name}_p"] = np.where(np.isnan(found[name]), np.nan, Error.of_mean(gains, scheme).p_value(mean_gain))
     return found | {"stability": modal_share(models.T), "beats_climatology": trial.beats_climatology()}
 
 

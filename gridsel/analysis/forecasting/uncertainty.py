@@ -11,6 +11,8 @@ _REFITTING = {"cv": 1.15, "past": 1.0}
 _MOST_AUTOCORRELATION = 0.7
 # Theory has 1/4 for one slope at one cell. Shrinkage, which is learnt too, calls for more.
 _SKEW = 0.375
+# Two forecasts whose means all but agree would otherwise get no upper end.
+_MOST_STRETCH = 5.0
 
 
 class Error(NamedTuple):
@@ -62,4 +64,4 @@ def upward_stretch(msss_margin: float, boldness: float) -> float:
     skill is both too low and deceptively steady. `boldness` is the forecasts' mean squared departure from the
     reference, over the reference's mean squared error.
     """
-    return 1 + _SKEW * msss_margin / boldness if boldness > 0 else 1.0
+    return min(1 + _SKEW * msss_margin / boldness, _MOST_STRETCH) if boldness > 0 else 1.0

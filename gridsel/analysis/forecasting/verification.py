@@ -9,6 +9,7 @@ from gridsel.analysis.data.grids import on_cells_of
 from gridsel.analysis.data.timeline import origin, season_months
 from gridsel.analysis.forecasting.measures import Losses, Outcomes
 from gridsel.analysis.forecasting.shading import Shading, probabilities, shading
+from gridsel.analysis.selecting.migrations import upgraded
 from gridsel.errors import GridselError
 from gridsel.geography import area_mean, cell_areas
 from gridsel.months import Season
@@ -43,7 +44,7 @@ def verify(forecast: xr.Dataset, observations: xr.DataArray) -> xr.Dataset:
     """
     if "prob_below" not in forecast or "target" not in forecast.attrs:
         raise GridselError("This is not a forecast of gridsel. Give the file forecast.nc.")
-    forecast = forecast.compute()
+    forecast = upgraded(forecast).compute()
     mean = forecast["mean"]
     observed = _observed(forecast, observations)
     error = mean.values - observed

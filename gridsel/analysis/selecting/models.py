@@ -11,7 +11,7 @@ import xarray as xr
 
 import gridsel
 from gridsel.analysis.data.chunks import Output
-from gridsel.analysis.data.pairing import Paired
+from gridsel.analysis.data.pairing import Column, Paired
 from gridsel.analysis.selecting.status import Status
 from gridsel.errors import GridselError
 
@@ -94,8 +94,15 @@ def result_attrs(paired: Paired) -> dict[str, Any]:
         "last_year": int(paired.years[-1]),
         "predictors": json.dumps(paired.names, ensure_ascii=False),
         "pairing": "\n".join(paired.sentences),
+        "timing": json.dumps([_timing(paired, column) for column in paired.columns.values()]),
         "has_trend": int(any(column.is_trend for column in paired.columns.values())),
     }
+
+
+def _timing(paired: Paired, column: Column) -> str:
+    """A predictor's months, with each year counted from the target's: "Sep-Nov -1". It is the same in every year."""
+    place = int(np.argmax(column.covered))
+    return re.sub(r"\d+", lambda year: f"{int(year[0]) - paired.years[place]:+}", column.source(place))
 
 
 def predictor_names(result: xr.Dataset) -> list[str]:

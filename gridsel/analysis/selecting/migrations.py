@@ -9,7 +9,12 @@ from gridsel.analysis.selecting.models import predictor_names
 _TREND = "a linear trend"
 
 
-def from_version_1(result: xr.Dataset) -> xr.Dataset:
+def upgraded(result: xr.Dataset) -> xr.Dataset:
+    """The result in the present format, however it was opened."""
+    return _from_version_1(result) if result.attrs.get("format_version") == 1 else result
+
+
+def _from_version_1(result: xr.Dataset) -> xr.Dataset:
     """Adds what version 2 records. Where version 1 left no trace of a setting, it is taken to be the default."""
     attrs = result.attrs
     lines = attrs["pairing"].split("\n")
