@@ -50,7 +50,7 @@ def unit_vectors(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
 
 
 def area_weights(data: Labelled) -> xr.DataArray:
-    """Relative areas: cos(latitude) on a regular grid, measured on a curvilinear one, and equal for stations."""
+    """Relative areas: between the edges of a regular grid, measured on a curvilinear one, and equal for stations."""
     names = position_names(data)
     # A stacked grid has one dimension, as stations do, but its latitude is still part of an index.
     if names is None or (is_stations(data) and names[0] not in data.xindexes):
@@ -60,7 +60,30 @@ def area_weights(data: Labelled) -> xr.DataArray:
         points = unit_vectors(lat.values, lon.transpose(*lat.dims).values)
         area = np.linalg.norm(np.cross(np.gradient(points, axis=0), np.gradient(points, axis=1)), axis=-1)
         return lat.copy(data=np.nan_to_num(area))
-    return lat.copy(data=np.cos(np.deg2rad(lat.values.astype(float))).clip(0))
+    rows, row_of = np.unique(lat.values.astype(float), return_inverse=True)
+    south, north = (np.deg2rad(edge.clip(-90, 90)) for edge in _cell_bounds(rows))
+    heights = np.sin(north) - np.sin(south)
+    meridians, meridian_of = np.unique(lon.values, return_inverse=True)
+    widths = _widths(meridians)
+    return lat.copy(data=heights[row_of].reshape(lat.shape)) * lon.copy(data=widths[meridian_of].reshape(lon.shape))
+
+
+def _widths(lon: np.ndarray) -> np.ndarray:
+    """In degrees. Where a meridian is there twice, as 0 and 360, each takes half."""
+    columns, column_of, repeats = np.unique(unbroken(lon).round(4), return_inverse=True, return_counts=True)
+    west, east = _cell_bounds(columns)
+    return ((east - west) / repeats)[column_of]
+
+
+def _cell_bounds(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lower and upper edge of each of some ascending centres. No cell reaches across a hole in the grid."""
+    gaps = np.diff(centres) if len(centres) > 1 else np.ones(1)
+    if np.ptp(gaps) < 3 * ROUNDING:
+        return centres - gaps.mean() / 2, centres + gaps.mean() / 2
+    mirrored = np.pad(gaps, 1, mode="reflect")
+    usual = np.maximum(mirrored[:-2], mirrored[2:])
+    gaps = np.pad(np.where(gaps > 1.9 * usual, usual, gaps), 1, mode="edge")
+    return centres - gaps[:-1] / 2, centres + gaps[1:] / 2
 
 
 def cell_areas(cells: xr.DataArray) -> np.ndarray:

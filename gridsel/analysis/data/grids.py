@@ -11,6 +11,8 @@ from gridsel.errors import GridselError, unknown
 from gridsel.geography import ROUNDING, east_of, is_stations, nearest_cells, position_names, positions, western_edge
 
 REGRIDDERS = ("linear", "nearest")
+# What the rounding of coordinates can give to a cell that is no neighbour.
+_SLIGHT_WEIGHT = 1e-3
 Data = TypeVar("Data", xr.DataArray, xr.Dataset)
 
 
@@ -83,7 +85,8 @@ def on_cells_of(data: Data, like: xr.DataArray, keep: Hashable, name: str) -> Da
 def regrid(data: xr.DataArray, like: xr.DataArray, method: str = "linear") -> xr.DataArray:
     """`data` at the gridpoints or stations of `like`, by "linear" interpolation or from the "nearest" cell.
 
-    Points that `data` does not cover are missing. A curvilinear field can only give its nearest cell.
+    Points that `data` does not cover are missing. Beside cells that never have a value, such as those of the sea in
+    a field over land, the other neighbours share the weight. A curvilinear field can only give its nearest cell.
     """
     if method not in REGRIDDERS:
         raise unknown("regridding method", method, REGRIDDERS)
@@ -105,13 +108,24 @@ def regrid(data: xr.DataArray, like: xr.DataArray, method: str = "linear") -> xr
             east, order = np.append(east, 360), np.append(order, order[0])
         source = data.isel({lon.dims[0]: order}).assign_coords({lon.name: east, lat.name: lat.values.astype(float)})
         targets = {lat.name: to_lat.astype(float), lon.name: east_of(west, to_lon)}
-        result = source.interp({name: _onto_edges(at, source[name].values) for name, at in targets.items()})
+        result = _interpolated(source, {name: _onto_edges(at, source[name].values) for name, at in targets.items()})
     result = result.drop_vars([name for name, coord in data.coords.items() if set(coord.dims) & {*lat.dims, *lon.dims}])
     cells = {*to_lat.dims, *to_lon.dims}
     result = result.rename({f"{dim}_": dim for dim in cells})
     return result.assign_coords(
         {name: c.variable for name, c in like.coords.items() if c.dims and set(c.dims) <= cells}
     )
+
+
+def _interpolated(source: xr.DataArray, targets: dict[Hashable, xr.Variable]) -> xr.DataArray:
+    """A neighbour that is missing only at times leaves a gap, as the others alone would make the series jump."""
+    is_present = source.notnull()
+    is_ever_present = is_present.any([dim for dim in source.dims if dim not in targets])
+    weight = is_present.astype(float).interp(targets)
+    full_weight = is_ever_present.astype(float).interp(targets)
+    is_whole = (weight > full_weight - _SLIGHT_WEIGHT) & (weight > _SLIGHT_WEIGHT)
+    sums = source.fillna(0).interp(targets)
+    return (sums / weight.where(is_whole)).assign_attrs(source.attrs).rename(source.name)
 
 
 def _onto_edges(targets: xr.DataArray, axis: np.ndarray) -> xr.Variable:

@@ -60,7 +60,8 @@ def region(data: xr.DataArray, box: Box) -> xr.DataArray:
     data = data.isel({lat.dims[0]: np.flatnonzero(in_lat)})
     if width == 360:
         return data
-    columns = columns[np.argsort(east.values[columns])]
+    # A meridian that the file holds twice, as 0 and 360, is kept once.
+    columns = columns[np.unique(east.values[columns].round(4), return_index=True)[1]]
     kept = lon[columns]
     # Across the file's seam, the labels are continued so that they stay in order.
     labels = kept if (np.diff(kept) > 0).all() else kept + 360 * np.round((west + east[columns] - kept) / 360)
