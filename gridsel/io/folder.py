@@ -1,37 +1,89 @@
 """An output folder, which remembers what gridsel wrote there, so as to replace and remove that and nothing else."""
 
-import hashlib
 import json
 import os
+import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path, PurePosixPath
 
 from gridsel.errors import GridselError
 from gridsel.io.atomic import DRAFT, replacing
+from gridsel.io.sources import checksum
 
 MANIFEST = "gridsel-files.json"
+_LOCK = ".gridsel-lock"
+# What was issued, and how it fared, cannot be made again once the inputs have moved on.
+_RECORDS = (
+    "forecast.nc",
+    "forecast.csv",
+    "forecast_cpt.tsv",
+    "verification.nc",
+    "verification.csv",
+    "verification.png",
+)
+_OUTLOOK = "figures/outlook.png"
 
 
 def _fingerprint(path: Path) -> str:
-    """Enough to tell our file from one that a user has put in its place, without reading gigabytes."""
-    with path.open("rb") as file:
-        return f"{path.stat().st_size}:{hashlib.sha256(file.read(2**20)).hexdigest()[:16]}"
+    return f"{path.stat().st_size}:{checksum(path)}"
 
 
 class OutputFolder:
     def __init__(self, path: Path, inputs: Iterable[Path] = ()) -> None:
-        self.path, self._inputs = path, [source.resolve() for source in inputs]
-        self._written: dict[str, list[str]] = {}
+        self.path = path
+        self.archive: Path | None = None
+        self.archived: list[str] = []
+        self._inputs = [source.resolve() for source in inputs]
         if os.path.exists(path) and not path.is_dir():
             raise GridselError(f"{path} is a file, where a folder of results is needed.")
-        if os.path.exists(path / MANIFEST):
-            try:
-                listed = json.loads((path / MANIFEST).read_text()).items()
-                inside = path.resolve()
-                self._written = {n: list(prints) for n, prints in listed if (path / n).resolve().is_relative_to(inside)}
-            except (OSError, ValueError, AttributeError, TypeError):
-                raise GridselError(f"{path / MANIFEST} is damaged. Choose another output folder.") from None
+        self._written = self._read_manifest()
+
+    def _read_manifest(self) -> dict[str, list[str]]:
+        """The fingerprints that each of our files may have."""
+        if not os.path.exists(self.path / MANIFEST):
+            return {}
+        try:
+            listed = json.loads((self.path / MANIFEST).read_text()).items()
+            inside = self.path.resolve()
+            return {name: list(marks) for name, marks in listed if (self.path / name).resolve().is_relative_to(inside)}
+        except (OSError, ValueError, AttributeError, TypeError):
+            raise GridselError(f"{self.path / MANIFEST} is damaged. Choose another output folder.") from None
+
+    def check_writable(self) -> None:
+        nearest = next(folder for folder in (self.path, *self.path.absolute().parents) if os.path.exists(folder))
+        try:
+            tempfile.TemporaryFile(dir=nearest).close()
+        except OSError as error:
+            raise GridselError(f"Could not write to {self.path}: {error.strerror}.") from None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other runs out. The system frees the lock of a run that is killed."""
+        from filelock import FileLock, Timeout
+
+        is_new = not os.path.exists(self.path)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.path / _LOCK, blocking=False)
+            lock.acquire()
+        except Timeout:
+            raise GridselError(f"Another run is writing to {self.path}. Wait, or choose another folder.") from None
+        except OSError as error:
+            raise GridselError(f"Could not write to {self.path}: {error.strerror}.") from None
+        try:
+            self._written = self._read_manifest()
+            yield
+        finally:
+            with suppress(OSError):
+                (self.path / _LOCK).unlink()
+            lock.release()
+            if is_new:
+                with suppress(OSError):
+                    self.path.rmdir()
 
     @property
     def names(self) -> list[str]:
@@ -52,7 +104,8 @@ class OutputFolder:
     def batch(self, replaces: Callable[[str], bool]) -> Iterator[Callable[[str], Path]]:
         """Yields a function from a file's name to its draft. All drafts take their places together, at the end.
 
-        Then our earlier files for which `replaces` holds, and that were not written again, are removed.
+        Then our earlier files for which `replaces` holds, and that were not written again, are removed, unless they
+        have been edited. Any forecast, verification or edited file that goes is first copied to the archive.
         """
         drafts: dict[str, Path] = {}
         with ExitStack() as stack:
@@ -65,11 +118,13 @@ class OutputFolder:
                 return drafts[name]
 
             yield draft
+            stale = [name for name in self._written if name not in drafts and replaces(name)]
+            removed = [name for name in stale if not self._is_surely_edited(name)]
+            self._archive_what_counts([*drafts, *removed])
             # Recorded first, so that a run killed in between still knows both the old files and the new.
             prints = {name: _fingerprint(path) for name, path in drafts.items()}
             self._record(self._written | {name: [*self._written.get(name, []), mark] for name, mark in prints.items()})
-        stale = [name for name in self._written if name not in drafts and replaces(name)]
-        for name in stale:
+        for name in removed:
             self._remove(name)
         kept = {name: marks for name, marks in self._written.items() if name not in stale}
         self._record(kept | {name: [mark] for name, mark in prints.items()})
@@ -77,9 +132,37 @@ class OutputFolder:
     def _is_input(self, target: Path) -> bool:
         return any(target.resolve().is_relative_to(source) for source in self._inputs)
 
+    def _archive_what_counts(self, leaving: list[str]) -> None:
+        for name in leaving:
+            path = PurePosixPath(name)
+            if path.name == "forecast.nc":
+                self._archive(str(path.parent / _OUTLOOK))
+            if path.name in _RECORDS or not self._is_as_written(name):
+                self._archive(name)
+
+    def _is_as_written(self, name: str) -> bool:
+        target = self.path / name
+        return target.is_file() and _fingerprint(target).startswith(tuple(self._written.get(name, [])))
+
+    def _is_surely_edited(self, name: str) -> bool:
+        """The short fingerprints in a folder of format 1 are of the first MiB, so a large file never matches."""
+        is_whole = all(len(mark) > 64 for mark in self._written[name])
+        return is_whole and not self._is_as_written(name)
+
+    def _archive(self, name: str) -> None:
+        if name in self.archived or not (self.path / name).is_file():
+            return
+        if self.archive is None:
+            now = f"{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}"
+            places = (self.path / "archive" / (f"{now}-{turn}" if turn > 1 else now) for turn in count(1))
+            self.archive = next(place for place in places if not os.path.lexists(place))
+        with replacing(self.archive / name) as draft:
+            shutil.copy2(self.path / name, draft)
+        self.archived.append(name)
+
     def _remove(self, name: str) -> None:
         target = self.path / name
-        if target.is_file() and _fingerprint(target) in self._written[name] and not self._is_input(target):
+        if target.is_file() and not self._is_input(target):
             target.unlink()
             for parent in Path(name).parents[:-1]:
                 with suppress(OSError):

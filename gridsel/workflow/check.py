@@ -22,8 +22,8 @@ _COLLINEAR = 0.8
 
 
 def check(config: Config) -> str:
+    OutputFolder(Path(config.output)).check_writable()
     sources = Sources(config)
-    OutputFolder(Path(config.output))
     seasons = config.predictand.folders
     return "\n\n".join("\n".join(_season(sources, sources.inputs(season))) for season in seasons)
 

@@ -129,7 +129,7 @@ def _explain(config: Config, inputs: Inputs, place: str, folder: OutputFolder, s
     models = table(inputs.predictand, inputs.predictors, rank, **keywords)
     series = explanation(inputs.predictand, inputs.predictors, chosen[lead], **keywords)
     series["hindcast"] = hindcast_stage(config, inputs, lead)["mean"].squeeze(drop=True).compute()
-    with folder.batch(lambda name: False) as draft:
+    with folder.locked(), folder.batch(lambda name: False) as draft:
         write_csv(models, draft(f"{stem}.csv"))
         save_figure(
             cell_page(series, models, place, f"{lead} chooses {model_name(chosen[lead], names)}"), draft(f"{stem}.png")

@@ -12,16 +12,16 @@ import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.io.cpt_export import cpt_probabilities
+from gridsel.io.cpt_export import suits_cpt, write_cpt_probabilities
 from gridsel.io.folder import OutputFolder
 from gridsel.io.results import open_result, station_table, write_csv, write_netcdf
 from gridsel.io.sources import checksum
 from gridsel.workflow.config import as_yaml
-from gridsel.workflow.inputs import Sources
+from gridsel.workflow.inputs import Inputs, Sources
 from gridsel.workflow.progress import stage
 from gridsel.workflow.schedulers import scheduler
 from gridsel.workflow.schema import Config
-from gridsel.workflow.stages import analyse, result_names
+from gridsel.workflow.stages import analyse, rehearse, result_names
 from gridsel.workflow.summary import summarise
 
 TITLES = {
@@ -38,26 +38,46 @@ TITLES = {
 
 def run(config: Config) -> str:
     """Do what the config asks, and return the summary."""
-    prefixes, summary = config.predictand.folders, []
+    prefixes = config.predictand.folders
+    OutputFolder(Path(config.output)).check_writable()
     with stage("Opening files"):
         sources = Sources(config)
         inputs = {season: sources.inputs(season) for season in prefixes}
+        for own in inputs.values():
+            rehearse(config, own)
     folder = OutputFolder(Path(config.output), sources.files)
-    for prefix in prefixes.values():
-        for name in result_names(config):
-            folder.check(f"{prefix}{name}.nc")
-    with ThreadPoolExecutor(1) as pool, scheduler(config.compute), folder.batch(lambda name: True) as draft:
+    with folder.locked():
+        for prefix in prefixes.values():
+            for name in result_names(config):
+                folder.check(f"{prefix}{name}.nc")
+        summary = _save_results(config, sources, inputs, folder)
+        if config.figures:
+            draw(folder)
+    return "\n\n".join([*summary, files_written(folder)])
+
+
+def _is_figure(name: str) -> bool:
+    return "figures" in PurePosixPath(name).parts
+
+
+def _save_results(config: Config, sources: Sources, inputs: dict[str, Inputs], folder: OutputFolder) -> list[str]:
+    """Returns each season's summary."""
+
+    def is_outdated(name: str) -> bool:
+        # The old figures stay until there are new ones.
+        return not (config.figures and _is_figure(name))
+
+    summary = []
+    with ThreadPoolExecutor(1) as pool, scheduler(config.compute), folder.batch(is_outdated) as draft:
         checksums = pool.submit(lambda: {str(path): checksum(path) for path in dict.fromkeys(sources.files)})
-        for season, prefix in prefixes.items():
+        for season, prefix in config.predictand.folders.items():
             results = analyse(config, inputs.pop(season), season)
             provenance = {"config": as_yaml(config), "input_sha256": json.dumps(checksums.result())}
             with stage(f"{season}: writing"):
                 for name, result in results.items():
                     save(result.assign_attrs(provenance), name, prefix, draft)
             summary.append(summarise(results))
-    if config.figures:
-        draw(folder)
-    return "\n\n".join([*summary, files_written(folder)])
+    return summary
 
 
 def save(result: xr.Dataset, name: str, prefix: str, draft: Callable[[str], Path]) -> None:
@@ -65,8 +85,8 @@ def save(result: xr.Dataset, name: str, prefix: str, draft: Callable[[str], Path
     write_netcdf(result, draft(f"{prefix}{name}.nc"), TITLES[name])
     if (table := station_table(result)) is not None:
         write_csv(table, draft(f"{prefix}{name}.csv"))
-    if name == "forecast" and (text := cpt_probabilities(result)):
-        draft(f"{prefix}forecast_cpt.tsv").write_text(text, encoding="utf-8")
+    if name in ("forecast", "hindcast") and suits_cpt(result):
+        write_cpt_probabilities(result, draft(f"{prefix}{name}_cpt.tsv"))
 
 
 def save_figure(figure: Any, path: Path) -> None:
@@ -98,7 +118,7 @@ def draw(folder: OutputFolder) -> None:
         raise GridselError(f"{folder.path} holds no results of gridsel run, such as selection.nc.")
     with (
         stage("Drawing") as advance,
-        folder.batch(lambda name: "figures" in PurePosixPath(name).parts) as draft,
+        folder.batch(_is_figure) as draft,
         ExitStack() as files,
     ):
         drawings: dict[str, Any] = {}
@@ -120,4 +140,7 @@ def files_written(folder: OutputFolder, names: list[str] | None = None) -> str:
     drawn = [path.parent for path in paths if path.parent.name == "figures"]
     listed = [str(path) for path in paths if path.parent.name != "figures"]
     listed += [f"{parent}/ ({drawn.count(parent)} figures)" for parent in dict.fromkeys(drawn)]
-    return f"Written to {folder.path}: {', '.join(listed)}"
+    lines = [f"Written to {folder.path}: {', '.join(listed)}"]
+    if folder.archived:
+        lines.append(f"What this replaced is kept in {folder.archive}: {', '.join(folder.archived)}")
+    return "\n".join(lines)

@@ -14,7 +14,7 @@ from gridsel.analysis.selecting.comparison import compare
 from gridsel.analysis.selecting.diagnostics import diagnose
 from gridsel.analysis.selecting.families import COUNTS
 from gridsel.analysis.selecting.methods import AVERAGES
-from gridsel.analysis.selecting.noise import noise_test
+from gridsel.analysis.selecting.noise import check_noise_settings, noise_test
 from gridsel.analysis.selecting.overdispersion import family_test
 from gridsel.analysis.selecting.selection import select
 from gridsel.errors import GridselError
@@ -75,6 +75,13 @@ def rehearse(config: Config, inputs: Inputs) -> xr.Dataset | None:
     """Build the lazy results, which checks their settings and computes nothing. Returns the forecast, if any."""
     lazy = Inputs(inputs.predictand.chunk() if not inputs.predictand.chunks else inputs.predictand, inputs.predictors)
     select_stage(config, lazy)
+    if config.noise:
+        with under("noise"):
+            check_noise_settings(**config.noise.keywords())
+    if config.diagnostics:
+        with under("diagnostics"):
+            method = config.diagnostics.method or config.selection.lead
+            diagnose(lazy.predictand, lazy.predictors, method, **selection_keywords(config))
     issued = forecast_stage(config, lazy, config.forecast) if config.forecast else None
     if config.skill:
         hindcast_stage(config, lazy, _skill_method(config, config.skill, issued))
@@ -87,7 +94,6 @@ def _skill_method(config: Config, section: Skill, issued: xr.Dataset | None) -> 
 
 def analyse(config: Config, inputs: Inputs, season: str) -> Results:
     if inputs.predictand.chunks:
-        rehearse(config, inputs)
         with stage(f"{season}: reading"):
             inputs = Inputs(held(inputs.predictand), {name: held(data) for name, data in inputs.predictors.items()})
     with stage(f"{season}: selecting"):

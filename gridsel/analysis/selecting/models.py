@@ -87,6 +87,7 @@ def result_attrs(paired: Paired) -> dict[str, Any]:
         "gridsel_version": gridsel.__version__,
         "format_version": FORMAT_VERSION,
         "predictand": str(source.get("long_name", paired.predictand.name or "predictand")),
+        "variable": str(paired.predictand.name or "predictand"),
         "predictand_units": str(source.get("units", "")),
         "season": str(source.get("season", "")),
         "how": str(source.get("how", "")),

@@ -74,9 +74,8 @@ def noise_test(
     """
     paired = pair(predictand, predictors, dim)
     selector = Selector.of(paired, methods, **selection)
-    if whole_number("surrogates", surrogates, 1) > MAX_SURROGATES or not 0 < fdr < 1:
-        raise GridselError(f"surrogates may be at most {MAX_SURROGATES:,}, and fdr must lie between 0 and 1.")
-    phases = random_phases(surrogates, len(paired.years), whole_number("seed", seed, 0))
+    check_noise_settings(surrogates, seed, fdr)
+    phases = random_phases(surrogates, len(paired.years), seed)
     trends = frozenset(k for k, column in enumerate(paired.columns.values()) if column.is_trend)
     trials = _Trials(selector, Design.of(paired), phases, trends)
     found = _map_test(paired, trials)
@@ -93,6 +92,14 @@ def noise_test(
     kept_real = [name for k, name in enumerate(paired.names) if k not in trials.tested_together]
     attrs = {"seed": seed, "fdr": fdr, "kept_real": ", ".join(kept_real)}
     return xr.Dataset(result, attrs=result_attrs(paired) | attrs)
+
+
+def check_noise_settings(surrogates: int, seed: int, fdr: float) -> None:
+    whole_number("seed", seed, 0)
+    if whole_number("surrogates", surrogates, 1) > MAX_SURROGATES:
+        raise GridselError(f"surrogates may be at most {MAX_SURROGATES:,}, not {surrogates:,}.")
+    if not 0 < fdr < 1:
+        raise GridselError(f"fdr must lie between 0 and 1, not {fdr:g}.")
 
 
 def noise_methods(noise: xr.Dataset) -> list[str]:
