@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,12 @@ import yaml
 from pydantic import ValidationError
 
 from gridsel.errors import GridselError
-from gridsel.workflow.schema import Config
+from gridsel.io.text import read_text
+from gridsel.workflow.schema import Config, Predictor
 
 _MAX_BYTES = 2**20
+# Aliases within aliases can make a few lines stand for billions of values.
+_MAX_REPEATED = 10_000
 _HINTS = {
     "'\\t'": "Indent with spaces, not tabs.",
     "escape": "Put a Windows path in single quotes.",
@@ -22,6 +26,11 @@ _HINTS = {
 
 
 class _Loader(yaml.SafeLoader):
+    def construct_document(self, node: Any) -> Any:
+        if _repeated_values(node) > _MAX_REPEATED:
+            raise yaml.MarkedYAMLError(problem=f"its aliases repeat more than {_MAX_REPEATED:,} values")
+        return super().construct_document(node)
+
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         """Keys stay as typed (YAML would read a predictor named NO as false), and none may repeat."""
         seen = set()
@@ -34,13 +43,27 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _repeated_values(root: yaml.Node) -> int:
+    """How many more values there are with each alias written out."""
+
+    @cache
+    def size(node: yaml.Node) -> int:
+        if isinstance(node, yaml.MappingNode):
+            return 1 + sum(size(key) + size(value) for key, value in node.value)
+        if isinstance(node, yaml.SequenceNode):
+            return 1 + sum(size(item) for item in node.value)
+        return 1
+
+    return size(root) - size.cache_info().currsize
+
+
 # YAML would read 010 as the octal number 8.
 _Loader.add_constructor(
     "tag:yaml.org,2002:int", lambda loader, node: int(node.value) if node.value.lstrip("+-").isdigit() else node.value
 )
 
 
-def _parse(text: str | bytes, source: object) -> Any:
+def _parse(text: str, source: object) -> Any:
     try:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
@@ -48,7 +71,7 @@ def _parse(text: str | bytes, source: object) -> Any:
         hint = next((f" {hint}" for sign, hint in _HINTS.items() if sign in str(error.problem)), "")
         raise GridselError(f"{source}{line}: not valid YAML: {error.problem}.{hint}") from None
     except (yaml.YAMLError, RecursionError, ValueError):
-        raise GridselError(f"{source} is not a YAML text file in UTF-8.") from None
+        raise GridselError(f"{source} is not valid YAML.") from None
 
 
 def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
@@ -56,7 +79,7 @@ def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise GridselError(f"{path} is too large to be a config. To make one from data, use gridsel init.")
-        given = _parse(path.read_bytes(), path)
+        given = _parse(read_text(path), path)
     except OSError as error:
         raise GridselError(f"Could not read the config {path}: {error.strerror}.") from None
     if not isinstance(given, dict):
@@ -70,14 +93,31 @@ def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
             raise GridselError(f"--set takes key=value, such as selection.min_years=30, not '{override}'.")
         change: Any = (
             text
-            if keys.lower().endswith(("path", "output", "date_format")) and text[:1] != "["
+            if keys.lower().endswith(("path", "output", "positions", "date_format")) and text[:1] != "["
             else _parse(text, f"--set {keys}")
         )
-        for key in reversed(keys.strip().split(".")):
+        for key in reversed(_split_keys(keys)):
             change = {key: change}
         _anchor(change, Path.cwd())
         given = _merged(given, change)
     return validated(given, path)
+
+
+def _split_keys(dotted: str) -> list[str]:
+    """A predictor's name may hold dots, as NINO3.4 does. It runs up to the next key that a predictor can have."""
+    keys: list[str] = []
+    parts = dotted.strip().split(".")
+    for place, part in enumerate(parts, 1):
+        follows_name = len(keys) > 1 and keys[-2].lower() in ("predictors", "candidates")
+        # A word at the end is a key even if it is misspelt, so that the error can name it.
+        is_key = part.lower().replace("-", "_") in Predictor.model_fields or (
+            place == len(parts) and part[:1].isalpha()
+        )
+        if follows_name and not is_key:
+            keys[-1] += f".{part}"
+        else:
+            keys.append(part)
+    return keys
 
 
 def validated(given: dict[str, Any], source: object) -> Config:
@@ -115,7 +155,7 @@ def _merged(given: Any, change: Any) -> Any:
     return given
 
 
-def _sections(given: Any, depth: int = 5) -> Iterator[dict[str, Any]]:
+def _sections(given: Any, depth: int = 6) -> Iterator[dict[str, Any]]:
     if isinstance(given, dict) and depth:
         yield given
         for value in given.values():
@@ -135,5 +175,5 @@ def _anchor(given: dict[str, Any], folder: Path) -> None:
     for section in _sections(given):
         for key, value in section.items():
             name = str(key).strip().lower()
-            if name in ("path", "output", "boundaries") or (name == "mask" and _is_file(value)):
+            if name in ("path", "output", "positions", "boundaries") or (name == "mask" and _is_file(value)):
                 section[key] = [absolute(item) for item in value] if isinstance(value, list) else absolute(value)
