@@ -1,6 +1,8 @@
 """The gridsel command. Each command imports what it needs, so that --help is instant."""
 
 import gc
+import io
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -36,6 +38,9 @@ def main() -> None:
     """Exact predictor selection at every gridpoint, for seasonal forecasts."""
     # The libraries hold many objects that never die, and the collector would go through them again and again.
     gc.set_threshold(200_000)
+    # Redirected on Windows, output is in a code page that lacks some letters and signs.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _run_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -70,17 +75,25 @@ def demo(**options: Any) -> None:
 @click.argument("predictors", nargs=-1)
 @click.option("--season", help="The target season. By default the file's own, or DJF.")
 @click.option("--missing", type=float, multiple=True, help="A missing code that the files do not declare.")
+@click.option("--positions", help="A table of the stations' Lat and Lon, where FIELD has none.")
 @click.option(
     "--out", type=_PATH, default="gridsel.yaml", show_default=True, help="The config to write, or - to print it."
 )
-def init(field: str, predictors: tuple[str, ...], season: str | None, missing: tuple[float, ...], out: Path) -> None:
+def init(
+    field: str,
+    predictors: tuple[str, ...],
+    season: str | None,
+    missing: tuple[float, ...],
+    positions: str | None,
+    out: Path,
+) -> None:
     """Write a commented config from what the files hold: FIELD is to be predicted, from the PREDICTORS."""
     from gridsel.io.atomic import replacing
     from gridsel.workflow.starter import starter_config
 
     if out.exists():
         raise GridselError(f"{out} exists already. Name another file with --out.")
-    text = starter_config(field, predictors, out.parent, season, missing)
+    text = starter_config(field, predictors, out.parent, season, missing, positions)
     click.echo(text)
     if str(out) != "-":
         with replacing(out) as draft:
@@ -116,7 +129,8 @@ def plot(results: Path) -> None:
     from gridsel.workflow.pipeline import draw, files_written
 
     folder = OutputFolder(results)
-    draw(folder)
+    with folder.locked():
+        draw(folder)
     click.echo(files_written(folder))
 
 

@@ -1,6 +1,6 @@
 """The one exception that a user's mistake raises."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from numbers import Integral
 
@@ -24,6 +24,20 @@ class ChoiceNeeded(GridselError):
     def __init__(self, message: str, choices: Iterable[str] = ()) -> None:
         super().__init__(message)
         self.choices = list(choices)
+
+
+def choose(path: object, names: Sequence[str], wanted: str | None) -> str:
+    """The variable of a file that is wanted, in any letter case; or its only one."""
+    if wanted is None:
+        if len(names) == 1:
+            return names[0]
+        if not names:
+            raise GridselError(f"{path} holds no field of numbers.")
+        raise ChoiceNeeded(f"{path} holds {len(names)} variables. Set variable to one of: {', '.join(names)}.", names)
+    matches = [name for name in names if name == wanted] or [name for name in names if name.lower() == wanted.lower()]
+    if len(matches) != 1:
+        raise unknown(f"variable of {path}:", wanted, names)
+    return matches[0]
 
 
 def whole_number(name: str, value: object, least: int) -> int:

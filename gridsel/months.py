@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from gridsel.errors import GridselError
 
 NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_INITIALS = "".join(name[0] for name in NAMES)
+INITIALS = "".join(name[0] for name in NAMES)
 # English, French, Spanish, Portuguese and German, as spreadsheets write them.
 _SPELLINGS = (
     "january janvier enero janeiro",
@@ -67,7 +67,7 @@ class Season:
         ends = [month_of(part) for part in re.split(r"\s*[-\u2013\u2014/]\s*|\s+to\s+", text)]
         if len(ends) <= 2 and ends[0] and ends[-1]:
             return cls(ends[0], (ends[-1] - ends[0]) % 12 + 1)
-        starts = [m for m in range(12) if 0 < len(text) <= 12 and (_INITIALS * 2).startswith(text.upper(), m)]
+        starts = [m for m in range(12) if 0 < len(text) <= 12 and (INITIALS * 2).startswith(text.upper(), m)]
         if len(starts) == 1:
             return cls(starts[0] + 1, len(text))
         if starts:
@@ -95,4 +95,4 @@ class Season:
             return NAMES[self.first - 1]
         if self.length > 6:
             return f"{NAMES[self.first - 1]}-{NAMES[self.last - 1]}"
-        return (_INITIALS * 2)[self.first - 1 : self.first - 1 + self.length]
+        return (INITIALS * 2)[self.first - 1 : self.first - 1 + self.length]

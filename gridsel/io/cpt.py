@@ -12,13 +12,14 @@ import numpy as np
 import xarray as xr
 
 from gridsel.analysis.data.timeline import first_days
-from gridsel.errors import GridselError
-from gridsel.io.text import is_blank, masked, numbers, read_lines
+from gridsel.errors import GridselError, choose
+from gridsel.io.codes import Guard, masked
+from gridsel.io.dates import Period, cpt_period
+from gridsel.io.numbers import is_blank, numbers
+from gridsel.io.options import Options
+from gridsel.io.text import read_lines, split
 
-_TAG = re.compile(r"(?:cpt|cf):(\w+)\s*=\s*([^,\t]*)", re.IGNORECASE)
-_DATE = re.compile(
-    r"(\d{4})(?:-(\d\d?)(?:-(\d\d?))?)?(?:T[\d:]+)?(?:/(?:(\d{4})-)?(\d\d?)(?:-(\d\d?))?(?:T[\d:]+)?)?", re.ASCII
-)
+_TAG = re.compile(r"(?:cpt|cf):(\w+)\s*=\s*([^,;\t]*)", re.IGNORECASE)
 _KEYS = {"z": "level", "model": "model", "m": "member", "c": "category"}
 _MAX_VALUES = 2**28
 
@@ -33,8 +34,8 @@ class _Block:
     values: np.ndarray
 
 
-def read_cpt(path: Path, missing: float | Sequence[float] | None) -> dict[str, xr.DataArray]:
-    """Each field of the file, or each index."""
+def read_cpt(path: Path, variable: str | None, options: Options) -> xr.DataArray:
+    """One field of the file, or one index."""
     fields: dict[str, list[_Block]] = defaultdict(list)
     for block in _blocks(path):
         fields[block.tags.get("field") or "field"].append(block)
@@ -43,27 +44,32 @@ def read_cpt(path: Path, missing: float | Sequence[float] | None) -> dict[str, x
     found: dict[str, xr.DataArray] = {}
     for name, blocks in fields.items():
         data = _assemble(path, blocks)
-        data.values = masked(path, data.values, [], missing)
         if "index" in data.dims:
             found |= {str(index): data.sel(index=index, drop=True) for index in data["index"].values}
         else:
             found[name] = data
-    return found
+    name = choose(path, list(found), variable)
+    data = found[name].copy(data=masked(found[name].values, options)).rename(name)
+    Guard.of(path, name, data.attrs, options).check(data.values)
+    return data
 
 
-def _cells(line: str) -> list[str]:
-    return [cell.strip() for cell in (line.split("\t") if "\t" in line.strip() else line.split())]
+def _separator(line: str, width: int) -> str | None:
+    """That of a row of values. CPT writes tabs, but a spreadsheet may have saved others."""
+    return next((mark for mark in "\t;|," if mark in line and len(split(line, mark)) > width), None)
 
 
 def _blocks(path: Path) -> Iterator[_Block]:
-    lines = [(number, line.replace('"', "")) for number, line in enumerate(read_lines(path), 1) if line.strip('"\t ')]
+    lines = [
+        (number, line.replace('"', "")) for number, line in enumerate(read_lines(path), 1) if line.strip('"\t ;,|')
+    ]
     is_header = [line.lstrip()[:3].lower() in ("cpt", "cf:") and "=" in line for _, line in lines]
     starts = [place for place, header in enumerate(is_header) if header]
     tags: dict[str, str] = {}
-    listed = next((_cells(line)[1:] for _, line in lines[:10] if re.match(r"cpt:T\s", line)), [])
+    listed = next((re.split(r"[\s;,|]+", line)[1:] for _, line in lines[:10] if re.match(r"cpt:T[\s;,|]", line)), [])
     dates = set()
     for start, end in pairwise([*starts, len(lines)]):
-        body = [row for row in lines[start + 1 : end] if not re.match(r"xmlns:|cpt:T\s", row[1])]
+        body = [row for row in lines[start + 1 : end] if not re.match(r"xmlns:|cpt:T[\s;,|]", row[1])]
         tags = tags | {name.lower(): value.strip() for name, value in _TAG.findall(lines[start][1])}
         dates.add(tags.get("t"))
         if body or "nrow" in tags:
@@ -76,11 +82,11 @@ def _block(path: Path, number: int, tags: dict[str, str], body: list[tuple[int, 
     if not all(re.fullmatch(r"[1-9]\d{0,8}", tags.get(size, ""), re.ASCII) for size in ("nrow", "ncol")):
         raise GridselError(f"{path}, line {number}: a block needs whole numbers for cpt:nrow and cpt:ncol.")
     rows, width = int(tags["nrow"]), int(tags["ncol"])
-    extras = {
-        _cells(line)[0][4:].lower(): _cells(line)[1 : width + 1] for _, line in body[1:] if line.startswith("cpt:")
-    }
-    data = [(at, _cells(line)) for at, line in body[1:] if not line.startswith("cpt:")]
-    columns = [cell for cell in _cells(body[0][1]) if cell][-width:] if body else []
+    separator = _separator(body[-1][1], width) if body else None
+    split_body = [(at, split(line, separator) or [""]) for at, line in body]
+    extras = {cells[0][4:].lower(): cells[1 : width + 1] for _, cells in split_body[1:] if cells[0].startswith("cpt:")}
+    data = [(at, cells) for at, cells in split_body[1:] if not cells[0].startswith("cpt:")]
+    columns = [cell for cell in split_body[0][1] if cell][-width:] if body else []
     if len(data) != rows or len(columns) != width:
         raise GridselError(
             f"{path}, line {number}: the block declares {rows} rows of {width} values, but has {len(data)} of "
@@ -95,22 +101,15 @@ def _block(path: Path, number: int, tags: dict[str, str], body: list[tuple[int, 
     except ValueError:
         values = numbers(path, flat, [at for at, _ in data for _ in range(width)])
     code = [] if is_blank(tags.get("missing", "")) else numbers(path, [tags["missing"]], [number]).tolist()
-    values = masked(path, values.reshape(rows, width), code, [])
+    values = masked(values.reshape(rows, width), Options(), code)
     return _Block(number, tags, columns, extras, [cells[0] for _, cells in data], values)
 
 
-def _period(path: Path, line: int, text: str) -> tuple[int, int, int]:
-    """The first month number, the day, and the length in months: 0 for one day, and -1 for a plain year."""
-    found = _DATE.fullmatch(text)
-    if found:
-        year, month, day, last_year, last, last_day = (int(part) if part else 0 for part in found.groups())
-        if day and last and not last_day and not last_year:
-            last = month
-        first = 12 * year + (month or 1) - 1
-        length = 12 * (last_year - year if last_year else last < month) + last - month + 1
-        if month <= 12 and last <= 12 and day <= 31 and (not last or (month and 1 <= length <= 12)):
-            return (first, 1, length) if last else (first, day or 1, 0 if day else 1 if month else -1)
-    raise GridselError(f"{path}, line {line}: '{text[:40]}' is not a CPT date, such as 1981-06/09.")
+def _period(path: Path, line: int, text: str) -> Period:
+    period = cpt_period(text)
+    if period is None:
+        raise GridselError(f"{path}, line {line}: '{text[:40]}' is not a CPT date, such as 1981-06/09.")
+    return period
 
 
 def _places(path: Path, block: _Block) -> tuple[tuple[str, ...], dict[str, Any]]:
@@ -144,7 +143,7 @@ def _assemble(path: Path, blocks: list[_Block]) -> xr.DataArray:
             raise GridselError(f"{path}, line {block.line}: the cells differ from those of the first block.")
         dates = [block.tags.get("t", "")] if gridded else block.labels
         periods = [_period(path, block.line, date) for date in dates]
-        ahead = periods[0][0] - _period(path, block.line, block.tags["s"])[0] if "s" in block.tags else None
+        ahead = periods[0].month - _period(path, block.line, block.tags["s"]).month if "s" in block.tags else None
         for date, period, values in zip(dates, periods, [block.values] if gridded else block.values, strict=True):
             key = (period, ahead, *(block.tags.get(tag, "") for tag in _KEYS))
             if not np.array_equal(records.setdefault(key, values), values, equal_nan=True):
@@ -157,8 +156,8 @@ def _assemble(path: Path, blocks: list[_Block]) -> xr.DataArray:
     for dim, labels in axes.items():
         coords[dim], once, places = np.unique(labels, return_index=True, return_inverse=True)
         index.append(places)
-        if dim == "time" and "months" in coords:
-            coords["months"] = "time", coords["months"][once]
+        if dim == "time" and "days" in coords:
+            coords["days"] = "time", coords["days"][once]
     shape = (*(len(coords[dim]) for dim in axes), *next(iter(records.values())).shape)
     if len(set(zip(*index, strict=True))) < len(records) or np.prod(shape, dtype=float) > _MAX_VALUES:
         raise GridselError(f"{path} mixes blocks that make no one field, such as seasons of different lengths.")
@@ -169,17 +168,20 @@ def _assemble(path: Path, blocks: list[_Block]) -> xr.DataArray:
 
 
 def _time_axes(
-    path: Path, periods: Sequence[tuple[int, ...]], ahead: Sequence[int | None], coords: dict[str, Any]
+    path: Path, periods: Sequence[Period], ahead: Sequence[int | None], coords: dict[str, Any]
 ) -> dict[str, np.ndarray]:
     """Each record's labels in time. The seasons' lengths are added to `coords`."""
-    months, days, lengths = np.array(periods).T
+    months = np.array([period.month for period in periods])
     if any(lead is not None for lead in ahead):
-        if None in ahead or lengths.min() < 1 or np.ptp(lengths):
-            raise GridselError(f"{path} has forecasts, so each block needs a cpt:S, and a cpt:T of the same length.")
-        coords["months"] = lengths[0]
+        lengths = {period.months for period in periods}
+        if None in ahead or len(lengths) > 1 or 0 in lengths:
+            raise GridselError(
+                f"{path} has forecasts, so each block needs a cpt:S, and a cpt:T of the same count of whole months."
+            )
+        coords["months"] = lengths.pop()
         return {"start": first_days(months - np.array(ahead)), "lead": np.array(ahead)}
-    if (lengths == -1).all():
+    if all(period.is_year for period in periods):
         return {"year": months // 12}
-    if lengths.min() > 0:
-        coords["months"] = lengths
-    return {"time": first_days(months) + (days - 1).astype("timedelta64[D]")}
+    if all(period.days for period in periods):
+        coords["days"] = np.array([period.days for period in periods], float)
+    return {"time": np.array([period.start for period in periods], "datetime64[s]")}

@@ -1,6 +1,7 @@
 """Fields and stations, from any supported format and any number of files."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,15 @@ import xarray as xr
 
 from gridsel.analysis.data.grids import on_cells_of
 from gridsel.analysis.data.timeline import in_order
-from gridsel.errors import ChoiceNeeded, GridselError, unknown
+from gridsel.errors import GridselError, choose, unknown
 from gridsel.io.axes import position
+from gridsel.io.containers import open_raw
 from gridsel.io.cpt import read_cpt
-from gridsel.io.netcdf import field_names, open_raw, read_variable
-from gridsel.io.sources import Source, find_files, unpacked
+from gridsel.io.netcdf import field_names, read_variable
+from gridsel.io.options import Options
+from gridsel.io.sources import Source, fetched, unpacked
 from gridsel.io.stations import read_stations
-from gridsel.io.text import user_codes
+from gridsel.io.text import WORKBOOKS
 
 # Data up to this size are read at once, as dask would cost more than it saves.
 _EAGER_BYTES = 16e6
@@ -26,94 +29,118 @@ def open_field(
     variable: str | None = None,
     *,
     pick: Mapping[str, Any] | None = None,
-    missing: float | Sequence[float] | None = None,
     first_lead: int | None = None,
+    positions: Source | None = None,
+    missing: float | Sequence[float] | None = None,
+    valid_range: Sequence[float] | None = None,
+    date_format: str | None = None,
+    header: Sequence[str] | None = None,
+    skip_lines: int = 0,
+    sheet: str | None = None,
 ) -> xr.DataArray:
-    """One variable on a grid or at stations, for `seasonal` to reduce. Data above 16 MB are dask-backed.
+    """One variable on a grid or at stations, for `seasonal` to reduce.
 
-    Its axes are named `time` (or `year`; or `start`, `lead` and `member`), and `lat`, `lon` and `station`.
+    Parameters
+    ----------
+    path : str, path or list of them
+        NetCDF, Zarr, GRIB, CPT text, or a table of stations; a file, a pattern or a URL.
+    variable : str, optional
+        Needed where the file holds several.
+    pick : mapping, optional
+        One label of any further dimension, such as {"level": 850} or {"model": "CanESM5"}.
+    first_lead : {0, 1}, optional
+        The number that a hindcast with whole-number leads gives to its start month.
+    positions : str or path, optional
+        For a table of stations: a second one, with their names, Lat and Lon.
+    missing : float or sequence of float, optional
+        The codes of missing values that the file does not declare. An empty list says that every value is real.
+    valid_range : (float, float), optional
+        The least and the greatest real value, in place of the file's own. Any other is missing.
+    date_format : str, optional
+        For a table: a `strptime` format, where its dates are unusual or could be read in two ways.
+    header : sequence of str, optional
+        For a table: the names of its columns, such as ["year", "month", "rain"], in place of its own.
+    skip_lines : int, default 0
+        For a table: the lines at its top that are no part of it.
+    sheet : str, optional
+        For a workbook: the sheet, where several hold data.
 
-    Args:
-        path: NetCDF, Zarr, CPT text or a station CSV; a file, a pattern, a URL or a list of them.
-        variable: Needed where the file holds several.
-        pick: One label of any further dimension, such as {"level": 850} or {"model": "CanESM5"}.
-        missing: The codes of missing values that the file does not declare.
-        first_lead: The number, 0 or 1, that a hindcast with whole-number leads gives to its start month.
+    Returns
+    -------
+    xarray.DataArray
+        Along `time` (or `year`; or `start`, `lead` and `member`), with `lat`, `lon` and perhaps `station`. Where
+        the file says how long each step lasts, `time` is its start, and `days` its length. Data above 16 MB are
+        dask-backed.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc").dims
+    ('time', 'lat', 'lon')
     """
-    files = find_files(path)
-    parts = [_open_one(file, variable, len(files), missing, first_lead) for file in files]
-    data = _join(files, [_tidy(file, part, pick or {}) for file, part in zip(files, parts, strict=True)])
+    table = {"date_format": date_format, "header": header, "sheet": sheet}
+    with fetched(path) as files, fetched(positions) if positions else nullcontext([None]) as position_files:
+        options = Options.of(
+            missing, valid_range, skip_lines, first_lead=first_lead, positions=position_files[0], **table
+        )
+        return read_field(files, variable, pick or {}, options)
+
+
+def read_field(files: list[Path], variable: str | None, pick: Mapping[str, Any], options: Options) -> xr.DataArray:
+    parts = [_tidy(file, _open_one(file, variable, len(files), options), pick) for file in files]
+    data = _join(files, parts)
     data.attrs["source_file"] = files[0].name if len(files) == 1 else f"{files[0].name} (with {len(files) - 1} more)"
     axis = next((axis for axis in _TIME_AXES if axis in data.dims), None)
     return in_order(data, axis).transpose(axis, ...) if axis else data
 
 
 def file_kind(path: Path) -> str:
-    """ "binary" for NetCDF and Zarr, "cpt", or "table"."""
+    """ "NetCDF", "Zarr", "GRIB", "CPT" or "table", by its first bytes."""
     if path.is_dir():
-        return "binary"
+        if not any((path / name).exists() for name in ("zarr.json", ".zgroup")):
+            raise GridselError(f"{path} is a folder. Name its files with a pattern, such as {path / '*.nc'}.")
+        return "Zarr"
+    plain = unpacked(path)
     try:
-        with path.open("rb") as file:
+        with plain.open("rb") as file:
             head = file.read(4096)
     except OSError as error:
         raise GridselError(f"Could not read {path}: {error.strerror}.") from None
     if not head:
         raise GridselError(f"{path} is empty.")
-    if head.startswith((b"GRIB", b"PK\x03\x04")):
-        cure = (
-            "Convert it to NetCDF" if head.startswith(b"GRIB") else "Unzip it or, if it is a workbook, save it as CSV"
-        )
-        raise GridselError(f"{path} is {'GRIB' if head.startswith(b'GRIB') else 'a zip archive'}. {cure}.")
     if head.lstrip().lower().startswith((b"<!doctype html", b"<html")):
         raise GridselError(f"{path} is a web page, not data. Its download may have failed.")
-    if b"xmlns:cpt" in head.lower() and b"\0" not in head:
-        return "cpt"
-    is_netcdf = head.startswith((b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")) or path.suffix.lower() in (
-        ".nc",
-        ".nc4",
-    )
-    return "binary" if is_netcdf else "table"
+    if head.startswith(b"GRIB"):
+        return "GRIB"
+    if head.startswith(b"PK\x03\x04") and plain.suffix.lower() not in WORKBOOKS:
+        raise GridselError(f"{path} is a zip archive. Unzip it.")
+    if head.startswith((b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")) or plain.suffix.lower() in (".nc", ".nc4"):
+        return "NetCDF"
+    # UTF-16 has a zero byte beside each letter.
+    return "CPT" if b"xmlns:cpt" in head.replace(b"\0", b"").lower() else "table"
 
 
-def _choose(path: Path, names: Sequence[str], wanted: str | None) -> str:
-    if wanted is None:
-        if len(names) == 1:
-            return names[0]
-        if not names:
-            raise GridselError(f"{path} holds no field of numbers.")
-        raise ChoiceNeeded(f"{path} holds {len(names)} variables. Set variable to one of: {', '.join(names)}.", names)
-    matches = [name for name in names if name == wanted] or [name for name in names if name.lower() == wanted.lower()]
-    if len(matches) != 1:
-        raise unknown(f"variable of {path}:", wanted, names)
-    return matches[0]
-
-
-def _open_one(
-    path: Path, variable: str | None, files: int, missing: float | Sequence[float] | None, first_lead: int | None
-) -> xr.DataArray:
-    plain = unpacked(path)
-    kind = file_kind(plain)
-    if kind != "binary":
-        fields: Mapping[Any, xr.DataArray] = (
-            read_cpt(plain, missing) if kind == "cpt" else read_stations(plain, missing)
-        )
-        # A station file of monthly columns names no variable, so the user's name for it is as good as any.
-        if list(fields) == ["value"] and variable:
-            return fields["value"].rename(variable)
-        name = _choose(path, list(fields), variable)
-        data = fields[name].rename(name)
-        return data.assign_coords(
-            {role: position(role, data[role].variable) for role in {"lat", "lon"} & set(data.coords)}
-        )
-    dataset = open_raw(plain)
-    name = str(variable) if variable in dataset.data_vars else _choose(path, field_names(dataset), variable)
+def _open_one(path: Path, variable: str | None, files: int, options: Options) -> xr.DataArray:
+    kind = file_kind(path)
+    if kind in ("CPT", "table"):
+        data = read_cpt(unpacked(path), variable, options) if kind == "CPT" else read_stations(path, variable, options)
+        try:
+            cells = {role: position(role, data[role].variable) for role in ("lat", "lon") if role in data.coords}
+        except GridselError as error:
+            raise GridselError(f"{path}: {error}.") from None
+        return data.assign_coords(cells)
+    datasets = open_raw(unpacked(path), kind)
+    is_held = any(variable in dataset.data_vars for dataset in datasets)
+    names = [name for dataset in datasets for name in field_names(dataset)]
+    name = str(variable) if is_held else choose(path, list(dict.fromkeys(names)), variable)
+    dataset, *others = (dataset for dataset in datasets if name in dataset.data_vars)
+    if others:
+        raise GridselError(f"{path} holds {name} on several kinds of level or step. Save each kind by itself.")
     if dataset[name].dtype.kind not in "fiub" or not dataset[name].size:
         raise GridselError(f"The variable {name} of {path} holds no numbers.")
-    lazy = dataset[name].nbytes * files > _EAGER_BYTES
-    data = read_variable(path, dataset, str(name), lazy, user_codes(missing), first_lead)
-    # A lazy read reopens the file when it needs to.
-    dataset.close()
-    return data
+    # A lazy read opens the file again when it needs to.
+    with dataset:
+        return read_variable(path, dataset, name, dataset[name].nbytes * files > _EAGER_BYTES, options)
 
 
 def _tidy(path: Path, data: xr.DataArray, pick: Mapping[str, Any]) -> xr.DataArray:
@@ -153,8 +180,8 @@ def _join(files: list[Path], parts: list[xr.DataArray]) -> xr.DataArray:
             parts[place] = on_cells_of(part, first, axis, str(file)).assign_coords(steps).transpose(*first.dims)
         except GridselError:
             raise GridselError(f"{file} is on another grid than {files[0]}, so they cannot be joined.") from None
-    if not all("months" in part.coords for part in parts):
-        parts = [part.drop_vars("months", errors="ignore") for part in parts]
+    if not all("days" in part.coords for part in parts):
+        parts = [part.drop_vars("days", errors="ignore") for part in parts]
     return xr.concat(parts, axis, coords="minimal", compat="override", join="override").assign_coords(cells)
 
 

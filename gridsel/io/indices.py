@@ -8,10 +8,14 @@ import xarray as xr
 
 from gridsel.analysis.data.timeline import in_order
 from gridsel.errors import ChoiceNeeded, GridselError, unknown
-from gridsel.io.fields import file_kind, open_field
-from gridsel.io.sources import Source, find_files, unpacked
-from gridsel.io.tables import Table, layout_of, read_table
-from gridsel.io.text import declared_codes, is_number, key, looks_like_code, masked, read_lines
+from gridsel.io.codes import Guard, looks_like_code, masked
+from gridsel.io.fields import file_kind, read_field
+from gridsel.io.layouts import layout_of
+from gridsel.io.numbers import is_number
+from gridsel.io.options import TABLE_KEYS, Options
+from gridsel.io.sources import Source, fetched
+from gridsel.io.tables import Table, read_table
+from gridsel.io.text import key
 
 
 def open_index(
@@ -19,60 +23,89 @@ def open_index(
     column: str | int | None = None,
     *,
     missing: float | Sequence[float] | None = None,
+    valid_range: Sequence[float] | None = None,
     date_format: str | None = None,
+    header: Sequence[str] | None = None,
+    skip_lines: int = 0,
+    sheet: str | None = None,
 ) -> xr.DataArray:
-    """One series, along `time` (or `year`, where the file gives only years), for `seasonal` to reduce.
+    """One series, for `seasonal` to reduce.
 
-    Args:
-        path: NOAA's PSL and CPC layouts, CSV, CPT's index layout or NetCDF; a file or a URL.
-        column: A column's name, or its place in the file counted from 1 (-1 is the last), or a NetCDF variable.
-            A name that repeats takes the one before it as a prefix: "NINO3.4 ANOM".
-        missing: The codes of missing values that the file does not declare.
-        date_format: A `strptime` format, for dates that could be read in two ways.
+    Parameters
+    ----------
+    path : str or path
+        NOAA's PSL and CPC layouts, any other table, CPT's index layout or NetCDF; a file or a URL.
+    column : str or int, optional
+        A column's name, or its place in the file counted from 1 (-1 is the last), or a NetCDF variable. A name that
+        repeats takes the one before it as a prefix: "NINO3.4 ANOM".
+    missing : float or sequence of float, optional
+        The codes of missing values that the file does not declare. An empty list says that every value is real.
+    valid_range : (float, float), optional
+        The least and the greatest real value, in place of the file's own. Any other is missing.
+    date_format : str, optional
+        For a table: a `strptime` format, where its dates are unusual or could be read in two ways.
+    header : sequence of str, optional
+        For a table: the names of its columns, such as ["year", "month", "rain"], in place of its own.
+    skip_lines : int, default 0
+        For a table: the lines at its top that are no part of it.
+    sheet : str, optional
+        For a workbook: the sheet, where several hold data.
+
+    Returns
+    -------
+    xarray.DataArray
+        Along `time`, or `year` where the file gives only years.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> gridsel.open_index(gridsel.SAMPLE / "nino34.csv").dims
+    ('time',)
     """
-    files = find_files(path)
-    if len(files) == 1 and file_kind(unpacked(files[0])) == "table":
-        series = _from_table(files[0], column, missing, date_format)
-    else:
-        series = open_field(files, None if column is None else str(column), missing=missing).load()
-        series = series.squeeze([dim for dim in ("lat", "lon", "station") if series.sizes.get(dim) == 1], drop=True)
-        if extra := set(series.dims) - {"time", "year", "start", "lead", "member", "model"}:
-            raise GridselError(
-                f"{files[0]} varies along {', '.join(sorted(map(str, extra)))}, so it is no index. "
-                "Open it as a field, and take the mean of a box."
-            )
-    if series.ndim > 1:
-        return series
-    present = np.flatnonzero(series.notnull())
-    if not len(present):
-        raise GridselError(f"{files[0]} holds only missing values.")
-    return series[present[0] : present[-1] + 1]
+    options = Options.of(missing, valid_range, skip_lines, date_format=date_format, header=header, sheet=sheet)
+    with fetched(path) as files:
+        if len(files) == 1 and file_kind(files[0]) == "table":
+            series = _from_table(files[0], column, options)
+        else:
+            series = _from_field(files, column, options)
+        if series.ndim > 1:
+            return series
+        present = np.flatnonzero(series.notnull())
+        if not len(present):
+            raise GridselError(f"{files[0]} holds only missing values.")
+        return series[present[0] : present[-1] + 1]
 
 
-def _from_table(
-    path: Path, column: str | int | None, missing: float | Sequence[float] | None, date_format: str | None
-) -> xr.DataArray:
-    table = read_table(path, read_lines(unpacked(path)))
-    layout, codes = layout_of(table, date_format), declared_codes(table.notes)
+def _from_field(files: list[Path], column: str | int | None, options: Options) -> xr.DataArray:
+    series = read_field(files, None if column is None else str(column), {}, options).load()
+    series = series.squeeze([dim for dim in ("lat", "lon", "station") if series.sizes.get(dim) == 1], drop=True)
+    if extra := set(series.dims) - {"time", "year", "start", "lead", "member", "model"}:
+        raise GridselError(
+            f"{files[0]} varies along {', '.join(sorted(map(str, extra)))}, so it is no index. "
+            "Open it as a field, and take the mean of a box."
+        )
+    return series
+
+
+def _from_table(path: Path, column: str | int | None, options: Options) -> xr.DataArray:
+    table = read_table(path, options)
+    layout = layout_of(table, options.date_format)
+    codes = table.declared_codes()
     if layout.wide:
-        name, values = path.name.split(".")[0], table.numbers(layout.columns).ravel()
+        name = path.name.split(".")[0]
+        values = table.numbers(layout.columns).ravel()
         # Months not yet published are padded with the code, which declares it as well as a lost trailer would.
-        codes += [
-            values[end]
-            for end, inner in ((0, 1), (-1, -2))
-            if looks_like_code(values[end]) and (abs(values[end]) > 90 or values[end] == values[inner])
-        ]
+        for end, next_in in (values[:2], values[::-1][:2]):
+            if looks_like_code(end) and (abs(end) > 90 or end == next_in):
+                codes.append(end)
     else:
         name, place = _choose(table, layout.columns, column)
         values = table.numbers([place])[:, 0]
-    values, time = masked(path, values, codes, missing), layout.time.ravel()
-    if time.dtype.kind == "M":
-        series = xr.DataArray(values, {"time": time.astype("datetime64[s]")}, "time", name)
-    else:
-        series = xr.DataArray(values, {"year": time}, "year", name)
-    if layout.months is not None and layout.months.max() > 1:
-        series = series.assign_coords(months=("time", layout.months))
-    return in_order(series.assign_attrs(source_file=path.name), str(series.dims[0]))
+    values = masked(values, options, codes)
+    Guard.of(path, name, {}, options).check(values)
+    coords = layout.coords()
+    dim = next(iter(coords))
+    return in_order(xr.DataArray(values, coords, dim, name, {"source_file": path.name}), dim)
 
 
 def _value_columns(table: Table, columns: list[int]) -> dict[str, int]:
@@ -90,9 +123,10 @@ def _value_columns(table: Table, columns: list[int]) -> dict[str, int]:
 def _choose(table: Table, columns: list[int], wanted: str | int | None) -> tuple[str, int]:
     named = _value_columns(table, columns)
     if not named:
-        raise GridselError(f"{table.path} has dates, but no column of values.")
+        raise GridselError(f"{table.path} has dates, but no column of values. {TABLE_KEYS}")
     if wanted is None:
-        matches = list(named)
+        # A station's number is the same on every row.
+        matches = [name for name, place in named.items() if len(set(table.column(place))) > 1] or list(named)
     else:
         text = str(wanted).strip()
         places = {

@@ -1,6 +1,7 @@
 """Results as NetCDF that CDO and ncview open, and as CSV for stations."""
 
 import re
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from gridsel.analysis.selecting.models import FORMAT_VERSION, model_name, predic
 from gridsel.analysis.selecting.status import Status
 from gridsel.errors import GridselError
 from gridsel.geography import is_stations
+from gridsel.io.containers import netcdf_store
 
 
 def write_netcdf(result: xr.Dataset, path: Path, title: str) -> None:
@@ -42,7 +44,8 @@ def write_netcdf(result: xr.Dataset, path: Path, title: str) -> None:
             # Floats would gain little from compression, and take most of a large run's time.
             coding |= {"zlib": True, "complevel": 1, "shuffle": False}
     try:
-        result.to_netcdf(path, engine="netcdf4", encoding=encoding)
+        with closing(netcdf_store(path, "w")) as store:
+            result.compute().dump_to_store(store, encoding=encoding)
     except RuntimeError as error:
         raise OSError(f"{error} (is the disk full?)") from None
 
@@ -52,7 +55,7 @@ def open_result(path: str | Path) -> xr.Dataset:
     if not Path(path).is_file():
         raise GridselError(f"There is no file {path}.")
     try:
-        result = xr.open_dataset(path, engine="netcdf4", decode_timedelta=False)
+        result = xr.open_dataset(netcdf_store(Path(path)), engine="store", decode_timedelta=False)
     except (OSError, ValueError):
         raise GridselError(
             f"{path} is not a whole NetCDF file. Give one that gridsel saved, such as forecast.nc."

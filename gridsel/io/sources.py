@@ -6,12 +6,13 @@ import hashlib
 import os
 import shutil
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from gridsel.errors import GridselError
+from gridsel.errors import ChoiceNeeded, GridselError
 from gridsel.io.atomic import replacing
+from gridsel.io.downloads import Download, cache_folder
 
 Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -20,14 +21,35 @@ def is_url(source: object) -> bool:
     return str(source).lower().startswith(("http://", "https://"))
 
 
-def find_files(source: Source) -> list[Path]:
-    """The files that `source` names. A URL is downloaded, once, into the cache."""
-    if isinstance(source, list | tuple) and source:
-        return list(dict.fromkeys(path for part in source for path in find_files(part)))
-    if not isinstance(source, str | os.PathLike):
-        raise GridselError(f"Give a path, a pattern, a URL or a list of them, not {source!r}.")
-    if is_url(source):
-        return [_download(str(source))]
+@contextmanager
+def fetched(source: Source) -> Iterator[list[Path]]:
+    """The files that `source` names, to be read within the block. A download is kept only if that goes well."""
+    parts = source if isinstance(source, list | tuple) and source else [source]
+    files, downloads = [], []
+    is_read = False
+    try:
+        for part in parts:
+            if not isinstance(part, str | os.PathLike):
+                raise GridselError(f"Give a path, a pattern, a URL or a list of them, not {source!r}.")
+            if is_url(part):
+                downloads.append(Download(str(part)))
+                files.append(downloads[-1].path)
+            else:
+                files += _matching(part)
+        yield list(dict.fromkeys(files))
+        is_read = True
+    except ChoiceNeeded:
+        is_read = True
+        raise
+    finally:
+        for download in downloads:
+            if is_read:
+                download.keep()
+            else:
+                download.discard()
+
+
+def _matching(source: str | os.PathLike[str]) -> list[Path]:
     path = Path(source).expanduser()
     # The folders that exist are taken literally, as their names may hold brackets.
     folder = next(parent for parent in (path, *path.parents) if os.path.exists(parent))
@@ -45,7 +67,7 @@ def unpacked(path: Path) -> Path:
     """The file itself or, if it is gzipped, its contents, which are kept in the cache."""
     if path.suffix.lower() != ".gz" or not path.stat().st_size:
         return path
-    target = _cache() / f"{checksum(path)[:16]}-{path.stem}"
+    target = cache_folder() / f"{checksum(path)[:16]}-{path.stem}"
     if not target.exists():
         try:
             with gzip.open(path) as packed, replacing(target) as draft, draft.open("wb") as out:
@@ -62,24 +84,3 @@ def checksum(path: Path) -> str:
         return hashlib.sha256("\n".join(parts).encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _cache() -> Path:
-    import pooch
-
-    return Path(os.environ.get("GRIDSEL_CACHE") or pooch.os_cache("gridsel"))
-
-
-def _download(url: str) -> Path:
-    import pooch
-
-    name = "".join(c if c.isalnum() or c in ".-_" else "_" for c in Path(urlsplit(url).path).name)[-100:].lstrip(".")
-    folder = _cache() / hashlib.sha256(url.encode()).hexdigest()[:16]
-    pooch.get_logger().setLevel("WARNING")
-    try:
-        return Path(pooch.retrieve(url, None, name or "data", folder, downloader=pooch.HTTPDownloader(timeout=30)))
-    except OSError as error:
-        cause = getattr(getattr(error, "response", None), "status_code", type(error).__name__)
-        raise GridselError(
-            f"Could not download {url} ({cause}). Fetch that file another way, and give its path in place of the URL."
-        ) from None

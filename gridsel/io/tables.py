@@ -1,24 +1,27 @@
-"""Where the dates and the values are in a table of text."""
+"""Finding the table in a file of text: its rows of data, its header and its column of dates."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from gridsel.analysis.data.timeline import first_days
 from gridsel.errors import GridselError
-from gridsel.io.dates import is_date, is_decimal_year, parse_dates, year_of
-from gridsel.io.text import Row, decimal_mark, is_blank, is_number, key, numbers, split_rows
-from gridsel.months import Season, month_of
+from gridsel.io.codes import looks_like_code
+from gridsel.io.dates import is_when, year_of
+from gridsel.io.numbers import certain_mark, is_blank, is_number, likely_mark, numbers
+from gridsel.io.options import TABLE_KEYS, Options
+from gridsel.io.sources import unpacked
+from gridsel.io.text import Row, heading, read_lines, split_rows
 
-_YEAR_NAMES = {"year", "yr", "yyyy", "ano", "año", "annee", "année", "jahr"}
-_MONTH_NAMES = {"month", "mon", "mo", "mm", "mth", "monmmm", "mes", "mês", "mois", "monat", "seas", "season"}
-_DAY_NAMES = {"day", "dd", "dy", "dia", "día", "jour", "tag"}
+YEAR_NAMES = {"year", "yr", "yyyy", "ano", "año", "annee", "année", "jahr"}
+DATE_NAMES = {"date", "dates", "time", "datetime", "datum", "fecha", "data", "yyyymm", "yyyymmdd"}
+MONTH_NAMES = {"month", "mon", "mo", "mm", "mth", "monmmm", "mes", "mês", "mois", "monat", "seas", "season"}
+DAY_NAMES = {"day", "dd", "dy", "dia", "día", "jour", "tag"}
+# The rows within which a header is looked for, and after it, those that must bear it out.
+_HEADER_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -37,74 +40,137 @@ class Table:
     def column(self, place: int) -> list[str]:
         return [row.cells[place] if place < len(row.cells) else "" for row in self.rows]
 
-    def find(self, names: set[str]) -> int | None:
-        return next((place for place, name in enumerate(self.names) if key(re.split(r"[(\[]", name)[0]) in names), None)
+    def find(self, names: Collection[str]) -> int | None:
+        return find_column(self.names, names)
 
     def numbers(self, places: Sequence[int]) -> np.ndarray:
-        """(row, column)."""
+        """(row, column). Other columns are looked at only if these leave the decimal mark open."""
         cells = [cell for place in places for cell in self.column(place)]
-        return numbers(self.path, cells, self.lines * len(places), self._mark).reshape(len(places), -1).T
+        lines = self.lines * len(places)
+        mark = certain_mark(cells) or self._mark_of_others() or likely_mark(self.path, cells, lines, self.separator)
+        return numbers(self.path, cells, lines, mark).reshape(len(places), -1).T
 
-    @cached_property
-    def _mark(self) -> str:
-        places = [
-            place
-            for place in range(len(self.names))
-            if place != self.dated or is_decimal_year(self.rows[0].cells[place])
-        ]
-        cells = [cell for place in places for cell in self.column(place)]
-        return decimal_mark(self.path, cells, self.lines * len(places), self.separator)
+    def _mark_of_others(self) -> str | None:
+        sample = self.rows[:: len(self.rows) // 1000 + 1]
+        return certain_mark([cell for row in sample for place, cell in enumerate(row.cells) if place != self.dated])
+
+    def declared_codes(self) -> list[float]:
+        """The missing codes in the text around it: one alone on a line, or in a line that says "missing"."""
+        codes: list[float] = []
+        for row in self.notes:
+            text = " ".join(row.cells).strip()
+            words = re.findall(r"-?\d+(?:[.,]\d*)?(?:[eE]\+?\d+)?", text)
+            values = [float(word.replace(",", ".")) for word in words]
+            if "miss" in text.lower():
+                codes += filter(looks_like_code, values)
+            elif is_number(text) and len(values) == 1 and not row.comment and not year_of(text):
+                codes += values
+        return codes
 
     def refuse(self, row: Row, problem: str) -> GridselError:
         return GridselError(f"{self.path}, line {row.line}: {problem}.")
 
 
-def _is_when(cell: str) -> bool:
-    return bool(year_of(cell)) or is_decimal_year(cell) or is_date(cell)
+def find_column(header: Sequence[str], names: Collection[str]) -> int | None:
+    return next((place for place, name in enumerate(header) if heading(name) in names), None)
 
 
-def _dated_column(cells: list[str]) -> int | None:
-    """The first column that holds a year or a date, if the row holds a number too."""
-    place = next((place for place, cell in enumerate(cells[:20]) if _is_when(cell)), None)
-    return place if any(is_number(cell) for other, cell in enumerate(cells) if other != place) else None
+@dataclass(frozen=True)
+class _Dates:
+    """Tells the cells that hold a year or a date."""
+
+    date_format: str | None
+
+    def is_in(self, cells: list[str], place: int) -> bool:
+        return place < len(cells) and is_when(cells[place], self.date_format)
+
+    def first_in(self, cells: list[str]) -> int | None:
+        """The first such column, if the row holds a number too."""
+        place = next((place for place in range(min(len(cells), 20)) if self.is_in(cells, place)), None)
+        return place if any(is_number(cell) for other, cell in enumerate(cells) if other != place) else None
+
+    def named_in(self, header: Sequence[str], rows: Sequence[Row]) -> int | None:
+        """The column that a header calls the year or the date, if most of the rows bear that out."""
+        for place in (find_column(header, YEAR_NAMES), find_column(header, DATE_NAMES)):
+            if place is not None and 2 * sum(self.is_in(row.cells, place) for row in rows) > len(rows):
+                return place
+        return None
 
 
-def read_table(path: Path, lines: Sequence[str], comments: str = r"\s*#") -> Table:
-    rows, separator = split_rows(path, lines, lambda cells: _dated_column(cells) is not None, comments)
+def read_table(path: Path, options: Options, comments: str = r"\s*#") -> Table:
+    """A header says where the dates are. Without one, they are the first column that looks like them."""
+    lines = read_lines(unpacked(path), options.sheet)
+    lines[: options.skip_lines] = [""] * min(options.skip_lines, len(lines))
+    dates = _Dates(options.date_format)
+    rows, separator = split_rows(path, lines, lambda cells: dates.first_in(cells) is not None, comments)
     body = [row for row in rows if not row.comment]
-    votes = Counter((_dated_column(row.cells), len(row.cells)) for row in body[:: len(body) // 500 + 1])
-    shapes = [(place, width) for (place, width), _ in votes.most_common() if place is not None]
+    sample = body[:: len(body) // 500 + 1]
+    shapes = Counter((place, len(row.cells)) for row in sample if (place := dates.first_in(row.cells)) is not None)
     if not shapes:
-        raise GridselError(f"{path} holds no table: each row needs a written date or a four-digit year, and a number.")
-    dated, width = shapes[0]
-    # A header may name the year where a count or an ID before it looks like one.
-    for row in body[:50]:
-        named = [place for place, cell in enumerate(row.cells) if key(cell) in _YEAR_NAMES]
-        if (
-            named
-            and len(row.cells) == width
-            and any(len(r.cells) == width and year_of(r.cells[named[0]]) for r in body)
-        ):
-            dated = named[0]
-            break
-    is_data = [len(row.cells) > dated and _is_when(row.cells[dated]) for row in body]
-    first = next((i for i, row in enumerate(body) if is_data[i] and _opens_table(row.cells, dated, width)), None)
-    if first is None:
-        raise GridselError(f"{path} holds no table: its rows differ too much in their columns.")
-    # In NOAA PSL's layout, the missing code alone on a line ends the table, and free text follows.
-    ends = (
-        i
-        for i in range(first, len(body))
-        if not is_data[i] and is_number("".join(body[i].cells)) and not any(body[i].cells[1:])
-    )
-    end = max(i for i in range(first, next(ends, len(body))) if is_data[i]) + 1
-    above = [row for row in rows if row.line < body[first].line]
-    data = [row for row, keep in zip(body[first:end], is_data[first:end], strict=True) if keep]
-    width = max(place + 1 for row in data for place, cell in enumerate(row.cells) if cell)
-    notes = [row for row in rows if row.comment or not body[first].line <= row.line <= body[end - 1].line]
-    table = Table(path, data, _header(above, width), dated, notes, separator)
-    _check_rows(table, body, range(first, min(end + 1, len(body))), is_data, len(body[first].cells), above)
+        raise GridselError(
+            f"{path} holds no table: each row needs a date or a four-digit year, and a number. {TABLE_KEYS}"
+        )
+    (dated, usual_width), _ = shapes.most_common(1)[0]
+    names = list(options.header or ())
+    named = dates.named_in(names, sample)
+    if not names:
+        names, named = _naming_header(body, dates, usual_width)
+    dated = dated if named is None else named
+
+    is_dated = [dates.is_in(row.cells, dated) for row in body]
+    first, stop = _data_span(path, body, is_dated, dated, usual_width)
+    data = [row for row, is_data in zip(body[first:stop], is_dated[first:stop], strict=True) if is_data]
+    above = [row for row in rows if row.line < data[0].line]
+    notes = [row for row in rows if row.comment or not data[0].line <= row.line <= data[-1].line]
+    width = max(len(row.filled) for row in data)
+    names = names or _nearest_header(above, width, separator)
+    # Among words parted by spaces, those past the last column are a remark.
+    names = names[:width] if separator is None else names
+    table = Table(path, data, names + [""] * (width - len(names)), dated, notes, separator)
+    _refuse_stray_rows(table, body[first : stop + 1], is_dated[first : stop + 1], above)
     return table
+
+
+def _naming_header(body: list[Row], dates: _Dates, width: int) -> tuple[list[str], int | None]:
+    """The last row above the data that names a column of years or dates, and that column."""
+    header: tuple[list[str], int | None] = [], None
+    for place, row in enumerate(body[:_HEADER_ROWS]):
+        if header[1] is not None and dates.is_in(row.cells, header[1]):
+            break
+        if len(row.cells) >= width:
+            below = [row for row in body[place + 1 : place + _HEADER_ROWS] if any(map(is_number, row.cells))]
+            dated = dates.named_in(row.cells, below)
+            header = header if dated is None else (row.filled, dated)
+    return header
+
+
+def _nearest_header(above: list[Row], width: int, separator: str | None) -> list[str]:
+    """The nearest line above the data that has a word for each column. In a comment, the dates may go unnamed."""
+    known = YEAR_NAMES | MONTH_NAMES | DATE_NAMES
+    # A row of units may stand between the header and the data.
+    for row in sorted(above[:-4:-1], key=lambda row: row.comment or find_column(row.cells, known) is None):
+        names = row.filled
+        unnamed = width - len(names)
+        numbers_months = {name.lstrip("0") for name in names} >= {str(month) for month in range(1, 13)}
+        if any(map(is_number, names)) and not numbers_months:
+            continue
+        if unnamed == 0 or (separator is not None and not row.comment and len(row.cells) >= width):
+            return names
+        if (unnamed == 2 and row.comment and len(names) > 2) or (unnamed == 1 and len(names) == 12):
+            return [""] * unnamed + names
+    return []
+
+
+def _data_span(path: Path, body: list[Row], is_dated: list[bool], dated: int, width: int) -> tuple[int, int]:
+    """The first row of data, and the row after the last."""
+    places = [place for place in range(len(body)) if is_dated[place]]
+    first = next((place for place in places if _opens_table(body[place].cells, dated, width)), None)
+    if first is None:
+        raise GridselError(f"{path} holds no table: its rows differ too much in their columns. {TABLE_KEYS}")
+    # In NOAA PSL's layout, the missing code alone on a line ends the table, and free text follows.
+    alone = (k for k in range(first, len(body)) if not is_dated[k] and is_number(" ".join(body[k].filled)))
+    end = next(alone, len(body))
+    return first, max(place for place in places if place < end) + 1
 
 
 def _opens_table(cells: list[str], dated: int, width: int) -> bool:
@@ -114,140 +180,23 @@ def _opens_table(cells: list[str], dated: int, width: int) -> bool:
         return True
     if width > 2 and len(values) == 1 and year_of(values[0]):
         return False
-    return all(is_number(cell) or is_blank(cell) for cell in values) or (
-        len(cells) >= width and any(map(is_number, values))
-    )
+    if all(is_number(cell) or is_blank(cell) for cell in values):
+        return True
+    return len(cells) >= width and any(map(is_number, values))
 
 
-def _check_rows(table: Table, body: list[Row], span: range, is_data: list[bool], width: int, above: list[Row]) -> None:
-    """Refuse rows that would otherwise be lost, or read into the wrong columns."""
-    for i in span:
-        row, inside = body[i], body[i].line <= table.rows[-1].line
-        has_values = (
-            len(row.cells) == width
-            and any(map(is_number, row.cells))
-            and re.search(r"\d", "".join(row.cells[table.dated :][:1]))
-        )
-        if not is_data[i] and (inside or has_values) and all(row.cells != other.cells for other in above):
-            raise table.refuse(row, f"'{' '.join(row.cells)[:40]}' has no year or date where the other rows do")
-        if is_data[i] and inside and any(row.cells[width:]):
-            raise table.refuse(row, f"there are {len(row.cells)} columns, where line {table.rows[0].line} has {width}")
-
-
-def _header(above: list[Row], width: int) -> list[str]:
-    """The nearest line above the data that names its columns. In a comment, the year and month may go unnamed."""
-    known = _YEAR_NAMES | _MONTH_NAMES | {"date", "time"}
-    # A row of units may stand between the header and the data.
-    for row in sorted(above[:-4:-1], key=lambda row: row.comment or not known & set(map(key, row.cells))):
-        cells = row.cells[: max(place + 1 for place, cell in enumerate(row.cells) if cell)]
-        missing = width - len(cells)
-        numbered = {cell.lstrip("0") for cell in cells} >= {str(month) for month in range(1, 13)}
-        if any(map(is_number, cells)) and not numbered:
+def _refuse_stray_rows(table: Table, rows: list[Row], is_dated: list[bool], above: list[Row]) -> None:
+    """Those that would otherwise be lost, or read into the wrong columns. `rows` go one past the data."""
+    first = table.rows[0]
+    width = max(len(first.cells), len(list(filter(None, table.names))))
+    for row, has_date in zip(rows, is_dated, strict=True):
+        is_inside = row.line <= table.rows[-1].line
+        if has_date:
+            if is_inside and any(row.cells[width:]):
+                raise table.refuse(row, f"there are {len(row.cells)} columns, where line {first.line} has {width}")
             continue
-        if missing == 0 or (missing < 0 and not row.comment) or (missing > 0 and len(row.cells) >= width):
-            return (row.cells + [""] * width)[: max(width, len(cells))]
-        if (missing == 2 and row.comment and len(cells) > 2) or (missing == 1 and len(cells) == 12):
-            return [""] * missing + cells
-    return [""] * width
-
-
-def _season_of(cell: str) -> Season | None:
-    with suppress(GridselError):
-        return Season.parse(cell) if cell and key(cell) not in ("year", "annual") else None
-    return None
-
-
-def _start(year: np.ndarray | int, season: Season) -> np.ndarray | int:
-    """NOAA labels a season by the year of its middle month."""
-    return 12 * year + (season.first - 1 + season.length // 2) % 12 - season.length // 2
-
-
-@dataclass(frozen=True)
-class Layout:
-    """When each value is. A wide table has one row a year, and its `columns` together are one series."""
-
-    time: np.ndarray  # (row,) or, if wide, (row, column): days, or plain years
-    months: np.ndarray | None  # how many months each value covers, where that is known
-    columns: list[int]
-
-    @property
-    def wide(self) -> bool:
-        return self.time.ndim == 2
-
-
-def layout_of(table: Table, date_format: str | None = None) -> Layout:
-    layout = _layout(table, date_format)
-    times = layout.time.reshape(len(table.rows), -1)[:, 0]
-    years = times.astype("datetime64[Y]").astype(int) if times.dtype.kind == "M" else times
-    if len(seen := np.unique(years)) > 2 and np.diff(seen).max() > 100:
-        stray = table.rows[np.abs(years - np.median(years)).argmax()]
-        raise table.refuse(stray, f"'{stray.cells[table.dated]}' is over a century from the other dates")
-    return layout
-
-
-def _layout(table: Table, date_format: str | None) -> Layout:
-    cells, others = table.column(table.dated), [place for place in range(len(table.names)) if place != table.dated]
-    years = [year_of(cell) for cell in cells]
-    if date_format or not all(years):
-        if not date_format and all(year or is_decimal_year(cell) for year, cell in zip(years, cells, strict=True)):
-            return Layout(_decimal_years(table), None, others)
-        return Layout(parse_dates(table.path, cells, table.lines, date_format), None, others)
-    year = np.array(years)
-    if (month := _month_column(table, year)) is not None:
-        return _long_layout(table, year, month, [place for place in others if place != month])
-    named = {place: season for place in others if (season := _season_of(table.names[place]))}
-    if len(named) < 2 and len(others) == 12 and not any(table.names):
-        named = {place: Season(k + 1, 1) for k, place in enumerate(others)}
-    if len(named) < 2:
-        return Layout(year, None, others)
-    firsts = [season.first for season in named.values() if season.length == 1]
-    if len(firsts) > 2 and (np.diff(firsts) % 12 == 1).all() and 1 in firsts[1:]:
-        raise GridselError(
-            f"{table.path} has rows that run across the new year, so the year of each month is unclear. "
-            "Give one calendar year a row."
-        )
-    for row in table.rows[:-1]:
-        if len(row.cells) <= max(named) and "" not in row.cells and all("" not in r.cells for r in table.rows):
-            raise table.refuse(row, f"only {len(row.cells)} columns, so the months are unclear. Mark gaps with NaN")
-    starts = np.stack([_start(year, season) for season in named.values()], axis=1)
-    return Layout(first_days(starts), np.tile([s.length for s in named.values()], len(year)), list(named))
-
-
-def _month_column(table: Table, year: np.ndarray) -> int | None:
-    named = table.find(_MONTH_NAMES)
-    if named is not None and named != table.dated:
-        return named
-    for place in (table.dated + 1, table.dated - 1):
-        if 0 <= place < len(table.names) and not _season_of(table.names[place]):
-            cells = table.column(place)
-            repeats = len(np.unique(year)) < len(year) or not is_number(cells[0])
-            if repeats and np.mean([bool(month_of(cell) or _season_of(cell)) for cell in cells[:50]]) > 0.8:
-                return place
-    return None
-
-
-def _long_layout(table: Table, year: np.ndarray, month: int, columns: list[int]) -> Layout:
-    cells = table.column(month)
-    known = {cell: _season_of(cell) for cell in set(cells)}
-    seasons = []
-    for row, cell in zip(table.rows, cells, strict=True):
-        if not (season := known[cell]):
-            raise table.refuse(row, f"'{cell}' is not a month or a season")
-        seasons.append(season)
-    starts = np.array([_start(y, season) for y, season in zip(year, seasons, strict=True)])
-    day = table.find(_DAY_NAMES)
-    if day is None and not any(table.names) and len(columns) > 1 and len(starts) > 10 * len(np.unique(starts)):
-        day = month + 1
-    if day is None:
-        return Layout(first_days(starts), np.array([season.length for season in seasons]), columns)
-    dates = [f"{s // 12}-{s % 12 + 1}-{d}" for s, d in zip(starts, table.column(day), strict=True)]
-    return Layout(parse_dates(table.path, dates, table.lines, None), None, [c for c in columns if c != day])
-
-
-def _decimal_years(table: Table) -> np.ndarray:
-    """1950.00, 1950.08, ... mark the starts of months, and 1950.04, 1950.13, ... their middles."""
-    twelfths = 12 * table.numbers([table.dated])[:, 0]
-    for offset in (0.0, 0.5):
-        if np.abs(twelfths - offset - (months := np.round(twelfths - offset))).max() < 0.1:
-            return first_days(months)
-    raise table.refuse(table.rows[0], "these decimal years are not the starts or middles of months. Give dates")
+        is_like_data = len(row.cells) == len(first.cells) and any(map(is_number, row.cells))
+        has_broken_date = is_like_data and any(map(str.isdigit, row.cells[table.dated]))
+        repeats_header = any(row.cells == other.cells for other in above)
+        if (is_inside or has_broken_date) and not repeats_header:
+            raise table.refuse(row, f"'{' '.join(row.cells)[:40]}' has no year or date where the other rows do")

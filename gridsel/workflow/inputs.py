@@ -11,13 +11,14 @@ import xarray as xr
 from gridsel.analysis.data.grids import regrid
 from gridsel.analysis.data.predictors import BestRegion, Concurrent, EOFs, Screened, Trend
 from gridsel.analysis.data.regions import box_mean, mask, region
-from gridsel.analysis.data.seasons import seasonal
+from gridsel.analysis.data.seasons import seasonal, without_empty_ends
+from gridsel.analysis.data.steps import is_yearly
 from gridsel.analysis.data.timeline import origin
 from gridsel.errors import GridselError
 from gridsel.geography import positions
 from gridsel.io.fields import file_kind, open_field
 from gridsel.io.indices import open_index
-from gridsel.io.sources import find_files, unpacked
+from gridsel.io.sources import fetched
 from gridsel.months import Season
 from gridsel.workflow.schema import Config, Data, Predictor
 
@@ -61,7 +62,9 @@ class Sources:
     def inputs(self, season: str) -> Inputs:
         spec = self.config.predictand
         with under("predictand"):
-            predictand = self._reduce(self.field, spec, season)
+            if _is_yearly_on_trust(self.field, spec) and len(spec.folders) > 1:
+                raise GridselError(f"{origin(self.field)} has one value a year, so it can give one season only.")
+            predictand = without_empty_ends(self._reduce(self.field, spec, season))
             lat, lon = positions(predictand)
             if extra := set(predictand.dims) - {"year", *lat.dims, *lon.dims}:
                 dim = extra.pop()
@@ -83,30 +86,37 @@ class Sources:
         return Inputs(predictand, predictors)
 
     def _open(self, spec: Data) -> xr.DataArray:
-        files = find_files(spec.path or [])
-        self.files += files
-        if not isinstance(spec, Predictor):
-            data = open_field(files, spec.variable, pick=spec.pick, missing=spec.missing)
-        elif spec.kind == "index" or (spec.kind is None and file_kind(unpacked(files[0])) == "table"):
-            if spec.pick or spec.first_lead is not None:
-                raise GridselError("pick and first_lead are for NetCDF and CPT files, not for a table.")
-            data = open_index(files, spec.column or spec.variable, missing=spec.missing, date_format=spec.date_format)
-        else:
-            name = spec.variable or spec.column
-            data = open_field(files, name, pick=spec.pick, missing=spec.missing, first_lead=spec.first_lead)
-        return data.assign_attrs(
-            {key: value for key, value in spec.keywords().items() if key in ("units", "long_name")}
-        )
+        with fetched(spec.path or []) as files:
+            self.files += files
+            data = self._read(files, spec)
+        return data.assign_attrs(spec.given("units", "long_name"))
 
-    def _reduce(self, data: xr.DataArray, spec: Data, season: str | Season, issued: str | None = None) -> xr.DataArray:
+    def _read(self, files: list[Path], spec: Data) -> xr.DataArray:
+        name, keywords = spec.variable, spec.given("pick", "first_lead", "positions")
+        if isinstance(spec, Predictor):
+            name = spec.column or spec.variable
+            is_lone_table = spec.kind is None and not spec.positions and file_kind(files[0]) == "table"
+            if spec.kind == "index" or is_lone_table:
+                if keywords:
+                    raise GridselError(f"{next(iter(keywords))} is for a field, and not for an index.")
+                return open_index(files, name, **spec.reading)
+        if not spec.positions:
+            return open_field(files, name, **keywords, **spec.reading)
+        with fetched(spec.positions) as position_files:
+            self.files += position_files
+            keywords["positions"] = position_files
+            return open_field(files, name, **keywords, **spec.reading)
+
+    def _reduce(self, data: xr.DataArray, spec: Data, season: str | Season) -> xr.DataArray:
         if spec.region:
             data = region(data, spec.region)
-        data = seasonal(data, season, spec.how, above=spec.above, below=spec.below, issued=issued)
+        data = seasonal(data, season, **spec.reducing)
         if not spec.mask or not Path(spec.mask).is_absolute():
             return mask(data, spec.mask) if spec.mask else data
-        self.files += find_files(spec.mask)
-        if file_kind(self.files[-1]) == "table":
-            raise GridselError(f"A mask is land, sea, or a NetCDF file on the same grid, and {spec.mask} is not.")
+        with fetched(spec.mask) as files:
+            self.files += files
+            if file_kind(files[0]) == "table":
+                raise GridselError(f"A mask is land, sea, or a NetCDF file on the same grid, and {spec.mask} is not.")
         return mask(data, open_field(spec.mask))
 
     def _predictor(self, name: str, spec: Predictor, target: Season, predictand: xr.DataArray) -> Any:
@@ -123,9 +133,10 @@ class Sources:
         if spec.kind == "persistence":
             shared = self.config.predictand.keywords("path", "season", "years", "mask", "transform", "dry_below")
             spec = spec.model_copy(update={k: v for k, v in shared.items() if k not in spec.model_fields_set})
-        is_same = ("start" in data.dims or spec.concurrent) and not spec.months_before
-        season = spec.season or (target if is_same else target.before(spec.months_before or 3, spec.gap))
-        data = self._reduce(region(data, spec.box) if spec.box else data, spec, season, spec.issued)
+            if _is_yearly_on_trust(data, spec):
+                spec = spec.model_copy(update={"covers": str(target)})
+        season = _predictor_season(data, spec, target)
+        data = self._reduce(region(data, spec.box) if spec.box else data, spec, season)
         if spec.box:
             data = box_mean(data, spec.box).compute()
         if spec.regrid:
@@ -135,8 +146,28 @@ class Sources:
             return Concurrent(data) if spec.concurrent else data
         # Every fold reads all of a field that is learnt from.
         data = data.compute()
-        settings = {key: value for key, value in spec.keywords().items() if key in ("modes", "keep", "within")}
+        settings = spec.given("modes", "keep", "within")
         return learner(Concurrent(data) if spec.concurrent else data, **settings)
+
+
+def _is_yearly_on_trust(data: xr.DataArray, spec: Data) -> bool:
+    return is_yearly(data) and not spec.covers
+
+
+def _predictor_season(data: xr.DataArray, spec: Predictor, target: Season) -> str | Season:
+    if spec.season:
+        return spec.season
+    is_model = "start" in data.dims or (spec.issued or "observed").lower() != "observed"
+    if (is_model or spec.concurrent) and not spec.months_before:
+        return target
+    if _is_yearly_on_trust(data, spec):
+        raise GridselError(
+            f"{origin(data)} has one value a year, and does not say of which months. Set season to them, "
+            "such as season: SON or season: annual."
+        )
+    if spec.covers and is_yearly(data) and not spec.months_before:
+        return spec.covers
+    return target.before(spec.months_before or 3, spec.gap)
 
 
 def selection_keywords(config: Config) -> dict[str, Any]:

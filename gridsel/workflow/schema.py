@@ -70,6 +70,10 @@ class Section(BaseModel):
     def keywords(self, *leaving: str) -> dict[str, Any]:
         return self.model_dump(exclude_none=True, exclude=set(leaving))
 
+    def given(self, *keys: str) -> dict[str, Any]:
+        """Those of `keys` that have a value."""
+        return self.model_dump(exclude_none=True, include=set(keys))
+
 
 class Box(Section):
     lat: tuple[float, float] | None = _key("`[south, north]`.")
@@ -87,7 +91,24 @@ class Data(Section):
     path: Annotated[list[str] | None, Listed] = _key("A file, pattern, Zarr store or URL, or a list of them.")
     variable: str | None = _key("Needed where the file holds several.")
     pick: dict[str, str | float] | None = _key("One label of each further dimension, such as `{level: 850}`.")
-    missing: Annotated[list[float] | None, Listed] = _key("Missing codes that the file does not declare.")
+    missing: Annotated[list[float] | None, Listed] = _key(
+        "Missing codes that the file does not declare. `[]` says that every value is real."
+    )
+    valid_range: tuple[float, float] | None = _key("`[least, greatest]` real value. Any other is missing.")
+    positions: str | None = _key("For a table of stations: a second one, with their names, `Lat` and `Lon`.")
+    header: Annotated[list[str] | None, Words] = _key("For a table: the names of its columns, in place of its own.")
+    skip_lines: int | None = _key("For a table: the lines at its top that are no part of it.", ge=0)
+    date_format: str | None = _key("For a table: a `strptime` format, where its dates are unusual or ambiguous.")
+    sheet: str | None = _key("For a workbook: the sheet, where several hold data.")
+    covers: SeasonName | None = _key("The months of one step, where steps are over a month apart and have no bounds.")
+    stamp: Annotated[Literal["start", "middle", "end"] | None, Lower] = _key(
+        "Which day of a week its date is, where there are no bounds: `start` (the default), `middle` or `end`."
+    )
+    max_missing_days: int | None = _key("The most days that a season may lack. By default, none.", ge=0)
+    issued: str | None = _key(
+        "A model's start month, where several cover the target or the file does not say. "
+        "`observed` declares that an ensemble is no forecast."
+    )
     units: str | None = _key("The units, where the file's label is absent or wrong. No value is converted.")
     long_name: str | None = _key("What to call it in figures. `Rainfall` also marks it as rainfall.")
     how: Annotated[Literal["mean", "sum", "total", "count"], Lower] = _key(
@@ -97,6 +118,16 @@ class Data(Section):
     below: float | None = _key("With `how: count`, count the days with less than this value.")
     region: BoxOrName = _key("Keep the cells in `{lat: [south, north], lon: [west, east]}`.")
     mask: str | None = _key("`land`, `sea`, or a NetCDF file on the same grid that is non-zero at the cells to keep.")
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The keywords that `open_field` and `open_index` share."""
+        return self.given("missing", "valid_range", "header", "skip_lines", "date_format", "sheet")
+
+    @property
+    def reducing(self) -> dict[str, Any]:
+        """The keywords of `seasonal`."""
+        return self.given("how", "above", "below", "issued", "covers", "stamp", "max_missing_days")
 
 
 class Predictand(Data):
@@ -125,14 +156,12 @@ class Predictor(Data):
         "but a CSV of stations needs `field`."
     )
     column: str | None = _key("The name of an index's column, or its place counted from 1.")
-    date_format: str | None = _key("A `strptime` format, for an index whose dates could be read in two ways.")
     season: SeasonName | None = _key("Its last occurrence before the target is used. A hindcast takes the target.")
     months_before: int | None = _key(
         "In place of `season`: this many months before the target. By default 3.", ge=1, le=12
     )
     gap: int = _key("With `months_before`: months left between those and the target.", 0, ge=0, le=11)
     concurrent: bool = _key("Pair observations with the season that they overlap. This gives no forecast.", False)
-    issued: str | None = _key("A hindcast's start month, where several cover the target.")
     first_lead: Literal[0, 1] | None = _key("The number that a hindcast with whole-number leads gives its start month.")
     box: BoxOrName = _key(
         "Make an index from the mean of `nino12`, `nino3`, `nino34`, `nino4`, or a box like `region`."

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from gridsel.analysis.data.seasons import seasonal
+from gridsel.analysis.data.steps import is_unstated
 from gridsel.analysis.forecasting.verification import verify
 from gridsel.errors import ChoiceNeeded
 from gridsel.io.fields import open_field
 from gridsel.io.folder import OutputFolder
 from gridsel.io.results import open_result
-from gridsel.io.sources import find_files
+from gridsel.io.sources import fetched
 from gridsel.workflow.config import saved_config
 from gridsel.workflow.pipeline import files_written, save, save_figure
 from gridsel.workflow.summary import tabulate
@@ -19,18 +20,20 @@ def verify_files(forecast: Path, observations: str, variable: str | None, out: P
     from gridsel.plots.outlook import verification_map
 
     path = forecast / "forecast.nc" if forecast.is_dir() else forecast
-    with open_result(path) as issued:
+    with open_result(path) as issued, fetched(observations) as files:
         spec = saved_config(issued).predictand
+        keywords = spec.reading | spec.given("pick", "positions")
         try:
-            field = open_field(observations, variable, pick=spec.pick, missing=spec.missing)
+            field = open_field(files, variable, **keywords)
         except ChoiceNeeded as error:
             if spec.variable not in error.choices:
                 raise
-            field = open_field(observations, spec.variable, pick=spec.pick, missing=spec.missing)
-        field = field.assign_attrs(units=spec.units) if spec.units else field
-        result = verify(issued, seasonal(field, issued.attrs["season"], spec.how, above=spec.above, below=spec.below))
-    folder = OutputFolder(out or path.parent / "verification", [path, *find_files(observations)])
-    with folder.batch(lambda name: Path(name).stem == "verification") as draft:
+            field = open_field(files, spec.variable, **keywords)
+        field = field.assign_attrs(spec.given("units"))
+        reducing = spec.reducing if is_unstated(field) else spec.reducing | {"covers": None}
+        result = verify(issued, seasonal(field, issued.attrs["season"], **reducing))
+    folder = OutputFolder(out or path.parent / "verification", [path, *files])
+    with folder.locked(), folder.batch(lambda name: Path(name).stem == "verification") as draft:
         save(result, "verification", "", draft)
         save_figure(verification_map(result), draft("verification.png"))
     scores = [

@@ -1,5 +1,7 @@
 """What a time axis holds: which month each step belongs to, and steps that occur twice."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
@@ -33,6 +35,13 @@ def month_lengths(months: np.ndarray) -> np.ndarray:
     return (first_days(months + 1) - first_days(months)) // np.timedelta64(1, "D")
 
 
+def whole_months(first: np.ndarray, count: np.ndarray | int) -> dict[str, Any]:
+    """The coordinates of steps that each cover `count` months from the month numbers `first`."""
+    first = np.asarray(first, np.int64)
+    days = (first_days(first + count) - first_days(first)) / np.timedelta64(1, "D")
+    return {"time": first_days(first), "days": ("time", days)}
+
+
 def season_dates(season: Season, years: np.ndarray, dim: str = "year") -> dict[str, tuple[str, np.ndarray]]:
     """The coordinates that give each year's season its first and last day."""
     starts = season.start(0) + 12 * np.asarray(years)
@@ -57,34 +66,42 @@ def season_months(data: xr.DataArray | xr.Dataset) -> tuple[np.ndarray, np.ndarr
     return first, last
 
 
-def steps_per_day(time: xr.DataArray) -> float:
-    """0 for data that are monthly or coarser."""
-    months, stamps = month_numbers(time), np.unique(time.values)
+def is_submonthly(time: xr.DataArray) -> bool:
+    stamps = np.unique(time.values)
     if len(stamps) < 2:
-        return 0
+        return False
     days = float(np.median(np.diff(stamps).astype("timedelta64[s]").astype(float))) / 86400
     # Two overlapping monthly files may stamp the same month on different days.
-    return 0 if days > 1.5 and len(stamps) <= 2 * len(np.unique(months)) else 1 / days
+    return days <= 1.5 or len(stamps) > 2 * len(np.unique(month_numbers(time)))
+
+
+def _step_keys(data: xr.DataArray, dim: str) -> np.ndarray:
+    """Numbers that rise with the steps, and are equal for the same step."""
+    if dim == "year":
+        return data[dim].values
+    if "days" not in data.coords and not is_submonthly(data[dim]):
+        return month_numbers(data[dim])
+    ranks = np.unique(data[dim].values, return_inverse=True)[1]
+    # A month and a season may begin together, and no step lasts this many days.
+    return 1000 * ranks + data["days"].values if "days" in data.coords else ranks
 
 
 def in_order(data: xr.DataArray, dim: str) -> xr.DataArray:
     """Sorted along `dim`, with each step once. A step may repeat only with the same values."""
-    dated = dim != "year"
-    if not dated:
-        keys = data[dim].values
-    elif steps_per_day(data[dim]):
-        keys = np.unique(data[dim].values, return_inverse=True)[1]
-    else:
-        keys = 16 * month_numbers(data[dim]) + (data["months"].values if "months" in data.coords else 0)
+    keys = _step_keys(data, dim)
     if (np.diff(keys) > 0).all():
         return data
-    _, first, back = np.unique(keys, return_index=True, return_inverse=True)
-    again = np.setdiff1d(np.arange(len(keys)), first)
-    if len(again):
-        one, other = data.variable.isel({dim: again}), data.variable.isel({dim: first[back[again]]})
-        same = (abs(one - other) <= 1e-6 * abs(one)) | (one.isnull() & other.isnull())
-        if len(wrong := again[~same.all([d for d in same.dims if d != dim]).values]):
-            month = month_numbers(data[dim])[wrong[0]] if dated else 0
-            step = describe(month, month) if dated else keys[wrong[0]]
+    _, first, step_of = np.unique(keys, return_index=True, return_inverse=True)
+    repeats = np.setdiff1d(np.arange(len(keys)), first)
+    if len(repeats):
+        repeated = data.variable.isel({dim: repeats})
+        original = data.variable.isel({dim: first[step_of[repeats]]})
+        is_same = (abs(repeated - original) <= 1e-6 * abs(repeated)) | (repeated.isnull() & original.isnull())
+        differing = repeats[~is_same.all([other for other in is_same.dims if other != dim]).values]
+        if len(differing):
+            step = keys[differing[0]]
+            if dim != "year":
+                month = month_numbers(data[dim])[differing[0]]
+                step = describe(month, month)
             raise GridselError(f"{origin(data)} has {step} twice, with different values. Remove one of them.")
     return data.isel({dim: first})

@@ -10,13 +10,14 @@ import xarray as xr
 
 from gridsel.analysis.data.chunks import CellJob, Output, map_cells
 from gridsel.analysis.data.pairing import Paired, Predictors, checked_predictand, pair_all_years, period_of
+from gridsel.analysis.data.quantities import has_amount_units, is_rainfall
+from gridsel.analysis.data.seasons import without_empty_ends
 from gridsel.analysis.data.timeline import season_dates, season_months
 from gridsel.analysis.forecasting.normals import Observations
 from gridsel.analysis.forecasting.parts import Part
 from gridsel.analysis.forecasting.pooling import Pool
 from gridsel.analysis.forecasting.procedure import Procedure
 from gridsel.analysis.forecasting.ranges import check_predictors, is_outside, without_placeholders
-from gridsel.analysis.forecasting.transforms import has_amount_units, is_rainfall
 from gridsel.analysis.selecting.folds import Design, Fold, base_years
 from gridsel.analysis.selecting.models import identifiers, model_attrs, outlook_outputs, result_attrs, status_attrs
 from gridsel.analysis.selecting.selector import default_min_years
@@ -40,7 +41,7 @@ def forecast(
     dim: str = "year",
     **selection: Any,
 ) -> xr.Dataset:
-    """The forecast of `year`, by default the one after the predictand's last, from the years before it alone.
+    """The forecast of `year`, by default the one after the last with data, from the years before it alone.
 
     Parameters
     ----------
@@ -131,6 +132,8 @@ def forecast(
 def _through(predictand: xr.DataArray, year: int | None, dim: str) -> xr.DataArray:
     """The predictand's years before `year`, and then that year, with its dates but no values."""
     predictand, years = checked_predictand(predictand, dim)
+    if year is None:
+        predictand, years = checked_predictand(without_empty_ends(predictand, dim), dim)
     year = int(years[-1]) + 1 if year is None else whole_number("year", year, 0)
     if year <= years[0]:
         raise GridselError(f"A forecast of {year} needs earlier years, but the predictand begins in {years[0]}.")

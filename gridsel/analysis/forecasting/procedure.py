@@ -14,6 +14,7 @@ import numpy as np
 
 from gridsel.analysis.data.chunks import is_lazy
 from gridsel.analysis.data.pairing import Paired
+from gridsel.analysis.data.quantities import may_be_amount
 from gridsel.analysis.data.subsample import at_cells, representative_cells
 from gridsel.analysis.forecasting.averaging import Average
 from gridsel.analysis.forecasting.count_forecasts import count_forecast
@@ -22,7 +23,7 @@ from gridsel.analysis.forecasting.normals import Normals
 from gridsel.analysis.forecasting.parts import Explanation, Part
 from gridsel.analysis.forecasting.pooling import Pool, learn_pool, local_prior
 from gridsel.analysis.forecasting.signals import Signal
-from gridsel.analysis.forecasting.transforms import Transform, may_be_amount, transform_name
+from gridsel.analysis.forecasting.transforms import Transform, transform_name
 from gridsel.analysis.selecting.families import Family
 from gridsel.analysis.selecting.folds import Design, Fold
 from gridsel.analysis.selecting.limits import refuse_past

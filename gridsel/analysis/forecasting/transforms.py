@@ -1,6 +1,5 @@
 """Transforms of rainfall, each fitted to one fold's training years at every cell."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -8,41 +7,10 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
+from gridsel.analysis.data.quantities import is_rainfall
 from gridsel.errors import GridselError, unknown
 
-_RAIN_NAME = re.compile(
-    r"precip|(?<![a-z])rain|prcp|snowfall|^(apcp|rf|rfe|pr|pre|prec|prate|ppt|tp|rr|prsn)$", re.IGNORECASE
-)
-_AMOUNT_UNITS = re.compile(r"(mm|millimet\w+|inch(es)?|in|kg[ .]m(\^|\*\*)?-2|kg/m\^?2)([ /].*)?", re.IGNORECASE)
-# Things that share rainfall's name or its units, and may be negative.
-_SIGNED_NAME = re.compile(r"anom|departure|differen|minus|balance", re.IGNORECASE)
-_LEVEL_NAME = re.compile(r"level|height|sea.?surface|tide|(?<![a-z])(ssh|sla|zos|msl)a?(?![a-z])", re.IGNORECASE)
 _Map = Callable[[np.ndarray, np.ndarray], np.ndarray]
-
-
-def _is_named(data: xr.DataArray, pattern: re.Pattern[str]) -> bool:
-    names = [data.name, data.attrs.get("long_name", ""), data.attrs.get("standard_name", "")]
-    return any(pattern.search(str(name)) for name in names)
-
-
-def is_rainfall(data: xr.DataArray) -> bool:
-    """Judged by its names alone, so that no year's value can sway it. Sea level too is measured in mm."""
-    return _is_named(data, _RAIN_NAME) and not _is_named(data, _SIGNED_NAME)
-
-
-def _is_signed(data: xr.DataArray) -> bool:
-    return _is_named(data, _SIGNED_NAME) or _is_named(data, _LEVEL_NAME)
-
-
-def has_amount_units(data: xr.DataArray) -> bool:
-    """Whether its units are those of rainfall, and its names say nothing against that."""
-    return bool(_AMOUNT_UNITS.fullmatch(str(data.attrs.get("units", "")))) and not _is_signed(data)
-
-
-def may_be_amount(data: xr.DataArray) -> bool:
-    """Whether its labels leave open that it is an amount, so that a cell which was never negative stays so."""
-    has_no_units = not data.attrs.get("units") and not _is_signed(data)
-    return has_no_units or has_amount_units(data)
 
 
 def _mean(y: np.ndarray) -> np.ndarray:

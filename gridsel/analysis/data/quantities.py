@@ -1,0 +1,90 @@
+"""What a variable's names and units say that it is."""
+
+import re
+from typing import Any, NamedTuple
+
+import xarray as xr
+
+from gridsel.errors import GridselError
+
+_RAIN_NAME = re.compile(
+    r"precip|(?<![a-z])rain|prcp|snowfall|^(apcp|rf|rfe|pr|pre|prec|prate|ppt|tp|rr|prsn)$", re.IGNORECASE
+)
+_AMOUNT_UNITS = re.compile(r"(mm|millimet\w+|inch(es)?|in|kg[ .]m(\^|\*\*)?-2|kg/m\^?2)([ /].*)?", re.IGNORECASE)
+# Things that share rainfall's name or its units, and may be negative.
+_SIGNED_NAME = re.compile(r"anom|departure|differen|minus|balance", re.IGNORECASE)
+_LEVEL_NAME = re.compile(r"level|height|sea.?surface|tide|(?<![a-z])(ssh|sla|zos|msl)a?(?![a-z])", re.IGNORECASE)
+# How producers write what UDUNITS spells otherwise. It would read mm/6h as a sixth of a millimetre-hour.
+_SPELLINGS = {
+    r" of water( equivalent)?": "",
+    r"\b(mon|mo|mth)\b": "month",
+    r"\bdy\b": "day",
+    r"\bpentad\b": "(5 day)",
+    r"\b(dekad|decad)\b": "(10 day)",
+    r"(/| per )\s*(\d+)\s*-?([a-z]+)": r"/(\2 \3)",
+}
+
+
+class Rate(NamedTuple):
+    amount: str  # its units, such as "mm"
+    days: float  # in which that amount falls
+
+
+def _is_named(data: xr.DataArray, pattern: re.Pattern[str]) -> bool:
+    names = [data.name, data.attrs.get("long_name", ""), data.attrs.get("standard_name", "")]
+    return any(pattern.search(str(name)) for name in names)
+
+
+def is_rainfall(data: xr.DataArray) -> bool:
+    """Judged by its names alone, so that no year's value can sway it. Sea level too is measured in mm."""
+    return _is_named(data, _RAIN_NAME) and not _is_named(data, _SIGNED_NAME)
+
+
+def _is_signed(data: xr.DataArray) -> bool:
+    return _is_named(data, _SIGNED_NAME) or _is_named(data, _LEVEL_NAME)
+
+
+def has_amount_units(data: xr.DataArray) -> bool:
+    """Whether its units are those of rainfall, and its names say nothing against that."""
+    return bool(_AMOUNT_UNITS.fullmatch(str(data.attrs.get("units", "")))) and not _is_signed(data)
+
+
+def may_be_amount(data: xr.DataArray) -> bool:
+    """Whether its labels leave open that it is an amount, so that a cell which was never negative stays so."""
+    has_no_units = not data.attrs.get("units") and not _is_signed(data)
+    return has_no_units or has_amount_units(data)
+
+
+def _parse(units: str) -> Any:
+    """As UDUNITS reads them, as they are written or else in lower case; or None."""
+    import cf_units
+
+    for text in (units, units.lower()):
+        for spelling, standard in _SPELLINGS.items():
+            text = re.sub(spelling, standard, text, flags=re.IGNORECASE)
+        try:
+            with cf_units.suppress_errors():
+                unit = cf_units.Unit(text)
+        except ValueError:
+            continue
+        if not (unit.is_unknown() or unit.is_no_unit()):
+            return unit
+    return None
+
+
+def rate_of(units: str) -> Rate | None:
+    """None for units that are no amount over a time."""
+    # In capitals, MM would be no length and S no second.
+    units = units.strip().lower() if units.isupper() and len(units) > 2 else units.strip()
+    unit = _parse(units)
+    if unit is None:
+        if re.search(r"/|\bper\b|-1\b", units) and not re.search(r"season|step", units, re.IGNORECASE):
+            raise GridselError(
+                f"The units '{units}' are not understood. Set units to such as mm/day, or mm for totals."
+            )
+        return None
+    for label in (re.split(r"[\s/.*]", units)[0], "kg m-2"):
+        amount = _parse(label)
+        if amount is not None and (amount / unit).is_convertible("day"):
+            return Rate(label, float((amount / unit).convert(1.0, "day")))
+    return None

@@ -1,0 +1,74 @@
+"""Opening NetCDF, Zarr and GRIB, with nothing decoded and nothing read yet."""
+
+import mmap
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from gridsel.errors import GridselError
+
+
+def netcdf_store(path: Path, mode: str = "r") -> xr.backends.NetCDF4DataStore:
+    """For xarray to read or write. It is opened again whenever it is needed, on any worker."""
+    return xr.backends.NetCDF4DataStore(
+        xr.backends.CachingFileManager(_open_netcdf, str(path.absolute()), mode=mode), mode=mode
+    )
+
+
+def _open_netcdf(path: str, mode: Any, **options: Any) -> Any:
+    import netCDF4
+
+    # The library would encode the path again, which fails for any name that the locale cannot spell. Latin-1
+    # hands it the path's own bytes.
+    return netCDF4.Dataset(os.fsencode(path).decode("latin-1"), mode, encoding="latin-1", **options)
+
+
+def open_raw(path: Path, kind: str) -> list[xr.Dataset]:
+    """One Dataset; or, for GRIB, one for each set of variables that share their axes."""
+    try:
+        if kind == "GRIB":
+            return _open_grib(path)
+        if kind == "Zarr":
+            return [xr.open_dataset(path, engine="zarr", decode_cf=False, cache=False, consolidated=False)]
+        _read_last_values(path)
+        return [xr.open_dataset(netcdf_store(path), engine="store", decode_cf=False, cache=False)]
+    except ImportError:
+        extra = kind.lower()
+        raise GridselError(f"{path} is {kind}. Install gridsel with its extra: pip install '.[{extra}]'.") from None
+    except (OSError, ValueError, IndexError, TypeError, KeyError, RuntimeError, EOFError):
+        raise GridselError(f"{path} is cut short, damaged, or not {kind}.") from None
+
+
+def _read_last_values(path: Path) -> None:
+    """The library reads what a classic file has lost as zeros. From memory, it refuses to."""
+    import netCDF4
+    from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
+
+    with path.open("rb") as file:
+        if file.read(3) != b"CDF":
+            return
+        contents = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    with NETCDF4_PYTHON_LOCK, netCDF4.Dataset("in memory", memory=contents) as dataset:
+        dataset.set_auto_maskandscale(False)
+        for variable in dataset.variables.values():
+            if variable.size:
+                variable[(-1,) * variable.ndim]
+
+
+def _open_grib(path: Path) -> list[xr.Dataset]:
+    import cfgrib
+    from eccodes import GribInternalError
+
+    # Without an empty indexpath, cfgrib writes an index beside the user's file.
+    settings = {"indexpath": "", "errors": "raise"}
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            datasets = cfgrib.open_datasets(
+                str(path), backend_kwargs=settings, decode_times=False, decode_timedelta=False
+            )
+    except GribInternalError as error:
+        raise ValueError(str(error)) from None
+    return [dataset.reset_coords() for dataset in datasets]

@@ -1,0 +1,104 @@
+"""Files named by a URL: asked for anew at each use, and kept for when there is no network."""
+
+import hashlib
+import json
+import logging
+import os
+from contextlib import suppress
+from datetime import datetime, timedelta
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from gridsel.errors import GridselError
+from gridsel.io.atomic import DRAFT, replacing
+
+_log = logging.getLogger("gridsel")
+# Seconds to wait for a server, with and without a copy to fall back on.
+_SHORT_WAIT, _LONG_WAIT = 5, 30
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_dir
+
+    return Path(os.environ.get("GRIDSEL_CACHE") or user_cache_dir("gridsel"))
+
+
+class Download:
+    """A new version stands at `path` on trial. The earlier one comes back unless it is kept."""
+
+    def __init__(self, url: str) -> None:
+        name = "".join(c if c.isalnum() or c in ".-_" else "_" for c in Path(urlsplit(url).path).name)
+        folder = cache_folder() / hashlib.sha256(url.encode()).hexdigest()[:16]
+        self.path = folder / (name[-100:].lstrip(".") or "data")
+        self._url = url
+        self._earlier = folder / ".earlier"
+        self._conditions_file = folder / ".conditions.json"
+        self._new_conditions: dict[str, str] | None = None
+        # A run that was killed may have left a version on trial.
+        self._restore()
+        self._fetch()
+
+    def keep(self) -> None:
+        if self._new_conditions is not None:
+            self._earlier.unlink(missing_ok=True)
+            with replacing(self._conditions_file) as draft:
+                draft.write_text(json.dumps(self._new_conditions))
+
+    def discard(self) -> None:
+        if self._new_conditions is not None:
+            self.path.unlink(missing_ok=True)
+            self._restore()
+
+    def _restore(self) -> None:
+        if self._earlier.exists():
+            self._earlier.replace(self.path)
+
+    def _fetch(self) -> None:
+        import requests
+
+        has_copy = self.path.exists()
+        conditions: dict[str, str] = {}
+        with suppress(OSError, ValueError):
+            conditions = json.loads(self._conditions_file.read_text()) if has_copy else {}
+        try:
+            wait = _SHORT_WAIT if has_copy else _LONG_WAIT
+            with requests.get(self._url, headers=conditions, stream=True, timeout=(wait, _LONG_WAIT)) as response:
+                response.raise_for_status()
+                if response.status_code != 304:
+                    self._save(response)
+        except OSError as error:
+            cause = getattr(getattr(error, "response", None), "status_code", type(error).__name__)
+            if not has_copy:
+                raise GridselError(
+                    f"Could not download {self._url} ({cause}). "
+                    "Fetch that file another way, and give its path in place of the URL."
+                ) from None
+            fetched = datetime.fromtimestamp(self.path.stat().st_mtime)
+            _log.warning(f"Could not reach {self._url} ({cause}), so the copy of {fetched:%Y-%m-%d %H:%M} is used.")
+
+    def _save(self, response: Any) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        draft = self.path.with_name(f".{os.getpid()}{DRAFT}")
+        try:
+            with draft.open("wb") as file:
+                file.writelines(response.iter_content(2**20))
+            if self.path.exists():
+                self.path.replace(self._earlier)
+            draft.replace(self.path)
+        finally:
+            draft.unlink(missing_ok=True)
+        self._new_conditions = _conditions(response.headers)
+
+
+def _conditions(headers: Any) -> dict[str, str]:
+    """The headers that ask a server for the file only if it has changed since this answer."""
+    if "ETag" in headers:
+        return {"If-None-Match": headers["ETag"]}
+    with suppress(KeyError, ValueError, TypeError):
+        age = parsedate_to_datetime(headers["Date"]) - parsedate_to_datetime(headers["Last-Modified"])
+        # Dates are whole seconds, so a file that was that new could change again unseen.
+        if age >= timedelta(seconds=2):
+            return {"If-Modified-Since": headers["Last-Modified"]}
+    return {}
