@@ -28,3 +28,19 @@ def shared():
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GRIDSEL_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """Saves text, bytes or an xarray object, and returns the file."""
+
+    def store(content, name=None, encoding="utf-8", **options):
+        is_text = isinstance(content, str | bytes)
+        path = tmp_path / (name or ("table.csv" if is_text else "data.nc"))
+        if is_text:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
+        else:
+            content.to_netcdf(path, **options)
+        return path
+
+    return store

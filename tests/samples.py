@@ -70,3 +70,16 @@ def command(*arguments, fails=False):
     result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
     assert (result.exit_code != 0) == fails, result.output
     return result.output
+
+
+def series(values, time, name="v", **attrs):
+    return xr.DataArray(np.broadcast_to(values, len(time)).astype(float), {"time": time}, name=name, attrs=attrs)
+
+
+def with_bounds(data, first, last, key="bounds"):
+    """A Dataset whose steps run from `first` to `last`."""
+    dataset = data.to_dataset().assign(edges=(("time", "side"), np.stack([first, last], axis=1)))
+    dataset["time"].attrs[key] = "edges"
+    for name in ("time", "edges"):
+        dataset[name].encoding.update(units="days since 1950-01-01", dtype="f8")
+    return dataset

@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import netCDF4
 import xarray as xr
 
 from gridsel.errors import GridselError
@@ -14,16 +15,18 @@ from gridsel.errors import GridselError
 def netcdf_store(path: Path, mode: str = "r") -> xr.backends.NetCDF4DataStore:
     """For xarray to read or write. It is opened again whenever it is needed, on any worker."""
     return xr.backends.NetCDF4DataStore(
-        xr.backends.CachingFileManager(_open_netcdf, str(path.absolute()), mode=mode), mode=mode
+        xr.backends.CachingFileManager(_NetCDF, str(path.absolute()), mode=mode), mode=mode
     )
 
 
-def _open_netcdf(path: str, mode: Any, **options: Any) -> Any:
-    import netCDF4
+class _NetCDF(netCDF4.Dataset):
+    """The library fails on any path that the locale cannot spell. Latin-1 hands it the path's own bytes."""
 
-    # The library would encode the path again, which fails for any name that the locale cannot spell. Latin-1
-    # hands it the path's own bytes.
-    return netCDF4.Dataset(os.fsencode(path).decode("latin-1"), mode, encoding="latin-1", **options)
+    def __init__(self, path: str, mode: Any) -> None:
+        super().__init__(os.fsencode(path).decode("latin-1"), mode, encoding="latin-1")
+
+    def filepath(self, encoding: str | None = None) -> str:
+        return os.fsdecode(super().filepath("latin-1").encode("latin-1"))
 
 
 def open_raw(path: Path, kind: str) -> list[xr.Dataset]:
@@ -44,7 +47,6 @@ def open_raw(path: Path, kind: str) -> list[xr.Dataset]:
 
 def _read_last_values(path: Path) -> None:
     """The library reads what a classic file has lost as zeros. From memory, it refuses to."""
-    import netCDF4
     from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
     with path.open("rb") as file:

@@ -12,6 +12,7 @@ _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "---", "."
 _TRACES = {"t", "tr", "trace"}
 # Asterisks after a number point to a footnote. Alone, they are a gap.
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?\**", re.IGNORECASE | re.ASCII)
+_SPACED = re.compile(r"[-+]?[1-9]\d?\d?( \d\d\d)+([.,]\d*)?")
 _OTHER_MARK = {",": ".", ".": ","}
 _GROUPED = {
     grouping: re.compile(rf"[-+]?[1-9]\d?\d?({re.escape(grouping)}\d\d\d)+({re.escape(decimal)}\d*)?\**")
@@ -67,6 +68,8 @@ def numbers(path: Path, cells: Sequence[str], lines: Sequence[int], mark: str | 
 def _number(cell: str, grouping: str) -> float:
     if cell.lower() in _TRACES:
         return 0.0
+    if _SPACED.fullmatch(cell):
+        cell = cell.replace(" ", "")
     if _GROUPED[grouping].fullmatch(cell):
         cell = cell.replace(grouping, "")
     plain = cell.replace(",", ".")

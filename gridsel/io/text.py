@@ -11,6 +11,9 @@ from gridsel.errors import GridselError, unknown
 
 MAX_TEXT_BYTES = 2**30
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+# Among all code pages, a table's few letters would be read as those of another alphabet. Almost any bytes are valid
+# in the last, so it comes last.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # Where several serve equally well, the first is taken. None is runs of white space.
 _SEPARATORS = (";", "\t", "|", None, ",")
 
@@ -32,10 +35,10 @@ def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise GridselError(f"{path} is past the limit of 1 GiB for a text file. Convert it to NetCDF.")
-        # Among all code pages, a table's few letters would be read as those of another alphabet.
-        decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+        readings = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=10)
     except OSError as error:
         raise GridselError(f"Could not read {path}: {error.strerror}.") from None
+    decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if decoded is None or "\0" in str(decoded):
         raise GridselError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252.")
     return str(decoded).removeprefix("\ufeff")
@@ -57,7 +60,10 @@ def _sheet_as_text(path: Path, wanted: str | None) -> str:
             book = CalamineWorkbook.from_filelike(file)
         if wanted is not None and wanted not in book.sheet_names:
             raise unknown(f"sheet of {path}:", wanted, book.sheet_names)
-        sheets = {name: book.get_sheet_by_name(name) for name in ([wanted] if wanted else book.sheet_names)}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in ([wanted] if wanted else book.sheet_names)
+        }
         filled = {name: sheet.to_python(skip_empty_area=False) for name, sheet in sheets.items() if sheet.height}
     except (CalamineError, OSError):
         raise GridselError(f"{path} is cut short, damaged, or not a workbook.") from None

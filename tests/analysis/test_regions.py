@@ -56,3 +56,32 @@ def test_regridding_to_stations_takes_the_nearest_cell_and_invents_none():
         [0, 0], {"station": ["a", "b"], "lat": ("station", [1.0, 50]), "lon": ("station", [-101.0, 0])}, "station"
     )
     np.testing.assert_array_equal(gridsel.regrid(globe(EAST, LAT[10:22]), stations, "nearest"), [257_502.5, np.nan])
+
+
+def test_rows_of_unequal_height_count_by_their_areas():
+    edges = np.concatenate([np.arange(-20, -5, 1.5), np.arange(-5, 5.1, 0.25)])
+    lat = (edges[:-1] + edges[1:]) / 2
+    field = xr.DataArray(np.outer(lat, [1, 1]), {"lat": lat, "lon": [5.0, 6.0]})
+    exact = np.average(lat, weights=np.diff(np.sin(np.deg2rad(edges))))
+    assert gridsel.box_mean(field, {"lat": [-20, 5]}) == pytest.approx(exact, abs=0.02)
+
+
+@pytest.mark.parametrize(("box", "mean"), [([0, 360], 1 / 12), ([-40, 40], 1 / 3)])
+def test_a_repeated_meridian_counts_once(box, mean):
+    lon = np.arange(0.0, 361, 30)
+    field = xr.DataArray([lon % 360 == 0], {"lat": [0.0], "lon": lon}).astype(float)
+    assert gridsel.box_mean(field, {"lon": box}) == pytest.approx(mean)
+
+
+def test_regridding_keeps_the_cells_beside_the_sea_but_not_a_passing_gap():
+    coords = {"year": [2000, 2001], "lat": [0.0, 1.0], "lon": [0.0, 1.0, 2.0, 3.0]}
+    land = xr.DataArray(np.broadcast_to([np.nan, 4, 6, 8], (2, 2, 4)).copy(), coords)
+    land[1, :, 3] = np.nan
+    np.testing.assert_array_equal(gridsel.regrid(land, land), land)
+    stations = xr.DataArray([0, 0], {"lat": ("station", [0.5, 0.5]), "lon": ("station", [0.6, 2.5])}, "station")
+    np.testing.assert_allclose(gridsel.regrid(land, stations), [[4, 7], [4, np.nan]])
+
+
+def test_tanzania_on_its_own_grid(shared):
+    rain = gridsel.seasonal(gridsel.open_field(shared / "fields" / "tanzania_chirps_hindcast.nc"), "OND")
+    np.testing.assert_allclose(gridsel.regrid(rain, rain), rain, rtol=1e-6)

@@ -1,4 +1,5 @@
 import gzip
+import os
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -21,13 +22,33 @@ def server(tmp_path, monkeypatch):
         running.shutdown()
 
 
-def test_a_file_is_downloaded_once(server, tmp_path):
+def test_the_copy_is_used_with_its_date_when_the_file_is_out_of_reach(server, tmp_path, caplog):
     monthly_field().to_netcdf(tmp_path / "land.nc")
     (tmp_path / "land.nc.gz").write_bytes(gzip.compress((tmp_path / "land.nc").read_bytes()))
     first = gridsel.open_field(f"{server}/land.nc.gz")
     (tmp_path / "land.nc.gz").unlink()
     xr.testing.assert_equal(gridsel.open_field(f"{server}/land.nc.gz"), first)
     assert (first == monthly_field()).sum() == first.size
+    assert "so the copy of 20" in caplog.text
+
+
+def test_a_revised_file_is_fetched_and_an_unchanged_one_is_not(server, stored, capfd):
+    for day, offset in enumerate([0, 5], 1):
+        path = stored((monthly_index() + offset).to_series().to_csv())
+        os.utime(path, (86400 * day,) * 2)
+        for _ in range(2):
+            assert gridsel.open_index(f"{server}/{path.name}")[0] == monthly_index()[0] + offset
+    assert [line.split()[-2] for line in capfd.readouterr().err.splitlines()] == ["200", "304"] * 2
+
+
+def test_a_download_that_cannot_be_read_does_not_replace_the_copy(server, stored):
+    path = stored(monthly_index().to_series().to_csv())
+    good = gridsel.open_index(f"{server}/{path.name}")
+    stored("<html>Down for maintenance</html>")
+    with pytest.raises(gridsel.GridselError, match="web page"):
+        gridsel.open_index(f"{server}/{path.name}")
+    path.unlink()
+    xr.testing.assert_equal(gridsel.open_index(f"{server}/{path.name}"), good)
 
 
 def test_a_failed_download_says_what_to_fetch_and_how_to_use_it(server):
