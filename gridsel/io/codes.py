@@ -1,7 +1,8 @@
 """Missing codes: applying those that are declared, and stopping at any value that cannot be real."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,15 +10,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.data.quantities import has_amount_units, is_rainfall
+from gridsel.analysis.data.quantities import is_never_negative
 from gridsel.errors import GridselError
 from gridsel.io.options import Options
 
 _CODE = re.compile(r"-9(\.9+0*|9+(\.9*0*)?)|99+\.9+0*|999+(\.0*)?")
 _LONG_CODE = re.compile(r"-?([78])\1\1+(\.\1*)?|-100+|-3276[78]")
 _TEMPERATURE = re.compile(r"(deg(rees?)?[ _]?|°)[CK]|K|kelvin|celsius(_scale)?", re.IGNORECASE)
-# Beyond these, in degrees Celsius or kelvin, no value or anomaly is a temperature of the weather.
-_COLDEST, _HOTTEST = -150, 3000
+# In degrees Celsius or kelvin, no value or anomaly of the weather is beyond these.
+_COLDEST, _HOTTEST = -150, 400
 # In mm. No flood is this large and also several times all the rest of a record.
 _GREATEST_FLOOD = 2000
 # A file may have a few codes at each end of its values. Their distance says something only beside enough others.
@@ -56,13 +57,39 @@ class Guard:
         units = str(attrs.get("units", "")).strip()
         is_on = options.missing != [] and options.valid_range is None
         in_millimetres = not units or units.lower().startswith(("mm", "milli"))
-        is_rain = is_rainfall(labels) or has_amount_units(labels)
+        is_rain = is_never_negative(labels)
         return cls(path, is_on, is_rain, in_millimetres, bool(_TEMPERATURE.fullmatch(units)))
 
     def check(self, values: np.ndarray) -> None:
+        """Of all the values."""
+        if self.is_on and values.size:
+            self._check_negative_rain(values)
+            self._check_ends(_distinct_ends(values), values)
+
+    def check_chunk(self, values: np.ndarray, sample: Callable[[], np.ndarray]) -> None:
+        """A chunk may be all one code, or a dry month with one storm. Then it is judged beside the file's `sample`."""
         if not self.is_on or not values.size:
             return
+        self._check_negative_rain(values)
         seen = _distinct_ends(values)
+        if len(seen) >= _FEWEST_OTHERS:
+            with suppress(GridselError):
+                self._check_ends(seen, values)
+                return
+        if len(seen):
+            self._check_ends(np.union1d(seen, _distinct_ends(sample())), values)
+
+    def _check_negative_rain(self, values: np.ndarray) -> None:
+        """Regridding can smear a code into many values. Anomalies that kept rainfall's name are often negative."""
+        if not self.is_rain:
+            return
+        least = np.fmin.reduce(values, axis=None)
+        is_deep = least <= -1 and -least > np.fmax.reduce(values, axis=None)
+        if is_deep and np.count_nonzero(values < 0) < np.count_nonzero(values >= 0) / 3:
+            raise self._refusal(least, "which is no rainfall")
+
+    def _check_ends(self, seen: np.ndarray, values: np.ndarray) -> None:
+        """`seen` are distinct and in order."""
         # Among a field's many values, a real one may well be -9.9.
         is_code = [looks_like_code(value) and (abs(value) > 90 or values.ndim == 1) for value in _ends(seen)]
         codes = _ends(seen)[is_code]
@@ -75,8 +102,9 @@ class Guard:
                 raise self._refusal(seen[0], "at every point of some steps")
             return
         low, high = rest[0], rest[-1]
-        if self.is_temperature and not _COLDEST < seen[0] <= seen[-1] < _HOTTEST:
-            raise self._refusal(seen[0] if seen[0] <= _COLDEST else seen[-1], "which is no temperature")
+        # Degree days have a temperature's units and are far larger, so only the cold end has a fixed limit.
+        if self.is_temperature and seen[0] <= _COLDEST < np.median(seen):
+            raise self._refusal(seen[0], "which is no temperature")
         # The range of real values grows outwards, one value at a time.
         outer = np.setdiff1d(seen, rest)
         for value in outer[np.argsort(np.maximum(low - outer, outer - high))]:
@@ -89,6 +117,9 @@ class Guard:
         gap = max(low - value, value - high)
         if is_code:
             return gap > span / 2 or value < 0 <= low
+        is_kelvin = self.is_temperature and 150 < low < high < _HOTTEST
+        if is_kelvin and gap > low / 2:
+            return True
         # Packing and regridding leave traces of negative rain.
         rises_from_zero = -1e-3 * span <= low < high / 2
         if value < low and (rises_from_zero or low >= 0) and self.is_rain:

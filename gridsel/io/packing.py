@@ -1,6 +1,7 @@
 """A variable on disk, read as floats with NaN for every kind of missing value."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from gridsel.io.options import Options
 # Far above any measurement, and below the usual fills of 1e20 and 9.97e36.
 _HUGE = 9e19
 _EVERYTHING = (-_HUGE, _HUGE)
+_SAMPLED_STEPS, _SAMPLED_IN_STEP = 24, 50_000
 
 
 def _attribute(variable: xr.Variable, key: str) -> list[float]:
@@ -45,9 +47,10 @@ class Stored:
                 *(_attribute(variable, "valid_max") or [_HUGE])[:1],
             ]
         unlimited = cls(path, variable, options, guard, _EVERYTHING)
-        if options.valid_range or tuple(limits) == _EVERYTHING or unlimited._outgrows(*limits):
+        if options.valid_range or tuple(limits) == _EVERYTHING:
             return unlimited
-        return cls(path, variable, options, guard, (limits[0], limits[1]))
+        limited = cls(path, variable, options, guard, (limits[0], limits[1]))
+        return unlimited if unlimited._outgrows(limited) else limited
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -64,8 +67,27 @@ class Stored:
 
     def __getitem__(self, index: Any) -> np.ndarray:
         values = masked(self._unpack(self._read(index)), self.options)
-        self.guard.check(values)
+        if values.size == self.variable.size:
+            self.guard.check(values)
+        else:
+            self.guard.check_chunk(values, lambda: masked(self._unpack(self._raw_sample), self.options))
         return values
+
+    @cached_property
+    def _raw_sample(self) -> np.ndarray:
+        """Values from all along the first axis. Evenly spaced steps could all be of one month."""
+        if self.variable.size < 1e6:
+            return self._read(...).ravel()
+        rows = np.unique(np.random.default_rng(0).integers(self.shape[0], size=_SAMPLED_STEPS))
+        # A chunk on disk is read whole, so a file of long chunks gives its values from a block of cells.
+        on_disk = self.variable.encoding.get("chunksizes") or self.variable.encoding.get("chunks")
+        if on_disk and on_disk[0] > self.shape[0] / _SAMPLED_STEPS:
+            middle = (
+                slice(size // 2, size // 2 + chunk) for size, chunk in zip(self.shape[1:], on_disk[1:], strict=True)
+            )
+            return self._read((rows, *middle)).ravel()
+        steps = (self._read(row).ravel() for row in rows)
+        return np.concatenate([step[:: 1 + len(step) // _SAMPLED_IN_STEP].copy() for step in steps])
 
     def _read(self, index: Any) -> np.ndarray:
         try:
@@ -73,16 +95,10 @@ class Stored:
         except (OSError, RuntimeError, ValueError) as error:
             raise GridselError(f"{self.path} is damaged: {error}.") from None
 
-    def _outgrows(self, low: float, high: float) -> bool:
-        """Whether the valid range is stale, as xarray leaves it on anomalies. Codes are few, and real values many."""
-        if self.variable.dtype.kind != "f" or not self.ndim:
-            return False
-        is_small = self.variable.size < 1e6
-        rows = slice(None) if is_small else np.unique(np.linspace(0, self.shape[0] - 1, 7).astype(int))
-        raw = self._read(rows)
-        raw = raw[~self._is_fill(raw) & (np.abs(raw) < _HUGE)]
-        outside = raw[(raw < low) | (raw > high)]
-        return len(outside) > 0.02 * len(raw) and len(np.unique(outside)) > 3
+    @property
+    def _has_float_range(self) -> bool:
+        limits = (value for key, value in self.variable.attrs.items() if str(key).startswith("valid_"))
+        return any(np.asarray(value).dtype.kind == "f" for value in limits)
 
     def _is_fill(self, raw: np.ndarray) -> np.ndarray:
         from netCDF4 import default_fillvals
@@ -108,9 +124,24 @@ class Stored:
         packed = raw.astype(self.dtype, copy=not raw.flags.owndata)
         values = packed if (scale, offset) == (1, 0) else packed * scale + offset
         # CF gives the valid range in packed values, but a range of floats on packed integers is in real units.
-        range_kinds = {np.asarray(value).dtype.kind for key, value in attrs.items() if str(key).startswith("valid_")}
-        if raw.dtype.kind in "iu" and "f" in range_kinds:
+        if raw.dtype.kind in "iu" and self._has_float_range:
             is_missing |= (values < low - abs(scale)) | (values > high + abs(scale))
         else:
             is_missing |= (packed < low) | (packed > high)
         return np.where(is_missing, np.nan, values) if is_missing.any() else values
+
+    def _outgrows(self, limited: "Stored") -> bool:
+        """Whether the other's valid range cuts off real values, as one does that xarray has left on anomalies.
+
+        Codes are few. Real values are many, or else run on from those inside the range.
+        """
+        if self.variable.dtype.kind != "f" and not self._has_float_range:
+            return False
+        values = self._unpack(self._raw_sample)
+        is_kept = np.isfinite(limited._unpack(self._raw_sample))
+        kept, lost = values[is_kept], values[~is_kept & np.isfinite(values)]
+        if len(np.unique(lost)) <= 3:
+            return False
+        if len(lost) > 0.02 * len(kept):
+            return True
+        return np.maximum(kept.min() - lost, lost - kept.max()).min() < 0.05 * np.ptp(kept)

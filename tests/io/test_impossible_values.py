@@ -47,16 +47,6 @@ def test_sea_ice_as_minus_1000(is_lazy, stored, monkeypatch):
     assert open_field(path, missing=-1000).min() > 5
 
 
-def test_anomalies_keep_their_negative_half_under_a_stale_valid_range(stored):
-    anomalies = (monthly_field() - 15).assign_attrs(units="K", valid_range=np.array([0.0, 400]))
-    try:
-        found = open_field(stored(anomalies))
-    except GridselError as error:
-        assert "valid_range" in str(error)
-        found = open_field(stored(anomalies, "again.nc"), valid_range=(-50, 50))
-    np.testing.assert_array_equal(found, anomalies)
-
-
 @pytest.mark.parametrize("unlimited", [[], ["time"]])
 @pytest.mark.parametrize("version", ["NETCDF3_CLASSIC", "NETCDF3_64BIT", "NETCDF3_64BIT_DATA"])
 @pytest.mark.parametrize("steps", [1, 2, 384])
@@ -76,3 +66,36 @@ def test_rotated_axes_are_not_taken_for_latitudes(stored):
     mapping = xr.DataArray(0, attrs={"grid_mapping_name": "rotated_latitude_longitude", **pole})
     origin = open_field(stored(field.to_dataset().assign(pole=mapping)))[0, 1, 2]
     assert (origin.lat, origin.lon) == pytest.approx((50.75, 18))
+
+
+def test_a_code_that_regridding_has_smeared(stored):
+    field = abs(monthly_field()).rename("precip").assign_attrs(units="mm")
+    field[:, 0, 0] -= 9999 / 4
+    with pytest.raises(GridselError, match="no rainfall"):
+        open_field(stored(field))
+    assert open_field(stored(field - field.mean("time"), "anomalies.nc")).notnull().all()
+
+
+def daily_rain(july):
+    time = pd.date_range("2001", "2002-12-31")
+    values = np.random.default_rng(0).gamma(0.7, 8, (len(time), 40, 40))
+    values[181:212] = july
+    coords = {"time": time, "lat": np.arange(40.0), "lon": np.arange(40.0)}
+    return xr.DataArray(values, coords, name="pr", attrs={"units": "mm/day"})
+
+
+def test_a_chunk_is_judged_beside_the_rest_of_its_file(stored, monkeypatch):
+    monkeypatch.setattr(fields, "_EAGER_BYTES", 0)
+    with pytest.raises(GridselError, match="holds 888"):
+        open_field(stored(daily_rain(888))).load()
+    drizzle = np.random.default_rng(1).gamma(0.3, 0.002, (31, 40, 40))
+    drizzle[5, 5, 5] = 45
+    storm = (daily_rain(drizzle) / 86400).assign_attrs(units="kg m-2 s-1")
+    np.testing.assert_array_equal(open_field(stored(storm, "storm.nc")), storm)
+
+
+@pytest.mark.parametrize("packing", [{}, {"dtype": "i2", "scale_factor": 0.01, "_FillValue": 32767}])
+@pytest.mark.parametrize("least", [15.0, 12.0])
+def test_a_stale_range_takes_neither_a_half_nor_a_tail(least, packing, stored):
+    field = monthly_field().assign_attrs(valid_range=np.array([least, 400]))
+    np.testing.assert_allclose(open_field(stored(field, encoding={"tas": packing})), field)

@@ -1,6 +1,7 @@
 """What a variable's names and units say that it is."""
 
 import re
+import unicodedata
 from typing import Any, NamedTuple
 
 import xarray as xr
@@ -14,11 +15,14 @@ _AMOUNT_UNITS = re.compile(r"(mm|millimet\w+|inch(es)?|in|kg[ .]m(\^|\*\*)?-2|kg
 # Things that share rainfall's name or its units, and may be negative.
 _SIGNED_NAME = re.compile(r"anom|departure|differen|minus|balance", re.IGNORECASE)
 _LEVEL_NAME = re.compile(r"level|height|sea.?surface|tide|(?<![a-z])(ssh|sla|zos|msl)a?(?![a-z])", re.IGNORECASE)
+_EVAPORATION_NAME = re.compile(r"evap|sublim|^(e|et|pet|pev|evspsbl)$", re.IGNORECASE)
 # How producers write what UDUNITS spells otherwise. It would read mm/6h as a sixth of a millimetre-hour.
 _SPELLINGS = {
     r" of water( equivalent)?": "",
     r"\b(mon|mo|mth)\b": "month",
-    r"\bdy\b": "day",
+    r"\b(dy|jour|d[ií]a|tag)\b": "day",
+    r"^mm(?=day)": "mm ",
+    r"\bS\b": "s",
     r"\bpentad\b": "(5 day)",
     r"\b(dekad|decad)\b": "(10 day)",
     r"(/| per )\s*(\d+)\s*-?([a-z]+)": r"/(\2 \3)",
@@ -49,6 +53,11 @@ def has_amount_units(data: xr.DataArray) -> bool:
     return bool(_AMOUNT_UNITS.fullmatch(str(data.attrs.get("units", "")))) and not _is_signed(data)
 
 
+def is_never_negative(data: xr.DataArray) -> bool:
+    """Rainfall, by its names or its units. Evaporation shares those units, but dew makes it negative."""
+    return is_rainfall(data) or (has_amount_units(data) and not _is_named(data, _EVAPORATION_NAME))
+
+
 def may_be_amount(data: xr.DataArray) -> bool:
     """Whether its labels leave open that it is an amount, so that a cell which was never negative stays so."""
     has_no_units = not data.attrs.get("units") and not _is_signed(data)
@@ -74,7 +83,8 @@ def _parse(units: str) -> Any:
 
 def rate_of(units: str) -> Rate | None:
     """None for units that are no amount over a time."""
-    # In capitals, MM would be no length and S no second.
+    units = unicodedata.normalize("NFKC", units).replace("\u2212", "-")
+    # In capitals, MM would be no length.
     units = units.strip().lower() if units.isupper() and len(units) > 2 else units.strip()
     unit = _parse(units)
     if unit is None:
@@ -83,7 +93,7 @@ def rate_of(units: str) -> Rate | None:
                 f"The units '{units}' are not understood. Set units to such as mm/day, or mm for totals."
             )
         return None
-    for label in (re.split(r"[\s/.*]", units)[0], "kg m-2"):
+    for label in (re.split(r"[\s/.*]|day", units)[0], "kg m-2"):
         amount = _parse(label)
         if amount is not None and (amount / unit).is_convertible("day"):
             return Rate(label, float((amount / unit).convert(1.0, "day")))
