@@ -14,8 +14,8 @@ from gridsel.io.layouts import layout_of
 from gridsel.io.numbers import is_number
 from gridsel.io.options import TABLE_KEYS, Options
 from gridsel.io.sources import Source, fetched
-from gridsel.io.tables import Table, read_table
-from gridsel.io.text import key
+from gridsel.io.tables import DAY_NAMES, YEAR_NAMES, Table, read_table
+from gridsel.io.text import heading, key
 
 
 def open_index(
@@ -92,11 +92,14 @@ def _from_table(path: Path, column: str | int | None, options: Options) -> xr.Da
     layout = layout_of(table, options.date_format)
     codes = table.declared_codes()
     if layout.wide:
+        if column is not None and key(column) in map(key, filter(None, table.names)):
+            raise GridselError(f"{path} is one series, with a year to a row. Choose from it by season, not by column.")
         name = path.name.split(".")[0]
         values = table.numbers(layout.columns).ravel()
         # Months not yet published are padded with the code, which declares it as well as a lost trailer would.
         for end, next_in in (values[:2], values[::-1][:2]):
-            if looks_like_code(end) and (abs(end) > 90 or end == next_in):
+            is_padding = abs(end) > 90 and (end < 0 or f"{end:g}".startswith("99"))
+            if looks_like_code(end) and (is_padding or end == next_in):
                 codes.append(end)
     else:
         name, place = _choose(table, layout.columns, column)
@@ -105,7 +108,13 @@ def _from_table(path: Path, column: str | int | None, options: Options) -> xr.Da
     Guard.of(path, name, {}, options).check(values)
     coords = layout.coords()
     dim = next(iter(coords))
-    return in_order(xr.DataArray(values, coords, dim, name, {"source_file": path.name}), dim)
+    try:
+        return in_order(xr.DataArray(values, coords, dim, name, {"source_file": path.name}), dim)
+    except GridselError as error:
+        raise GridselError(
+            f"{error} If another column tells them apart, such as a quarter, a week or an hour, give each row the "
+            "date on which it begins, and at most one row a day."
+        ) from None
 
 
 def _value_columns(table: Table, columns: list[int]) -> dict[str, int]:
@@ -120,13 +129,21 @@ def _value_columns(table: Table, columns: list[int]) -> dict[str, int]:
     return found
 
 
+def _may_be_index(table: Table, place: int) -> bool:
+    """Not R's row numbers, a part of the date, or a station's number, which is the same on every row."""
+    if not any(table.names):
+        return True
+    is_row_names = place == 0 and not table.names[place]
+    is_of_date = heading(table.names[place]) in YEAR_NAMES | DAY_NAMES | {"month", "doy", "season"}
+    return not is_row_names and not is_of_date and len(set(table.column(place))) > 1
+
+
 def _choose(table: Table, columns: list[int], wanted: str | int | None) -> tuple[str, int]:
     named = _value_columns(table, columns)
     if not named:
         raise GridselError(f"{table.path} has dates, but no column of values. {TABLE_KEYS}")
     if wanted is None:
-        # A station's number is the same on every row.
-        matches = [name for name, place in named.items() if len(set(table.column(place))) > 1] or list(named)
+        matches = [name for name, place in named.items() if _may_be_index(table, place)] or list(named)
     else:
         text = str(wanted).strip()
         places = {

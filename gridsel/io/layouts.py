@@ -11,7 +11,7 @@ from gridsel.errors import GridselError
 from gridsel.io.dates import decimal_months, is_decimal_year, parse_dates, parse_periods, year_of
 from gridsel.io.options import TABLE_KEYS
 from gridsel.io.tables import DAY_NAMES, MONTH_NAMES, Table
-from gridsel.io.text import key
+from gridsel.io.text import heading, key
 from gridsel.months import INITIALS, Season, month_of
 
 
@@ -74,6 +74,11 @@ def _by_year(table: Table, years: np.ndarray, others: list[int]) -> Layout:
     month = _month_column(table, years)
     if month is not None:
         return _by_month(table, years, month, [place for place in others if place != month])
+    if (day := table.find({"doy", "dayofyear"})) is not None:
+        dates = [f"{year}-{cell}" for year, cell in zip(years, table.column(day), strict=True)]
+        return Layout(parse_dates(table.path, dates, table.lines, "%Y-%j"), None, [k for k in others if k != day])
+    if len(others) == 1 and (season := _heading_season(table.names[others[0]])):
+        return Layout.of_months(season.start(0) + 12 * years, np.array(season.length), others)
     seasons = _season_columns(table, others)
     if len(seasons) < 2:
         return Layout(years, None, others)
@@ -95,6 +100,14 @@ def _season_of(cell: str) -> Season | None:
     with suppress(GridselError):
         return Season.parse(cell) if cell and key(cell) not in ("year", "annual") else None
     return None
+
+
+def _heading_season(name: str) -> Season | None:
+    """Two letters, such as SO, may as well be an index's name; and so may MEI, which is also Dutch for May."""
+    season = Season(1, 12) if key(name) == "annual" else _season_of(name)
+    if season is None or len(name) < 3:
+        return None
+    return season if season.length > 1 or key(name).startswith(key(season)) else None
 
 
 def _first_month(year: Any, season: Season) -> Any:
@@ -133,16 +146,28 @@ def _has_twelve_months(table: Table, columns: list[int]) -> bool:
     return bool(np.mean(is_mean | is_sum) > 0.5)
 
 
+def _holds_months(table: Table, place: int) -> bool:
+    return bool(np.mean([bool(month_of(cell) or _season_of(cell)) for cell in table.column(place)[:50]]) > 0.8)
+
+
 def _month_column(table: Table, years: np.ndarray) -> int | None:
-    named = table.find(MONTH_NAMES)
-    if named is not None and named != table.dated:
-        return named
+    headings = {heading(name): place for place, name in reversed(list(enumerate(table.names)))}
+    # A month says more than the season beside it.
+    for name in sorted(MONTH_NAMES & set(headings), key=lambda name: (name.startswith("seas"), headings[name])):
+        # mm may be the rain.
+        if name != "mm" or _holds_months(table, headings[name]):
+            return headings[name]
     for place in (table.dated + 1, table.dated - 1):
-        if 0 <= place < len(table.names) and not _season_of(table.names[place]):
-            cells = table.column(place)[:50]
-            could_be = len(np.unique(years)) < len(years) or cells[0].isalpha()
-            if could_be and np.mean([bool(month_of(cell) or _season_of(cell)) for cell in cells]) > 0.8:
-                return place
+        if not 0 <= place < len(table.names) or _season_of(table.names[place]) or not _holds_months(table, place):
+            continue
+        cells = table.column(place)
+        if cells[0].isalpha():
+            return place
+        # Numbers that stay low may be quarters, and those that pass 12 weeks.
+        numbers = {month_of(cell) for cell in cells}
+        is_months = None not in numbers and max(filter(None, numbers)) > 6
+        if len(np.unique(years)) < len(years) and is_months:
+            return place
     return None
 
 
@@ -156,6 +181,12 @@ def _by_month(table: Table, years: np.ndarray, month: int, columns: list[int]) -
             raise table.refuse(row, f"'{cell}' is not a month or a season")
         firsts.append(_first_month(year, season))
         lengths.append(season.length)
+    if (dekad := table.find({"dekad", "dek"})) is not None:
+        codes = [
+            f"{first // 12}{first % 12 + 1:02}{cell}" for first, cell in zip(firsts, table.column(dekad), strict=True)
+        ]
+        if periods := parse_periods(codes):
+            return Layout(*periods, [place for place in columns if place != dekad])
     day = table.find(DAY_NAMES)
     if day is None and not any(table.names) and len(columns) > 1 and len(firsts) > 10 * len(set(firsts)):
         day = month + 1

@@ -18,6 +18,8 @@ _HOURS = {"day": 24, "hou": 1, "h": 1, "hr": 1, "min": 1 / 60, "sec": 1 / 3600, 
 # A reanalysis is made of forecasts up to this many hours long.
 _LONGEST_ANALYSIS = 48
 _NO_MONTH = -1
+# In months. A single run that is longer is a simulation, though it may record when it began.
+_LONGEST_FORECAST = 24
 
 
 class _Records(NamedTuple):
@@ -55,6 +57,8 @@ def along_start_and_lead(
         steps = decode_time(dataset, roles["time"])
         valid = _dates(dataset, roles["time"], data)
         is_lone_start = not start.ndim and valid.size > 1
+        if is_lone_start and np.ptp(_months(valid).values) >= _LONGEST_FORECAST:
+            return _as_analysis(data, valid)
         if not is_lone_start and (_months(valid) == issued).all() and valid.dims == start.dims:
             return _as_analysis(data, valid)
         if len(np.unique(valid)) > len(np.unique(_months(valid))):
@@ -134,7 +138,9 @@ def _by_steps(start: xr.DataArray, step: xr.DataArray) -> _Records:
     ends_a_month = end.dt.day == 1
     if not ends_a_month.any(start.dims).all():
         raise _not_monthly()
-    return _Records(start, _first_whole_month(start), (_months(end) - 1).where(ends_a_month, _NO_MONTH))
+    # No month ends at the start, so with a step of zero they mark the months' beginnings.
+    valid = _months(end) if (step == np.timedelta64(0)).any() else _months(end) - 1
+    return _Records(start, _first_whole_month(start), valid.where(ends_a_month, _NO_MONTH))
 
 
 def _pick(data: xr.DataArray, dims: tuple[Hashable, ...], places: np.ndarray, new_dims: list[str]) -> xr.DataArray:

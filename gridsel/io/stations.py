@@ -119,7 +119,10 @@ def _own_positions(table: Table, ids: list[str], station: np.ndarray, first_rows
 
 def _position_row(table: Table, names: set[str]) -> Row | None:
     above = (row for row in table.notes if row.line < table.rows[0].line)
-    return next((row for row in above if heading(row.cells[0]) in names and is_number(row.filled[-1])), None)
+    # CDT writes the time step into the label, as in DAILY/LAT.
+    return next(
+        (row for row in above if heading(row.cells[0].split("/")[-1]) in names and is_number(row.filled[-1])), None
+    )
 
 
 def _in_columns(table: Table, name: str, options: Options) -> xr.DataArray:
@@ -134,6 +137,13 @@ def _in_columns(table: Table, name: str, options: Options) -> xr.DataArray:
         if not earlier or sum(map(is_number, lon_row.filled)) != count:
             raise table.refuse(lat_row, "each station needs a name above this row, a latitude and a longitude")
         header = next((row for row in earlier if heading(row.cells[0]) in _ID_NAMES), earlier[-1])
+        width = max(width, len(header.filled))
+        leading = [""] * (width - len(header.filled)) + header.filled[:-count]
+        for place, own in enumerate(leading):
+            if place > table.dated and heading(own) and heading(own) not in _DESCRIBING:
+                raise table.refuse(
+                    lat_row, "there are fewer positions than stations. Give each column one, or remove it"
+                )
         lat, lon = (numbers(table.path, row.filled[-count:], [row.line] * count) for row in (lat_row, lon_row))
         stations = _Stations(header.filled[-count:], lat, lon)
         columns = list(range(width - count, width))

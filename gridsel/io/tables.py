@@ -10,7 +10,7 @@ import numpy as np
 
 from gridsel.errors import GridselError
 from gridsel.io.codes import looks_like_code
-from gridsel.io.dates import is_when, year_of
+from gridsel.io.dates import is_when, readings, year_of
 from gridsel.io.numbers import certain_mark, is_blank, is_number, likely_mark, numbers
 from gridsel.io.options import TABLE_KEYS, Options
 from gridsel.io.sources import unpacked
@@ -91,10 +91,19 @@ class _Dates:
 
     def named_in(self, header: Sequence[str], rows: Sequence[Row]) -> int | None:
         """The column that a header calls the year or the date, if most of the rows bear that out."""
-        for place in (find_column(header, YEAR_NAMES), find_column(header, DATE_NAMES)):
+        year, date = find_column(header, YEAR_NAMES), find_column(header, DATE_NAMES)
+        # Beside a year alone, or a year and a month, a whole date says more.
+        is_date_better = find_column(header, DAY_NAMES) is None and _has_whole_dates(rows, date)
+        for place in (date, year) if is_date_better else (year, date):
             if place is not None and 2 * sum(self.is_in(row.cells, place) for row in rows) > len(rows):
                 return place
         return None
+
+
+def _has_whole_dates(rows: Sequence[Row], place: int | None) -> bool:
+    if place is None or not rows or place >= len(rows[-1].cells):
+        return False
+    return any(day is not None and day[0] > 99 for day in readings(rows[-1].cells[place]))
 
 
 def read_table(path: Path, options: Options, comments: str = r"\s*#") -> Table:
@@ -137,10 +146,14 @@ def _naming_header(body: list[Row], dates: _Dates, width: int) -> tuple[list[str
     for place, row in enumerate(body[:_HEADER_ROWS]):
         if header[1] is not None and dates.is_in(row.cells, header[1]):
             break
-        if len(row.cells) >= width:
-            below = [row for row in body[place + 1 : place + _HEADER_ROWS] if any(map(is_number, row.cells))]
-            dated = dates.named_in(row.cells, below)
-            header = header if dated is None else (row.filled, dated)
+        if len(row.cells) < width - 1:
+            continue
+        # R leaves the column of row names out of its header.
+        unnamed = [""] if len(row.cells) < width else []
+        below = [row for row in body[place + 1 : place + _HEADER_ROWS] if any(map(is_number, row.cells))]
+        dated = dates.named_in(unnamed + row.cells, below)
+        if dated is not None:
+            header = unnamed + row.filled, dated
     return header
 
 

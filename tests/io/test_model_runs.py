@@ -99,3 +99,17 @@ def test_a_monthly_reanalysis_in_grib(shared):
     )
     found = seasonal(open_field(path, "t2m"), date // 100 % 100).sel(year=date // 10000)
     np.testing.assert_allclose(found.values.ravel(), values, rtol=1e-6)
+
+
+def test_a_long_simulation_that_records_its_start_is_no_forecast(stored):
+    time = pd.date_range("2001", periods=60, freq="MS")
+    coords = {
+        "time": time,
+        "forecast_reference_time": ((), time[0], STARTED),
+        "forecast_period": (
+            "time",
+            24.0 * (time - time[0]).days,
+            {"standard_name": "forecast_period", "units": "hours"},
+        ),
+    }
+    assert seasonal(open_field(stored(xr.DataArray(time.month * 1.0, coords, "time", "tas"))), "Jul").size == 5

@@ -159,3 +159,51 @@ def test_niger_s_daily_rain(shared):
     found = seasonal(open_field(path, "rain", positions=path.with_name("niger_positions.csv")), "JAS", "sum")
     np.testing.assert_allclose(*xr.align(found, expected))
     assert found.count() == expected.count()
+
+
+MONTHLY = [(year, month, month + 0.5) for year in YEARS for month in range(1, 13)]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["year", *NAMES], *([row, year, *TWELVE] for row, year in enumerate(YEARS, 1))],
+        [["year", "month", "x"], *([row, *cells] for row, cells in enumerate(MONTHLY, 1))],
+        [["date", "year", "x"], *([f"{year}-{month:02}-01", year, value] for year, month, value in MONTHLY)],
+        [["year", "season", "month", "mm"], *([year, "DJF", month, value] for year, month, value in MONTHLY)],
+        [["Tahun", "Bulan", "Hujan"], *MONTHLY],
+    ],
+)
+def test_r_s_row_names_and_spare_parts_of_the_date(rows, stored):
+    check_twelve(open_index(stored(text(rows, " "))))
+
+
+def test_days_of_the_year_and_dekads_of_the_month(stored):
+    days = [["YEAR", "DOY", "x"], *([day.year, day.day_of_year, day.month] for day in DAYS)]
+    assert seasonal(open_index(stored(text(days))), "Apr", "sum") == 120
+    dekads = [
+        ["year", "month", "dekad", "x"],
+        *([2001, month, part, month] for month in range(1, 13) for part in "123"),
+    ]
+    assert seasonal(open_index(stored(text(dekads))), "Apr", "sum") == 12
+
+
+def test_numbered_quarters_are_not_months(stored):
+    with pytest.raises(GridselError, match="such as a quarter"):
+        open_index(stored(text([["year", "quarter", "x"], *(row for row in MONTHLY if row[1] <= 4)])), "x")
+
+
+def test_a_column_named_for_a_season_gives_no_other(stored):
+    def index(name):
+        return open_index(stored(text([["Year", name], *([year, year % 3] for year in YEARS)])))
+
+    assert seasonal(index("NDJ"), "NDJ").sel(year=2003) == seasonal(index("MEI"), "NDJ").sel(year=2003) == 2
+    with pytest.raises(GridselError, match="cannot give JJA"):
+        seasonal(index("NDJ"), "JJA")
+
+
+@pytest.mark.parametrize("positions", [(1.5, 2.5), (1.5, 2.5, ""), (1.5, "", 2.5)])
+def test_a_column_without_a_position_takes_no_other_s(positions, stored):
+    rows = [["Station", "A", "B", "C"], ["Lat", *positions], ["Lon", *positions], *([year, 1, 2, 3] for year in YEARS)]
+    with pytest.raises(GridselError, match="fewer positions than stations"):
+        open_field(stored(text(rows)))

@@ -174,8 +174,8 @@ def test_julian_days_and_decimal_years(values, attrs, stored):
 @pytest.mark.parametrize(
     ("units", "june"),
     [
-        *((units, 30 * 86400) for units in ("kg m-2 s-1", "kg s-1 m-2", "kg m**-2 s**-1", "mm/second", "MM/S")),
-        *((units, 30) for units in ("mm/day", "mm d-1", "mm per day")),
+        *((units, 30 * 86400) for units in ("kg m-2 s-1", "kg s-1 m-2", "kg m**-2 S**-1", "mm/second", "MM/S")),
+        *((units, 30) for units in ("mm/day", "mm d-1", "mm per day", "mm day⁻¹", "mm/jour")),
         ("mm/6h", 120),
         *((units, 1) for units in ("mm/Month", "mm month-1", "mm/mon")),
     ],
@@ -207,3 +207,13 @@ def test_era5_s_monthly_rain(shared):
     with xr.open_dataset(path) as raw:
         june = 30 * raw.tp[5].values
     np.testing.assert_allclose(seasonal(open_field(path), "Jun", "sum")[0], june, rtol=1e-6)
+
+
+def test_ecmwf_s_amounts_after_a_conversion_to_millimetres():
+    monthly = series(90, MONTHS, "tp", units="mm", GRIB_stepType="avgad")
+    with pytest.raises(GridselError, match="mm/day or mm/month"):
+        seasonal(monthly, "Jun", "sum")
+    assert (seasonal(monthly.assign_attrs(units="mm/month"), "Jun", "total") == 90).all()
+    ends = pd.date_range("1990-05-29 01:00", "1990-07-03", freq="h")
+    for values in (1, np.arange(len(ends)) % 24 + 1):
+        assert seasonal(series(values, ends, "rain", units="mm"), "Jun", "sum") == pytest.approx(720)

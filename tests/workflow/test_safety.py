@@ -144,17 +144,16 @@ def test_any_folder_name_and_any_code_page(variables, tmp_path):
     assert (folder / "results" / "forecast.nc").exists()
 
 
-@pytest.mark.parametrize(
-    ("lon", "box", "written"),
-    [((0, 10, 340, 350), [-25, 15], [-20, -10, 0, 10]), ((0, 10, 340, 350), [335, 15], [-20, -10, 0, 10])],
-)
-def test_the_export_has_the_predictand_s_field_and_every_hindcast(lon, box, written, tmp_path):
+@pytest.mark.parametrize("box", [[-25, 15], [335, 15]])
+def test_the_export_has_the_predictand_s_field_and_every_hindcast(box, tmp_path):
     predictand = {"path": "field.nc", "season": "DJF", "region": {"lon": box}}
-    command("run", project(tmp_path, monthly_field(lon=lon), predictand=predictand, forecast={}, skill={}))
+    command(
+        "run", project(tmp_path, monthly_field(lon=(0, 10, 340, 350)), predictand=predictand, forecast={}, skill={})
+    )
     for name in ("forecast", "hindcast"):
         path = tmp_path / "results" / f"{name}_cpt.tsv"
         assert "cpt:field=tas, cpt:C=1" in path.read_text()
         exported = gridsel.seasonal(gridsel.open_field(path, pick={"category": "3"}), "DJF").sortby("lat")
-        assert exported.lon.values.tolist() == written
+        assert exported.lon.values.tolist() == [-20, -10, 0, 10]
         saved = xr.load_dataset(path.with_name(f"{name}.nc")).prob_above
         np.testing.assert_allclose(exported.squeeze(), 100 * saved, atol=1e-3)

@@ -36,31 +36,43 @@ def with_hourly_amounts(data: xr.DataArray, steps: Steps, how: str) -> tuple[xr.
     Each ends at its stamp. ERA5 gives that hour's amount, and ERA5-Land the running total since midnight.
     """
     is_accumulated = _is_ecmwf_accumulation(data) or data.attrs.get("GRIB_stepType") == "accum"
-    if not is_accumulated or not np.allclose(steps.lengths, _HOUR) or "days" in data.coords or rate_of(_units(data)):
+    is_hourly = np.allclose(steps.lengths, _HOUR) and "days" not in data.coords
+    if not is_hourly or not (is_accumulated or has_amount_units(data)) or rate_of(_units(data)):
         return data, steps
     hours = np.round(steps.start * 24) % 24
-    if _is_running_total(data, hours):
+    changes, is_one = _hourly_changes(data, hours)
+    if _is_running_total(data, changes, is_one) if is_accumulated else _falls_only_at_one(changes, is_one):
         midnights = np.flatnonzero(hours == 0)
         end = steps.start[midnights]
         daily = data.isel(time=midnights).assign_attrs(units=f"{_units(data)}/day")
         return daily, Steps(steps.calendar, end - 1, end)
-    if how == "mean":
+    if how == "mean" or not is_accumulated:
         return data, steps
     return data.assign_attrs(units=f"{_units(data)}/hour"), Steps(steps.calendar, steps.start - _HOUR, steps.start)
 
 
-def _is_running_total(data: xr.DataArray, hours: np.ndarray) -> bool:
-    """A running total loses a whole day's amount at one o'clock, and gains only an hour's at other times."""
+def _hourly_changes(data: xr.DataArray, hours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A sample of them, as (hour, cell), and which of those hours end at one o'clock."""
     starts = np.linspace(0, max(len(hours) - 120, 0), 6).astype(int)
     sampled = np.unique(starts[:, None] + np.arange(min(120, len(hours))))
     thinning = {dim: slice(None, None, 1 + size // 30) for dim, size in data.sizes.items() if dim != "time"}
     values = data.isel(thinning | {"time": sampled}).transpose("time", ...).values.reshape(len(sampled), -1)
     is_next = np.diff(sampled) == 1
-    changes = np.nansum(np.abs(np.diff(values, axis=0)), axis=1)[is_next]
-    is_one = hours[sampled[1:]][is_next] == 1
-    if not is_one.any() or changes[is_one].mean() <= 4 * changes[~is_one].mean():
+    return np.diff(values, axis=0)[is_next], hours[sampled[1:]][is_next] == 1
+
+
+def _falls_only_at_one(changes: np.ndarray, is_one: np.ndarray) -> bool:
+    """The mark of a running total that has lost ECMWF's labels. Packing can make it fall by a trace at any hour."""
+    falls = np.nansum(np.maximum(-changes, 0), axis=1)
+    return bool(np.count_nonzero(falls[is_one]) > 2 and falls[~is_one].sum() < 0.02 * falls[is_one].sum())
+
+
+def _is_running_total(data: xr.DataArray, changes: np.ndarray, is_one: np.ndarray) -> bool:
+    """A running total loses a whole day's amount at one o'clock, and gains only an hour's at other times."""
+    sizes = np.nansum(np.abs(changes), axis=1)
+    if not is_one.any() or sizes[is_one].mean() <= 4 * sizes[~is_one].mean():
         return False
-    if changes[is_one].mean() > 12 * changes[~is_one].mean():
+    if sizes[is_one].mean() > 12 * sizes[~is_one].mean():
         return True
     raise GridselError(
         f"{origin(data)} may hold each hour's amount, as ERA5 does, or the day's running total, as ERA5-Land does. "
@@ -103,6 +115,11 @@ def _unlabelled_multiples(data: xr.DataArray, lengths: np.ndarray, how: str) -> 
     name, units = origin(data), _units(data)
     is_long = np.median(lengths) > 1 + MOMENT
     if _is_daily_mean(data) and is_long:
+        if has_amount_units(data):
+            raise GridselError(
+                f"{name} was ECMWF's mean of daily amounts, and has since been converted to {units}. Set how: total, "
+                f"and units to {units}/day or {units}/month, whichever each value now is."
+            )
         return lengths
     if _is_ecmwf_accumulation(data):
         if how == "total" and is_long:
@@ -126,8 +143,8 @@ def how_to_total(data: xr.DataArray, steps: Steps) -> str | None:
     if not (is_rainfall(data) or has_amount_units(data)):
         return None
     usual_length = np.median(steps.lengths)
-    if _is_daily_mean(data):
-        return "total"
+    if _is_daily_mean(data) and not rate_of(_units(data)):
+        return None if has_amount_units(data) else "total"
     if _is_ecmwf_accumulation(data):
         return "sum" if np.isclose(usual_length, _HOUR) else None
     rate = rate_of(_units(data))

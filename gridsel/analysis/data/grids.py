@@ -95,7 +95,8 @@ def regrid(data: xr.DataArray, like: xr.DataArray, method: str = "linear") -> xr
         raise GridselError(
             f"{origin(data)} is not on a latitude-longitude grid. A curvilinear one takes regrid: nearest."
         )
-    if method == "nearest":
+    # One row or column gives nothing to interpolate between.
+    if method == "nearest" or min(lat.size, lon.size) == 1:
         points = xr.broadcast(to_lat, to_lon)
         index, inside = nearest_cells(data, points[0].values, points[1].values)
         dims = [f"{dim}_" for dim in points[0].dims]
