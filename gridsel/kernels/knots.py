@@ -173,6 +173,7 @@ def _interpolate(points: np.ndarray, xs: np.ndarray, ys: np.ndarray, counts: np.
 
 @kernel
 def carry_members(
+    has_signal: np.ndarray,
     location: np.ndarray,
     spread: np.ndarray,
     entries: np.ndarray,
@@ -184,12 +185,15 @@ def carry_members(
     """Each cell's n points location + spread * (the table's entries), carried from the knots to the values.
 
     Points beyond the knots get the record's ends. Their flat places, and how far beyond they are, are returned too.
+    Without a signal, the points are the knots.
     """
-    members = np.zeros(values.shape)
+    members = values.copy()
     outside = np.empty(values.size, np.int64)
     excess = np.empty(values.size)
     count = 0
     for cell, n in enumerate(counts):
+        if not has_signal[cell]:
+            continue
         scores, own_knots, own_values = entries[table_of_cell[cell], _ALONE], knots[cell], values[cell]
         passed = 0
         for rank in range(n):

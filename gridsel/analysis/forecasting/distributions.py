@@ -154,7 +154,14 @@ class Continuous:
         """As many equally likely values as the climatology has, (cell, rank). Without a signal, they are its own."""
         fit, scores, climate = self.regression, self._scores, self.climate
         members, outside, excess = carry_members(
-            fit.location, fit.spread, scores.entries, scores.of_cell, self._knots, climate.values, climate.n
+            self.has_signal,
+            fit.location,
+            fit.spread,
+            scores.entries,
+            scores.of_cell,
+            self._knots,
+            climate.values,
+            climate.n,
         )
         cells = outside // members.shape[1]
         transform = self.transform.at(cells) if self.transform else None
