@@ -47,9 +47,9 @@ def _date(season: Season, year: int) -> str:
 
 def _grid_blocks(chances: xr.Dataset, field: str, dates: list[str]) -> Iterator[str]:
     """One for each year and category."""
-    east = unbroken(chances["lon"].values)
     is_in_range = chances["lon"].min() >= -180 and chances["lon"].max() <= 360
     if not is_in_range:
+        east = unbroken(chances["lon"].values)
         chances = chances.assign_coords(lon=(east - 360 if east.max() > 360 else east).round(6))
     chances = chances.sortby("lon").sortby("lat", ascending=False).transpose("year", "lat", "lon")
     lat, lon = chances["lat"].values, chances["lon"].values

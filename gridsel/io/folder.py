@@ -119,8 +119,9 @@ class OutputFolder:
 
             yield draft
             stale = [name for name in self._written if name not in drafts and replaces(name)]
-            removed = [name for name in stale if not self._is_surely_edited(name)]
-            self._archive_what_counts([*drafts, *removed])
+            changed = {name for name in (*drafts, *stale) if not self._is_as_written(name)}
+            removed = [name for name in stale if name not in changed or not self._has_whole_marks(name)]
+            self._archive_what_counts([*drafts, *removed], changed)
             # Recorded first, so that a run killed in between still knows both the old files and the new.
             prints = {name: _fingerprint(path) for name, path in drafts.items()}
             self._record(self._written | {name: [*self._written.get(name, []), mark] for name, mark in prints.items()})
@@ -132,22 +133,21 @@ class OutputFolder:
     def _is_input(self, target: Path) -> bool:
         return any(target.resolve().is_relative_to(source) for source in self._inputs)
 
-    def _archive_what_counts(self, leaving: list[str]) -> None:
+    def _archive_what_counts(self, leaving: list[str], changed: set[str]) -> None:
         for name in leaving:
             path = PurePosixPath(name)
             if path.name == "forecast.nc":
                 self._archive(str(path.parent / _OUTLOOK))
-            if path.name in _RECORDS or not self._is_as_written(name):
+            if path.name in _RECORDS or name in changed:
                 self._archive(name)
 
     def _is_as_written(self, name: str) -> bool:
         target = self.path / name
         return target.is_file() and _fingerprint(target).startswith(tuple(self._written.get(name, [])))
 
-    def _is_surely_edited(self, name: str) -> bool:
+    def _has_whole_marks(self, name: str) -> bool:
         """The short fingerprints in a folder of format 1 are of the first MiB, so a large file never matches."""
-        is_whole = all(len(mark) > 64 for mark in self._written[name])
-        return is_whole and not self._is_as_written(name)
+        return all(len(mark) > 64 for mark in self._written[name])
 
     def _archive(self, name: str) -> None:
         if name in self.archived or not (self.path / name).is_file():

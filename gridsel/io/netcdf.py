@@ -147,7 +147,7 @@ def _lazily(stored: Stored, time_dims: list[Hashable], times: dict[str, Any]) ->
     from dask.array.core import normalize_chunks
 
     variable = stored.variable
-    on_disk = variable.encoding.get("chunksizes") or variable.encoding.get("chunks")
+    on_disk = stored.chunks_on_disk
     wanted: list[Any] = ["auto"] * variable.ndim
     for axis, dim in enumerate(variable.dims):
         if dim not in time_dims:

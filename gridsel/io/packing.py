@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from netCDF4 import default_fillvals
 
 from gridsel.errors import GridselError
 from gridsel.io.codes import Guard, masked
@@ -65,13 +66,22 @@ class Stored:
         is_packed = {"scale_factor", "add_offset"} & set(self.variable.attrs)
         return np.dtype("f4" if self.variable.dtype == "f4" and not is_packed else "f8")
 
+    @property
+    def chunks_on_disk(self) -> tuple[int, ...] | None:
+        """NetCDF's or Zarr's."""
+        return self.variable.encoding.get("chunksizes") or self.variable.encoding.get("chunks")
+
     def __getitem__(self, index: Any) -> np.ndarray:
         values = masked(self._unpack(self._read(index)), self.options)
         if values.size == self.variable.size:
             self.guard.check(values)
         else:
-            self.guard.check_chunk(values, lambda: masked(self._unpack(self._raw_sample), self.options))
+            self.guard.check_chunk(values, lambda: self._sample)
         return values
+
+    @cached_property
+    def _sample(self) -> np.ndarray:
+        return masked(self._unpack(self._raw_sample), self.options)
 
     @cached_property
     def _raw_sample(self) -> np.ndarray:
@@ -80,7 +90,7 @@ class Stored:
             return self._read(...).ravel()
         rows = np.unique(np.random.default_rng(0).integers(self.shape[0], size=_SAMPLED_STEPS))
         # A chunk on disk is read whole, so a file of long chunks gives its values from a block of cells.
-        on_disk = self.variable.encoding.get("chunksizes") or self.variable.encoding.get("chunks")
+        on_disk = self.chunks_on_disk
         if on_disk and on_disk[0] > self.shape[0] / _SAMPLED_STEPS:
             middle = (
                 slice(size // 2, size // 2 + chunk) for size, chunk in zip(self.shape[1:], on_disk[1:], strict=True)
@@ -101,8 +111,6 @@ class Stored:
         return any(np.asarray(value).dtype.kind == "f" for value in limits)
 
     def _is_fill(self, raw: np.ndarray) -> np.ndarray:
-        from netCDF4 import default_fillvals
-
         fills = _attribute(self.variable, "_FillValue")
         if not fills and raw.dtype.kind in "iu" and raw.itemsize > 1:
             fills = [int(default_fillvals[raw.dtype.str[1:]])]

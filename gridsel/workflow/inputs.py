@@ -117,7 +117,7 @@ class Sources:
             self.files += files
             if file_kind(files[0]) == "table":
                 raise GridselError(f"A mask is land, sea, or a NetCDF file on the same grid, and {spec.mask} is not.")
-        return mask(data, open_field(spec.mask))
+            return mask(data, open_field(files))
 
     def _predictor(self, name: str, spec: Predictor, target: Season, predictand: xr.DataArray) -> Any:
         if spec.candidates:

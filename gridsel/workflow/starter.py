@@ -36,7 +36,8 @@ def starter_config(
 ) -> str:
     """`stations` is a table of the positions of the predictand's stations."""
     files = _Files(folder, list(missing))
-    predictand, lines = files.open(partial(open_field, positions=stations), [field], "variable")
+    with fetched(field) as found:
+        predictand, lines = files.open(partial(open_field, found, positions=stations), [field], "variable")
     positions(predictand)
     if stations:
         lines.append(_line("positions", files.as_written(stations)))
@@ -79,19 +80,19 @@ class _Files:
         return source if is_url(source) or os.path.isabs(source) else os.path.relpath(source, self.folder)
 
     def open(self, reader: Callable[..., xr.DataArray], sources: list[str], key: str) -> tuple[xr.DataArray, list[str]]:
-        """The likeliest series in the files, and the lines that choose it."""
+        """The likeliest series that `reader` finds in its files, and the lines that choose it from `sources`."""
         paths = [self.as_written(source) for source in sources]
         lines = [_line("path", paths if len(paths) > 1 else paths[0])]
         if self.missing:
             lines.append(_line("missing", self.missing))
         try:
-            data = reader(sources, missing=self.missing or None)
+            data = reader(missing=self.missing or None)
         except ChoiceNeeded as error:
             choices = [name for name in error.choices if name.lower() != "decimal"]
             likely = [name for name in choices if key == "column" and "anom" in name.lower()]
             chosen = likely[-1] if likely else choices[0]
             lines.append(_line(key, chosen, f"or: {', '.join(name for name in choices if name != chosen)}"))
-            data = reader(sources, chosen, missing=self.missing or None)
+            data = reader(chosen, missing=self.missing or None)
         cells = {dim for coord in positions(data) for dim in coord.dims} if position_names(data) else set()
         extra = set(data.dims) - cells - set(_NOT_CELLS)
         if pick := {str(dim): data[dim].values[:1].tolist()[0] for dim in extra}:
@@ -102,8 +103,8 @@ class _Files:
     def predictor(self, sources: list[str]) -> tuple[xr.DataArray, list[str]]:
         with fetched(sources) as found:
             if file_kind(found[0]) == "table":
-                return self.open(open_index, sources, "column")
-            return self.open(open_field, sources, "variable")
+                return self.open(partial(open_index, found), sources, "column")
+            return self.open(partial(open_field, found), sources, "variable")
 
 
 def _grouped(sources: Sequence[str], files: _Files) -> list[list[str]]:

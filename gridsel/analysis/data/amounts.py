@@ -41,7 +41,8 @@ def with_hourly_amounts(data: xr.DataArray, steps: Steps, how: str) -> tuple[xr.
         return data, steps
     hours = np.round(steps.start * 24) % 24
     changes, is_one = _hourly_changes(data, hours)
-    if _is_running_total(data, changes, is_one) if is_accumulated else _falls_only_at_one(changes, is_one):
+    is_running = _is_running_total(data, changes, is_one) if is_accumulated else _falls_only_at_one(changes, is_one)
+    if is_running:
         midnights = np.flatnonzero(hours == 0)
         end = steps.start[midnights]
         daily = data.isel(time=midnights).assign_attrs(units=f"{_units(data)}/day")

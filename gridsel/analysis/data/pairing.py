@@ -131,6 +131,11 @@ def pair_all_years(predictand: xr.DataArray, predictors: Predictors, dim: str = 
     return Paired(predictand, years, columns)
 
 
+def in_period(paired: Paired) -> np.ndarray:
+    """Marks the period among the pairing's years."""
+    return np.isin(np.arange(len(paired.years)), period_of(paired))
+
+
 def year_span(years: np.ndarray) -> str:
     """Years as runs: "1950-1953, 1960"."""
     runs = np.split(years, np.flatnonzero(np.diff(years) != 1) + 1) if len(years) else []

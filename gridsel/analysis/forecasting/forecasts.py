@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from gridsel.analysis.data.chunks import CellJob, Output, map_cells
-from gridsel.analysis.data.pairing import Paired, Predictors, checked_predictand, pair_all_years, period_of
+from gridsel.analysis.data.pairing import Paired, Predictors, checked_predictand, in_period, pair_all_years
 from gridsel.analysis.data.quantities import has_amount_units, is_rainfall
 from gridsel.analysis.data.seasons import without_empty_ends
 from gridsel.analysis.data.timeline import season_dates, season_months
@@ -91,7 +91,7 @@ def forecast(
     paired = pair_all_years(_through(predictand, year, dim), predictors, dim)
     years, target = paired.years, len(paired.years) - 1
     warnings, pending_checks = check_predictors(paired)
-    training = np.isin(np.arange(len(years)), period_of(paired)) & (years < years[-1])
+    training = in_period(paired) & (years < years[-1])
     if training.sum() < 3:
         raise GridselError(f"Only {training.sum()} years before {years[-1]} have every predictor.")
     procedure = Procedure.of(paired, method, transform, dry_below, **selection)
@@ -256,9 +256,8 @@ class _ForecastCells:
             for name, value in values.items():
                 found[name][part.cells] = value
         outside = np.zeros(y.shape[1], bool)
-        learnt = [k for first, learner in design.learners.items() for k in range(first, first + learner.count)]
         for k, column in enumerate(columns):
-            if column.ndim == 2 or k in learnt:
+            if column.ndim == 2 or k in design.learnt_places:
                 outside |= is_outside(column)
         found["first_observed"], found["last_observed"] = training[self.ends]
         return found | {"status": status, "extrapolated": outside & (found["model"] >= 0)}

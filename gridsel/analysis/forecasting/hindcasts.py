@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from gridsel.analysis.data.chunks import CellJob, Output, map_cells
-from gridsel.analysis.data.pairing import Paired, Predictors, pair, pair_all_years, period_of
+from gridsel.analysis.data.pairing import Paired, Predictors, in_period, pair, pair_all_years, period_of
 from gridsel.analysis.forecasting.normals import Observations
 from gridsel.analysis.forecasting.pooling import Pool
 from gridsel.analysis.forecasting.procedure import Procedure
@@ -88,9 +88,9 @@ def hindcast(
     (50, '1981-2010')
     """
     scheme = str(scheme).lower()
-    in_period = pair(predictand, predictors, dim)
+    of_period = pair(predictand, predictors, dim)
     # A base period may reach years that the predictors do not.
-    paired = in_period if base_period is None else pair_all_years(predictand, predictors, dim)
+    paired = of_period if base_period is None else pair_all_years(predictand, predictors, dim)
     base = None if base_period is None else base_years(paired.years, base_period, paired.years)
     inner_window = odd_window("inner_leave_out", inner_leave_out)
     procedure = Procedure.of(paired, method, transform, dry_below, leave_out=inner_window, **selection)
@@ -107,7 +107,7 @@ def hindcast(
         past["base_observed"] = ("base_year", *of_base.dims[1:]), of_base.data.astype(float), attrs
         past.coords["base_year"] = paired.years[base]
     return past.assign_attrs(
-        result_attrs(in_period),
+        result_attrs(of_period),
         **({"leave_out": leave_out} if scheme == "cv" else {"initial_years": initial_years}),
         family=procedure.selector.family.name,
         method=procedure.method,
@@ -145,7 +145,7 @@ def run_folds(paired: Paired, procedure: Procedure, folds: list[Fold], select_on
         outputs[name] = Output(float, attrs={"long_name": meaning, "units": units})
     outputs["model"] = Output(np.int32, attrs=model_attrs("Model that the fold chose, or weighted most", paired.names))
     outputs = {name: replace(output, dims={paired.dim: len(paired.years)}) for name, output in outputs.items()}
-    once = Design.of(paired, np.isin(np.arange(len(paired.years)), period_of(paired))) if select_once else None
+    once = Design.of(paired, in_period(paired)) if select_once else None
     function = partial(_hindcast_cells, procedure, folds, once, paired.years)
     job = CellJob(function, outputs, procedure.cost * len(folds), procedure.width, in_place=True)
     trials = procedure.selector.family.trials

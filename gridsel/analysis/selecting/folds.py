@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gridsel.analysis.data.learning import Learner, with_learnt
-from gridsel.analysis.data.pairing import Paired, period_of
+from gridsel.analysis.data.pairing import Paired, in_period, period_of
 from gridsel.analysis.data.timeline import season_months
 from gridsel.analysis.selecting.selector import Selector, default_min_years, odd_window
 from gridsel.errors import GridselError, unknown, whole_number
@@ -43,6 +43,11 @@ class Design:
             filled.append(np.full((len(y), *values.shape[1:]), np.nan))
             filled[-1][self.rows] = values
         return filled
+
+    @property
+    def learnt_places(self) -> set[int]:
+        """Of the predictors that the learners supply."""
+        return {k for first, learner in self.learners.items() for k in range(first, first + learner.count)}
 
     @property
     def learnt(self) -> "Design":
@@ -98,7 +103,7 @@ def hindcast_folds(
         raise unknown("scheme", scheme, SCHEMES)
     years = paired.years
     period = period_of(paired)
-    in_period = np.isin(np.arange(len(years)), period)
+    is_in_period = in_period(paired)
     half = odd_window("leave_out", leave_out) // 2
     targets = period[whole_number("initial_years", initial_years, 3) :] if scheme == "past" else period
     if scheme == "cv" and leave_out > max(len(period) / 2, 5):
@@ -111,7 +116,7 @@ def hindcast_folds(
             is_visible = years < year
         else:
             is_visible = (years < year - half) | (years > max(year + half, _last_tainted(paired, season, int(target))))
-        training = is_visible & in_period
+        training = is_visible & is_in_period
         visible_base = None if base is None else base & is_visible
         if training.sum() < 3 or not _is_enough(visible_base, base):
             continue

@@ -151,7 +151,7 @@ class _Trials:
     def run(self, y: np.ndarray, columns: Sequence[np.ndarray], tested: frozenset[int]) -> Iterable[_Selected]:
         """What the real predictors give, and then each set of surrogates for the `tested` ones."""
         yield self._select(self.design, y, columns)
-        learnt = {k for first, learner in self.design.learners.items() for k in range(first, first + learner.count)}
+        learnt = self.design.learnt_places
         kept = [column for k, column in enumerate(columns) if k not in tested | learnt and column.ndim == 1]
         if not tested & self.trends:
             kept.append(self.design.years)
