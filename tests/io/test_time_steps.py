@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gridsel import GridselError, open_field, open_index, seasonal
+from gridsel.analysis.data.steps import STAMPS
 from gridsel.months import Season
 from samples import series, with_bounds
 
@@ -47,7 +48,8 @@ def test_each_season_is_true_or_missing_or_refused(step, stamp, has_bounds, cale
     starts = np.flatnonzero([place == 0 or label != labels[place - 1] for place, label in enumerate(labels)])
     ends = np.append(starts[1:], len(daily))
     means = np.add.reduceat(daily, starts) / (ends - starts)
-    kept = rng.random(len(starts)) > 3 / len(daily)
+    # Steps are lost in the first two years only, so that every season is whole in a later one.
+    kept = (rng.random(len(starts)) > 8 / len(daily)) | (starts >= 700)
     kept[[0, -1]] = False if step == "quarter from December" else kept[[0, -1]]
     starts, ends, means = starts[kept], ends[kept], means[kept]
     data = series(means, edges[starts + (stamp * (ends - starts - 1)).astype(int)])
@@ -56,18 +58,60 @@ def test_each_season_is_true_or_missing_or_refused(step, stamp, has_bounds, cale
         data.attrs["long_name"] = "Annual mean"
     months = np.array([12 * day.year + day.month - 1 for day in edges[:-1]])
 
-    with tempfile.TemporaryDirectory() as folder:
-        (with_bounds(data, edges[starts], edges[ends]) if has_bounds else data).to_netcdf(Path(folder, "a.nc"))
-        try:
-            found = seasonal(open_index(Path(folder, "a.nc")), season).dropna("year")
-        except GridselError:
-            assert step not in ("day", "pentad of a month", "dekad", "month")
-            return
+    try:
+        found = saved_and_reduced(with_bounds(data, edges[starts], edges[ends]) if has_bounds else data, season)
+    except GridselError:
+        assert step not in ("day", "pentad of a month", "dekad", "month")
+        return
     assert found.size
     for year, value in zip(found.year.values, found.values, strict=True):
         inside = (months >= season.start(year)) & (months < season.start(year) + season.length)
         assert len(set(months[inside])) == season.length
         assert value == pytest.approx(daily[inside].mean())
+
+
+def saved_and_reduced(data, season, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        data.to_netcdf(Path(folder, "a.nc"))
+        return seasonal(open_index(Path(folder, "a.nc")), season, **options).dropna("year")
+
+
+@settings(max_examples=120)
+@given(
+    step=st.sampled_from(["six hours", "week", "pentad of a year"]),
+    stamp=st.sampled_from(list(STAMPS)),
+    has_bounds=st.booleans(),
+    calendar=st.sampled_from(["standard", "noleap", "360_day", "all_leap", "julian"]),
+    season=st.builds(Season, st.integers(1, 12), st.sampled_from([1, 2, 3, 6, 12])),
+    seed=st.integers(0, 99),
+)
+def test_steps_that_ignore_months_give_what_they_know_by_the_season_s_end(
+    step, stamp, has_bounds, calendar, season, seed
+):
+    """Each moment has its step's mean, unless that step runs past the season. For hours, that is the true mean."""
+    per_day = 4 if step == "six hours" else 1
+    edges = xr.date_range("1991-01-01", "1995-01-01", freq=f"{24 // per_day}h", calendar=calendar, use_cftime=True)
+    edges = edges.values
+    values = np.random.default_rng(seed).random(len(edges) // per_day).repeat(per_day)
+    labels = np.arange(len(values)) // (7 if step == "week" else 1)
+    if step == "pentad of a year":
+        is_after_leap_day = [day.dayofyr > 60 and day.replace(month=12, day=30).dayofyr == 365 for day in edges[:-1]]
+        labels = (np.array([day.dayofyr for day in edges[:-1]]) - 1 - is_after_leap_day) // 5
+    starts = np.flatnonzero(np.diff(labels, prepend=-1))
+    starts, ends = starts[:-1], starts[1:]
+    means = np.add.reduceat(values[: ends[-1]], starts) / (ends - starts)
+    data = series(means, edges[starts + (STAMPS[stamp] * (ends - starts - 1)).astype(int)])
+
+    found = saved_and_reduced(
+        with_bounds(data, edges[starts], edges[ends]) if has_bounds else data, season, stamp=stamp
+    )
+
+    months = np.array([12 * day.year + day.month - 1 for day in edges[: ends[-1]]])
+    last_months = months[ends - 1].repeat(ends - starts)
+    assert found.size >= 2
+    for year, value in zip(found.year.values, found.values, strict=True):
+        is_known = (months >= season.start(year)) & (last_months < season.start(year) + season.length)
+        assert value == pytest.approx(means.repeat(ends - starts)[is_known].mean())
 
 
 def quarters():
@@ -87,6 +131,8 @@ def test_a_yearly_value_stamped_on_new_year_s_day_is_not_january_s():
     yearly = series(1, pd.date_range("1990", periods=5, freq="YS"))
     with pytest.raises(GridselError, match="season: annual"):
         seasonal(yearly, "Jan")
+    with pytest.raises(GridselError, match="season: annual"):
+        seasonal(yearly, "Feb-Jan")
     assert seasonal(yearly, "annual").size == seasonal(yearly, "Jan", covers="Jan").size == 5
 
 

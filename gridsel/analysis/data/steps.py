@@ -118,7 +118,7 @@ def _season_on_trust(data: xr.DataArray, season: Season) -> Season:
             f"{name} has values stamped in {stamped} only, so it cannot give {season}. Set season to their own."
         )
     is_lone_month = len(months) == 1 and season.length == 1
-    if season.length < 12 and not is_lone_month and may_be_annual(data):
+    if season != Season(1, 12) and not is_lone_month and may_be_annual(data):
         raise GridselError(
             f"{name} has one value a year, stamped or named as a whole year's would be, and no time bounds. "
             f"If they are of whole years, set season: annual. If they are of {season}, set covers: {season}."
