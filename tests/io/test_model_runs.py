@@ -45,10 +45,13 @@ def test_steps_in_days_end_their_months(stored):
     assert seasonal(open_field(stored(runs)), "Mar").values.tolist() == [5, 6]
 
 
-def test_a_reanalysis_with_a_step_of_zero_is_no_forecast(stored):
+@pytest.mark.parametrize("has_valid_time", [False, True])
+def test_a_reanalysis_with_a_step_of_zero_is_no_forecast(has_valid_time, stored):
     time = pd.date_range("2001", periods=36, freq="MS")
     step = (), 0, {"standard_name": "forecast_period", "units": "hours"}
     data = xr.DataArray(np.arange(36.0), {"time": ("time", time, STARTED), "step": step}, "time", "t2m")
+    if has_valid_time:
+        data.coords["valid_time"] = "time", time, {"standard_name": "time"}
     found = seasonal(open_field(stored(data)), "Mar")
     assert found.values.tolist() == [2, 14, 26] and "issued" not in found.coords
 

@@ -132,6 +132,16 @@ def test_keys_describe_an_odd_table_and_the_error_names_them(stored):
     assert seasonal(open_index(path, skip_lines=1, header=["x", "day", "month", "year"]), "Apr") == pytest.approx(4)
 
 
+def test_date_format_reaches_dates_with_colons(stored):
+    rows = [["Date", "EMI"], *([f"{year}:{month}:15:0", value] for year, month, value in MONTHLY)]
+    check_twelve(open_index(stored(text(rows, " ")), date_format="%Y:%m:%d:%H"))
+
+
+def test_daily_stations_in_columns_as_cdt_writes_them(stored):
+    rows = [["ID", "N1", "N2"], ["LON", 2.1, 8.0], ["DAILY/LAT", 13.5, 17.0], *([f"{d:%Y%m%d}", 1, 3] for d in DAYS)]
+    assert seasonal(open_field(stored(text(rows))), "Sep", "sum").values.tolist() == [[30, 90]]
+
+
 def test_positions_in_a_second_file(stored):
     rows = [[name, f"{day:%Y%m%d}", value] for name, value in (("B", 2.0), ("A", 1.0)) for day in DAYS]
     path = stored(text([["station", "date", "rain"], *rows]))
