@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 import gridsel
 import peers
-from gridsel.analysis.selecting.methods import TIPPETT
+from gridsel.selection.methods import TIPPETT
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
 FIVE = ("ftest", "cp", "aic", "aicc", "bic")

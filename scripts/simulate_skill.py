@@ -13,7 +13,7 @@ from scipy import signal
 
 import gridsel
 from benchmark import PAGE, rewrite
-from gridsel.analysis.forecasting.shading import Shading, probabilities, shading
+from gridsel.results.shading import Shading, probabilities, shading
 from skill_tables import table
 
 SCHEMES = ("cv", "past")

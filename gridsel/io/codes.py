@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.data.quantities import is_never_negative
 from gridsel.errors import GridselError
+from gridsel.inputs.quantities import is_never_negative
 from gridsel.io.options import Options
 
 _CODE = re.compile(r"-9(\.9+0*|9+(\.9*0*)?)|99+\.9+0*|999+(\.0*)?")

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.data.timeline import first_days
 from gridsel.errors import GridselError, choose
+from gridsel.inputs.timeline import first_days
 from gridsel.io.codes import Guard, masked
 from gridsel.io.dates import Period, cpt_period
 from gridsel.io.numbers import is_blank, numbers

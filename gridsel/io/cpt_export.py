@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.selecting.models import CATEGORIES
 from gridsel.geography import is_stations, unbroken
 from gridsel.months import Season
+from gridsel.results.models import CATEGORIES
 
 # Of one category, over all years and cells. Beyond it the text would take longer to write than the hindcasts to make.
 MAX_VALUES = 2_000_000

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridsel.analysis.data.timeline import first_days, month_lengths
 from gridsel.errors import GridselError
+from gridsel.inputs.timeline import first_days, month_lengths
 from gridsel.months import month_of
 
 _CLOCK = re.compile(r"[T ]\s*\d\d?:\d\d.*$")

@@ -7,9 +7,9 @@ from typing import Any
 
 import xarray as xr
 
-from gridsel.analysis.data.grids import on_cells_of
-from gridsel.analysis.data.timeline import in_order
 from gridsel.errors import GridselError, choose, unknown
+from gridsel.inputs.grids import on_cells_of
+from gridsel.inputs.timeline import in_order
 from gridsel.io.axes import position
 from gridsel.io.containers import open_raw
 from gridsel.io.cpt import read_cpt

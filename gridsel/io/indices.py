@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.data.timeline import in_order
 from gridsel.errors import ChoiceNeeded, GridselError, unknown
+from gridsel.inputs.timeline import in_order
 from gridsel.io.codes import Guard, looks_like_code, masked
 from gridsel.io.fields import file_kind, read_field
 from gridsel.io.layouts import layout_of

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gridsel.analysis.data.timeline import first_days, whole_months
 from gridsel.errors import GridselError
+from gridsel.inputs.timeline import first_days, whole_months
 from gridsel.io.dates import decimal_months, is_decimal_year, parse_dates, parse_periods, year_of
 from gridsel.io.options import TABLE_KEYS
 from gridsel.io.tables import DAY_NAMES, MONTH_NAMES, Table

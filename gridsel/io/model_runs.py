@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.data.timeline import first_days, month_numbers
 from gridsel.errors import GridselError
+from gridsel.inputs.timeline import first_days, month_numbers
 from gridsel.io.times import decode_time
 
 _HOURS = {"day": 24, "hou": 1, "h": 1, "hr": 1, "min": 1 / 60, "sec": 1 / 3600, "s": 1 / 3600, "nan": 1 / 3.6e12}

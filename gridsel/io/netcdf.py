@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.data.timeline import month_numbers
 from gridsel.errors import GridselError
+from gridsel.inputs.timeline import month_numbers
 from gridsel.io.axes import SEASON_DATES, find_roles, position, unrotated
 from gridsel.io.model_runs import along_start_and_lead, is_model_run
 from gridsel.io.options import Options

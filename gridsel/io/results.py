@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from gridsel.analysis.selecting.migrations import upgraded
-from gridsel.analysis.selecting.models import FORMAT_VERSION, model_name, predictor_names
-from gridsel.analysis.selecting.status import Status
 from gridsel.errors import GridselError
 from gridsel.geography import is_stations
 from gridsel.io.containers import netcdf_store
+from gridsel.results.migrations import upgraded
+from gridsel.results.models import FORMAT_VERSION, model_name, predictor_names
+from gridsel.results.status import Status
 
 
 def write_netcdf(result: xr.Dataset, path: Path, title: str) -> None:

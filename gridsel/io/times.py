@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from gridsel.analysis.data.timeline import first_days, whole_months
 from gridsel.errors import GridselError
+from gridsel.inputs.timeline import first_days, whole_months
 from gridsel.io.dates import decimal_months
 
 _CALENDARS = {"360": "360_day", "365": "365_day"}

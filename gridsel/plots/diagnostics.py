@@ -9,11 +9,11 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from gridsel.analysis.selecting.methods import method_title
-from gridsel.analysis.selecting.models import by_predictor
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.sheets import Scale, value_maps
 from gridsel.plots.style import FONT, GREY, INK, Page, plain, subject
+from gridsel.results.models import by_predictor
+from gridsel.selection.methods import method_title
 
 _P = Scale("p-value", (0, 0.001, 0.01, 0.05, 0.1, 1), "magma", "neither", (0.2, 0.97))
 _DELTA = Scale("Difference in the criterion", (0, 1, 2, 4, 7, 10), "viridis_r", "max")

@@ -6,12 +6,12 @@ from functools import partial
 import xarray as xr
 from matplotlib.figure import Figure
 
-from gridsel.analysis.selecting.migrations import upgraded
-from gridsel.analysis.selecting.models import identifiers, model_maps, predictor_names
 from gridsel.errors import GridselError, unknown
 from gridsel.geography import positions
 from gridsel.plots import comparison, diagnostics, outlook, selection, skill
 from gridsel.plots.canvas import Canvas
+from gridsel.results.migrations import upgraded
+from gridsel.results.models import identifiers, model_maps, predictor_names
 
 # How a variable's name begins in each kind of result.
 _MARKS = {

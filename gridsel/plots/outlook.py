@@ -6,20 +6,20 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from gridsel.analysis.forecasting.captions import (
+from gridsel.plots.canvas import Canvas
+from gridsel.plots.sheets import BAR, Scale, Sheet, category_maps, value_maps
+from gridsel.plots.skill import SKILL
+from gridsel.plots.style import NO_DATA
+from gridsel.results.captions import (
     cautions,
     predictor_sources,
     scheme_words,
     skill_mismatch,
     validation_word,
 )
-from gridsel.analysis.forecasting.shading import Shading, probabilities, shading
-from gridsel.analysis.selecting.methods import method_title
-from gridsel.analysis.selecting.models import by_predictor
-from gridsel.plots.canvas import Canvas
-from gridsel.plots.sheets import BAR, Scale, Sheet, category_maps, value_maps
-from gridsel.plots.skill import SKILL
-from gridsel.plots.style import NO_DATA
+from gridsel.results.models import by_predictor
+from gridsel.results.shading import Shading, probabilities, shading
+from gridsel.selection.methods import method_title
 
 _LEVELS = (40, 50, 60, 70, 80)
 # Below, near and above normal, for temperature and then for rainfall. No pair is red against green.

@@ -7,11 +7,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from gridsel.analysis.selecting.methods import method_title
-from gridsel.analysis.selecting.models import model_maps, model_name, predictor_names
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.sheets import category_maps, shades
 from gridsel.plots.style import GREY, MODEL_COLOURS, subject
+from gridsel.results.models import model_maps, model_name, predictor_names
+from gridsel.selection.methods import method_title
 
 _LARGEST = 6
 

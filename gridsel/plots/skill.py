@@ -4,16 +4,16 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from gridsel.analysis.forecasting.captions import reference_words, scheme_words, validation_word
-from gridsel.analysis.forecasting.measures import MEANINGS
-from gridsel.analysis.forecasting.scores import FALSE_DISCOVERY_RATE, TESTED
-from gridsel.analysis.selecting.methods import method_title
-from gridsel.analysis.selecting.models import CATEGORIES
-from gridsel.analysis.selecting.noise import noise_methods
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.charts import Panel, line_charts
 from gridsel.plots.sheets import Scale, category_maps, value_maps
 from gridsel.plots.style import FONT, GREY, INK, Page, subject
+from gridsel.results.captions import reference_words, scheme_words, validation_word
+from gridsel.results.models import CATEGORIES
+from gridsel.selection.methods import method_title
+from gridsel.verification.measures import MEANINGS
+from gridsel.verification.noise import noise_methods
+from gridsel.verification.scores import FALSE_DISCOVERY_RATE, TESTED
 
 SKILL = Scale("Skill score", (-0.4, -0.2, -0.1, -0.02, 0.02, 0.1, 0.2, 0.4, 0.6), "PiYG", span=(0.1, 1), middle=0)
 _AREA = Scale("0.5 is chance", (0.3, 0.4, 0.48, 0.52, 0.6, 0.7, 0.8, 0.9), "PiYG", span=(0.15, 1), middle=0.5)

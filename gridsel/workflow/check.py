@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from gridsel.analysis.data.pairing import Paired, checked_predictand, pair, pair_one, year_span
-from gridsel.analysis.data.timeline import origin
-from gridsel.analysis.selecting.coverage import coverage
-from gridsel.analysis.selecting.selector import Selector
 from gridsel.errors import GridselError
+from gridsel.inputs.pairing import Paired, checked_predictand, pair, pair_one, year_span
+from gridsel.inputs.timeline import origin
 from gridsel.io.folder import OutputFolder
+from gridsel.selection.coverage import coverage
+from gridsel.selection.selector import Selector
 from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
 from gridsel.workflow.schema import Config
 from gridsel.workflow.stages import rehearse

@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.data.grids import on_cells_of
-from gridsel.analysis.data.regions import region
-from gridsel.analysis.forecasting.captions import validation_word
-from gridsel.analysis.selecting.fitted import explanation
-from gridsel.analysis.selecting.methods import criteria_of
-from gridsel.analysis.selecting.models import (
+from gridsel.errors import GridselError, unknown
+from gridsel.geography import is_stations, nearest_cells, positions
+from gridsel.inputs.grids import on_cells_of
+from gridsel.inputs.regions import region
+from gridsel.io.folder import OutputFolder
+from gridsel.io.results import open_result, write_csv
+from gridsel.results.captions import validation_word
+from gridsel.results.models import (
     CATEGORIES,
     by_predictor,
     identifiers,
@@ -19,12 +21,10 @@ from gridsel.analysis.selecting.models import (
     model_name,
     predictor_names,
 )
-from gridsel.analysis.selecting.status import WHY, Status
-from gridsel.analysis.selecting.tables import importance, table
-from gridsel.errors import GridselError, unknown
-from gridsel.geography import is_stations, nearest_cells, positions
-from gridsel.io.folder import OutputFolder
-from gridsel.io.results import open_result, write_csv
+from gridsel.results.status import WHY, Status
+from gridsel.selection.fitted import explanation
+from gridsel.selection.methods import criteria_of
+from gridsel.selection.tables import importance, table
 from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
 from gridsel.workflow.pipeline import files_written, save_figure
 from gridsel.workflow.schema import Config

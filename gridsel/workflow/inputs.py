@@ -8,14 +8,14 @@ from typing import Any
 
 import xarray as xr
 
-from gridsel.analysis.data.grids import regrid
-from gridsel.analysis.data.predictors import BestRegion, Concurrent, EOFs, Screened, Trend
-from gridsel.analysis.data.regions import box_mean, mask, region
-from gridsel.analysis.data.seasons import seasonal, without_empty_ends
-from gridsel.analysis.data.steps import is_yearly
-from gridsel.analysis.data.timeline import origin
 from gridsel.errors import GridselError
 from gridsel.geography import positions
+from gridsel.inputs.grids import regrid
+from gridsel.inputs.predictors import BestRegion, Concurrent, EOFs, Screened, Trend
+from gridsel.inputs.regions import box_mean, mask, region
+from gridsel.inputs.seasons import seasonal, without_empty_ends
+from gridsel.inputs.steps import is_yearly
+from gridsel.inputs.timeline import origin
 from gridsel.io.fields import file_kind, open_field
 from gridsel.io.indices import open_index
 from gridsel.io.sources import fetched

@@ -6,19 +6,19 @@ from typing import Any
 
 import xarray as xr
 
-from gridsel.analysis.forecasting.attachments import with_price, with_skill, with_trend_skill
-from gridsel.analysis.forecasting.forecasts import forecast
-from gridsel.analysis.forecasting.hindcasts import hindcast
-from gridsel.analysis.forecasting.scores import score
-from gridsel.analysis.selecting.comparison import compare
-from gridsel.analysis.selecting.diagnostics import diagnose
-from gridsel.analysis.selecting.families import COUNTS
-from gridsel.analysis.selecting.methods import AVERAGES
-from gridsel.analysis.selecting.noise import check_noise_settings, noise_test
-from gridsel.analysis.selecting.overdispersion import family_test
-from gridsel.analysis.selecting.selection import select
 from gridsel.errors import GridselError
+from gridsel.forecasting.forecasts import forecast
+from gridsel.forecasting.hindcasts import hindcast
 from gridsel.io.boundaries import read_boundaries
+from gridsel.selection.comparison import compare
+from gridsel.selection.diagnostics import diagnose
+from gridsel.selection.families import COUNTS
+from gridsel.selection.maps import select
+from gridsel.selection.methods import AVERAGES
+from gridsel.selection.overdispersion import family_test
+from gridsel.verification.attachments import with_price, with_skill, with_trend_skill
+from gridsel.verification.noise import check_noise_settings, noise_test
+from gridsel.verification.scores import score
 from gridsel.workflow.inputs import Inputs, selection_keywords, under
 from gridsel.workflow.progress import stage
 from gridsel.workflow.schedulers import held

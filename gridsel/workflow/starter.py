@@ -12,18 +12,18 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.data.amounts import how_to_total
-from gridsel.analysis.data.grids import on_cells_of
-from gridsel.analysis.data.seasons import along_time, seasonal, without_empty_ends
-from gridsel.analysis.data.steps import is_unstated, is_yearly, may_be_annual, steps_of
-from gridsel.analysis.data.timeline import month_numbers, origin
-from gridsel.analysis.selecting.models import identifiers
 from gridsel.errors import ChoiceNeeded, GridselError
 from gridsel.geography import is_stations, position_names, positions
+from gridsel.inputs.amounts import how_to_total
+from gridsel.inputs.grids import on_cells_of
+from gridsel.inputs.seasons import along_time, seasonal, without_empty_ends
+from gridsel.inputs.steps import is_unstated, is_yearly, may_be_annual, steps_of
+from gridsel.inputs.timeline import month_numbers, origin
 from gridsel.io.fields import file_kind, open_field
 from gridsel.io.indices import open_index
 from gridsel.io.sources import fetched, is_url
 from gridsel.months import NAMES, Season
+from gridsel.results.models import identifiers
 
 _NOT_CELLS = ("time", "year", "start", "lead", "member", "model")
 _WHOLE_YEAR = Season(1, 12)

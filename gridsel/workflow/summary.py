@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import xarray as xr
 
-from gridsel.analysis.forecasting.captions import cautions, reference_words, scheme_words, validation_word
-from gridsel.analysis.selecting.models import CATEGORIES, by_predictor, predictor_names
-from gridsel.analysis.selecting.noise import noise_methods
-from gridsel.analysis.selecting.status import WHY, Status
 from gridsel.geography import area_weights
+from gridsel.results.captions import cautions, reference_words, scheme_words, validation_word
+from gridsel.results.models import CATEGORIES, by_predictor, predictor_names
+from gridsel.results.status import WHY, Status
+from gridsel.verification.noise import noise_methods
 
 
 def tabulate(rows: Sequence[Sequence[object]]) -> list[str]:

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from gridsel.analysis.data.seasons import seasonal
-from gridsel.analysis.data.steps import is_unstated
-from gridsel.analysis.forecasting.verification import verify
 from gridsel.errors import ChoiceNeeded
+from gridsel.inputs.seasons import seasonal
+from gridsel.inputs.steps import is_unstated
 from gridsel.io.fields import open_field
 from gridsel.io.folder import OutputFolder
 from gridsel.io.results import open_result
 from gridsel.io.sources import fetched
+from gridsel.verification.issued import verify
 from gridsel.workflow.config import saved_config
 from gridsel.workflow.pipeline import files_written, save, save_figure
 from gridsel.workflow.summary import tabulate

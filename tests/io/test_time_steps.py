@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gridsel import GridselError, open_field, open_index, seasonal
-from gridsel.analysis.data.steps import STAMPS
+from gridsel.inputs.steps import STAMPS
 from gridsel.months import Season
 from samples import series, with_bounds
 

@@ -6,9 +6,9 @@ from scipy import special
 
 import brute_force
 import gridsel
-from gridsel.analysis.selecting import selector
-from gridsel.analysis.selecting.methods import TIPPETT
 from gridsel.kernels.ftest import ftest_table
+from gridsel.selection import selector
+from gridsel.selection.methods import TIPPETT
 from samples import labelled, regression
 
 CRITERIA = TIPPETT[:6]

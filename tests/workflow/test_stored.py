@@ -5,8 +5,8 @@ import pytest
 import xarray as xr
 
 import gridsel
-from gridsel.analysis.forecasting.captions import predictor_sources, skill_mismatch
-from gridsel.analysis.forecasting.references import REFERENCES
+from gridsel.results.captions import predictor_sources, skill_mismatch
+from gridsel.verification.references import REFERENCES
 from samples import command
 
 

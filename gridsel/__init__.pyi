@@ -1,0 +1,36 @@
+import pathlib
+
+from .errors import GridselError as GridselError
+from .forecasting.forecasts import forecast as forecast
+from .forecasting.hindcasts import hindcast as hindcast
+from .inputs.grids import regrid as regrid
+from .inputs.predictors import BestRegion as BestRegion
+from .inputs.predictors import ByLabel as ByLabel
+from .inputs.predictors import Concurrent as Concurrent
+from .inputs.predictors import EOFs as EOFs
+from .inputs.predictors import Screened as Screened
+from .inputs.predictors import Trend as Trend
+from .inputs.regions import box_mean as box_mean
+from .inputs.regions import mask as mask
+from .inputs.regions import region as region
+from .inputs.seasons import seasonal as seasonal
+from .io.fields import open_field as open_field
+from .io.indices import open_index as open_index
+from .io.results import open_result as open_result
+from .selection.comparison import compare as compare
+from .selection.diagnostics import diagnose as diagnose
+from .selection.maps import select as select
+from .selection.overdispersion import family_test as family_test
+from .selection.tables import averaged as averaged
+from .selection.tables import importance as importance
+from .selection.tables import likelihood_ratio as likelihood_ratio
+from .selection.tables import table as table
+from .verification.attachments import with_price as with_price
+from .verification.attachments import with_skill as with_skill
+from .verification.issued import verify as verify
+from .verification.noise import noise_test as noise_test
+from .verification.scores import score as score
+
+__version__: str
+__all__: list[str]
+SAMPLE: pathlib.Path

@@ -1,1 +1,0 @@
-"""Seasons, pairing, selection and skill, on labelled arrays."""

@@ -1,1 +1,0 @@
-"""Seasons, regions and pairing: from labelled inputs to tiles of cells."""

@@ -1,1 +1,0 @@
-"""The forecast procedure, its hindcasts and their scores."""

@@ -1,0 +1,1 @@
+"""Seasons, grids, pairing, folds and learnt predictors."""

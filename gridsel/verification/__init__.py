@@ -1,0 +1,1 @@
+"""How good forecasts were, and what noise would have given."""
