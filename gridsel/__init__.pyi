@@ -19,11 +19,11 @@ from .io.indices import open_index as open_index
 from .io.results import open_result as open_result
 from .selection.comparison import compare as compare
 from .selection.diagnostics import diagnose as diagnose
+from .selection.inference import averaged as averaged
+from .selection.inference import importance as importance
+from .selection.inference import likelihood_ratio as likelihood_ratio
 from .selection.maps import select as select
 from .selection.overdispersion import family_test as family_test
-from .selection.tables import averaged as averaged
-from .selection.tables import importance as importance
-from .selection.tables import likelihood_ratio as likelihood_ratio
 from .selection.tables import table as table
 from .verification.attachments import with_price as with_price
 from .verification.attachments import with_skill as with_skill

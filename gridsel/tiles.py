@@ -1,103 +1,114 @@
-"""Running a function of some cells over all cells, in tiles that fit the processor's cache and on dask's workers."""
+"""Running a job over all cells of a map, in tiles that fit the processor's cache.
+
+There are two routes. Arrays in memory are cut into spans, and threads write straight into the results. Lazy arrays,
+and any on a cluster, go through a dask graph with a task for each block. The graph could serve both, but its copies
+make selection among two predictors RATIO times as slow.
+"""
 
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
-from math import prod
-from typing import Any
+from math import ceil, prod
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from gridsel.inputs.pairing import Paired
-
 # Microseconds of work in a task: far above dask's overhead, and short enough to share out evenly.
-_TASK = 50_000
+_TASK_COST = 50_000
 _MOST_TASKS = 512
-_CHUNK_BYTES = 64e6
+_BLOCK_BYTES = 64e6
 _TILE_VALUES = 400_000
+# The kernels work on this many cells at once, so a tile is a multiple of it.
+_LEAST_CELLS = 32
+
+Maps = dict[str, np.ndarray]
 
 
-@dataclass(frozen=True)
-class Output:
-    dtype: type
-    dims: dict[Any, int] = field(default_factory=dict)
-    attrs: dict[str, Any] = field(default_factory=dict)
+class Tile(NamedTuple):
+    """Some cells of the map, along one axis."""
+
+    y: np.ndarray  # the predictand, (year, cell)
+    columns: list[np.ndarray]  # each predictor, as (year,) if the cells share it, and otherwise as (year, cell)
+    area: Any  # (cell,), if the job was given areas
+    context: Any  # whatever was worked out beforehand, the same for all tiles
+
+    def at(self, cells: slice | np.ndarray) -> "Tile":
+        columns = [column if column.ndim == 1 else column[:, cells] for column in self.columns]
+        area = None if self.area is None else self.area[cells]
+        return Tile(self.y[:, cells], columns, area, self.context)
 
 
 @dataclass(frozen=True)
 class CellJob:
-    """`function(y, columns, *extras)` takes y (year, cell) and each predictor as (year,) or (year, cell).
+    """`fill(tile, out)` writes every value of the arrays in `out`, each (*dims, cell).
 
-    It returns an array (*dims, cell) for each output. No cell's result may depend on the other cells given.
+    No cell's result may depend on which other cells are in its tile. `fill` may return an array, for
+    `map_and_sum_cells` to add up over all tiles.
     """
 
-    function: Callable[..., dict[str, np.ndarray]]
-    outputs: dict[str, Output]
+    fill: Callable[[Tile, Maps], Any]
+    dtypes: dict[str, type]  # of the outputs, by name
     cost: float  # rough microseconds for a cell
-    width: int = 0  # values that the function holds for a cell, where that is more than its years
-    totals: tuple[str, ...] = ()  # further results, which have no cell axis and are summed over all cells
-    in_place: bool = False  # for large outputs: the function fills the arrays that it is given as `out`
+    width: int = 0  # how many values the job holds for a cell, where that is more than its years
+    dims: dict[Any, int] = field(default_factory=dict)  # that every output has before those of the cells
 
-    def task_cells(self, shape: tuple[int, ...]) -> float:
+    def cells_per_task(self, years: int, cells: int) -> float:
         """Enough work to outweigh dask's overhead; and a whole tile, which outweighs Python's, if there are many."""
-        cells, tile = prod(shape[1:]), _TILE_VALUES / max(self.width, shape[0])
-        return max(_TASK / self.cost, min(tile, cells / (2 * (os.cpu_count() or 1))), cells / _MOST_TASKS, 32)
-
-    def empty(self, cells: int) -> dict[str, np.ndarray]:
-        return {name: np.empty((*out.dims.values(), cells), out.dtype) for name, out in self.outputs.items()}
-
-    def fill(
-        self, results: dict[str, np.ndarray], span: range, fields: Sequence[np.ndarray], *extras: Any
-    ) -> dict[str, Any]:
-        """Fill the results of the cells in `span`, and return their totals. `fields` are y and then the columns."""
-        held = max(self.width, len(fields[0]) * sum(field.ndim == 2 for field in fields))
-        tiles = -(-len(span) * held // _TILE_VALUES)
-        tile, sums = -(-len(span) // (32 * tiles)) * 32, dict.fromkeys(self.totals, 0)
-        for start in span[::tile]:
-            part = slice(start, min(start + tile, span.stop))
-            y, *columns = (field if field.ndim == 1 else field[:, part] for field in fields)
-            out = {name: result[..., part] for name, result in results.items()}
-            found = self.function(y, columns, *extras, **({"out": out} if self.in_place else {}))
-            for name in () if self.in_place else out:
-                out[name][...] = found[name]
-            sums = {name: sums[name] + found[name] for name in sums}
-        return sums
+        whole_tile = _TILE_VALUES / max(self.width, years)
+        fair_share = cells / (2 * (os.cpu_count() or 1))
+        return max(_TASK_COST / self.cost, min(whole_tile, fair_share), cells / _MOST_TASKS, _LEAST_CELLS)
 
 
-def is_lazy(paired: Paired) -> bool:
-    return any(v.chunks is not None for v in [paired.predictand.variable, *(c.values for c in paired.columns.values())])
+class _Done(NamedTuple):
+    maps: dict[str, Any]
+    total: Any
 
 
-def map_cells(job: CellJob, paired: Paired, *extras: Any) -> xr.Dataset:
-    """The job's outputs as maps, which are lazy if any input is. `extras` may be dask.delayed objects.
+def is_lazy(*arrays: Any) -> bool:
+    return any(getattr(array, "chunks", None) is not None for array in arrays)
 
-    A job with totals is computed at once, and they become attributes.
+
+def map_cells(job: CellJob, predictand: xr.DataArray, columns: Sequence[Any], context: Any = None) -> xr.Dataset:
+    """The job's outputs as maps, which are lazy if any input is.
+
+    The predictand is (year, *cells), and each column (year,) or (year, *cells). `context` may be a dask.delayed.
     """
-    predictand = paired.predictand
-    columns = [column.values.data for column in paired.columns.values()]
-    tasks = int(predictand[0].size // job.task_cells(predictand.shape))
-    if not is_lazy(paired) and (tasks < 2 or _shares_memory()):
-        arrays = _in_memory(job, predictand.data, *columns, *extras, count=len(columns), tasks=tasks)
-    else:
-        import dask
-
-        arrays = _lazily(job, predictand.data, columns, extras)
-        if job.totals or not is_lazy(paired):
-            (arrays,) = dask.compute(arrays)
-    cells = predictand.dims[1:]
-    variables = {name: ((*out.dims, *cells), arrays[name], out.attrs) for name, out in job.outputs.items()}
-    used = {dim for out in job.outputs.values() for dim in out.dims} | set(cells)
-    return xr.Dataset(
-        variables,
-        {name: c.variable for name, c in predictand.coords.items() if set(c.dims) <= used},
-        {name: arrays[name] for name in job.totals},
-    )
+    done = _run(job, predictand.data, columns, None, context)
+    maps = _labelled(job, predictand, done.maps)
+    if is_lazy(predictand, *columns):
+        return maps
+    # On a cluster, even arrays in memory have gone into a graph.
+    return maps.compute() if is_lazy(*done.maps.values()) else maps
 
 
-def _shares_memory() -> bool:
+def map_and_sum_cells(
+    job: CellJob, predictand: xr.DataArray, columns: Sequence[Any], area: np.ndarray
+) -> tuple[xr.Dataset, np.ndarray]:
+    """The job's maps and the sum of what it returns, both computed at once. `area` has the shape of the cells."""
+    import dask
+
+    maps, total = dask.compute(*_run(job, predictand.data, columns, area, None))
+    return _labelled(job, predictand, maps), total
+
+
+def _labelled(job: CellJob, predictand: xr.DataArray, maps: dict[str, Any]) -> xr.Dataset:
+    dims = (*job.dims, *predictand.dims[1:])
+    coords = {name: coord.variable for name, coord in predictand.coords.items() if set(coord.dims) <= set(dims)}
+    return xr.Dataset({name: (dims, values) for name, values in maps.items()}, coords)
+
+
+def _run(job: CellJob, y: Any, columns: Sequence[Any], area: np.ndarray | None, context: Any) -> _Done:
+    cells = prod(y.shape[1:])
+    tasks = int(cells // job.cells_per_task(len(y), cells))
+    if not is_lazy(y, *columns) and (tasks < 2 or _tasks_share_memory()):
+        return _in_memory(job, tasks, y, area, context, *columns)
+    return _as_graph(job, y, columns, area, context)
+
+
+def _tasks_share_memory() -> bool:
     """Whether dask's tasks run in this process, where they can write straight into the results."""
     import dask.base
     import dask.local
@@ -106,66 +117,99 @@ def _shares_memory() -> bool:
     return dask.base.get_scheduler() in (None, dask.threaded.get, dask.local.get_sync)
 
 
-def _in_memory(job: CellJob, y: np.ndarray, *rest: Any, count: int, tasks: int = 1) -> dict[str, np.ndarray]:
-    """`rest` is `count` columns, and then the extras."""
-    fields = [y.reshape(len(y), -1), *(c if c.ndim == 1 else c.reshape(len(y), -1) for c in rest[:count])]
-    cells = fields[0].shape[1]
-    results = job.empty(cells)
+def _in_memory(job: CellJob, tasks: int, y: np.ndarray, area: Any, context: Any, *columns: np.ndarray) -> _Done:
+    years = len(y)
+    whole = Tile(
+        y=y.reshape(years, -1),
+        columns=[column if column.ndim == 1 else column.reshape(years, -1) for column in columns],
+        area=None if area is None else area.ravel(),
+        context=context,
+    )
+    cells = whole.y.shape[1]
+    leading_shape = tuple(job.dims.values())
+    maps: Maps = {name: np.empty((*leading_shape, cells), dtype) for name, dtype in job.dtypes.items()}
     if tasks < 2:
-        sums = [job.fill(results, range(cells), fields, *rest[count:])]
+        total = _fill_span(job, whole, maps, 0, cells)
     else:
         import dask
 
         # An even number of tasks keeps two cores busy to the end.
-        spans = pairwise(np.linspace(0, cells, tasks + tasks % 2 + 1).astype(int))
-        sums = dask.compute(
-            *(dask.delayed(partial(job.fill, results, range(*s), fields, *rest[count:]))() for s in spans)
+        edges = np.linspace(0, cells, 2 * ceil(tasks / 2) + 1).astype(int)
+        spans = [dask.delayed(partial(_fill_span, job, whole, maps, *span))() for span in pairwise(edges)]
+        total = sum(dask.compute(*spans))
+    return _Done({name: values.reshape(leading_shape + y.shape[1:]) for name, values in maps.items()}, total)
+
+
+def _fill_span(job: CellJob, whole: Tile, maps: Maps, start: int, stop: int) -> Any:
+    """Fills the maps from cell `start` up to `stop`, a tile at a time. Returns the sum of what the job returns."""
+    fields = 1 + sum(column.ndim == 2 for column in whole.columns)
+    values_per_cell = max(job.width, len(whole.y) * fields)
+    tiles = ceil((stop - start) * values_per_cell / _TILE_VALUES)
+    tile_cells = _LEAST_CELLS * ceil((stop - start) / tiles / _LEAST_CELLS)
+    total = 0
+    for first in range(start, stop, tile_cells):
+        cells = slice(first, min(first + tile_cells, stop))
+        returned = job.fill(whole.at(cells), {name: values[..., cells] for name, values in maps.items()})
+        if returned is not None:
+            total += returned
+    return total
+
+
+def _as_graph(job: CellJob, y: Any, columns: Sequence[Any], area: np.ndarray | None, context: Any) -> _Done:
+    import dask.array
+
+    cell_chunks = _block_chunks(job, y, columns)
+    year_axis = 0
+    cell_axes = tuple(range(1, y.ndim))
+
+    def by_block(values: Any) -> tuple[Any, Any]:
+        """An array, and its axes as dask's blockwise takes them."""
+        return dask.array.asarray(values).rechunk((-1, *cell_chunks)), (year_axis, *cell_axes)
+
+    # An argument whose axes are None goes whole to every block.
+    arguments = [job, None, 1, None, *by_block(y)]
+    arguments += [None, None] if area is None else [dask.array.from_array(area, cell_chunks), cell_axes]
+    arguments += [context if dask.is_dask_collection(context) else dask.delayed(context, traverse=False), None]
+    for column in columns:
+        arguments += by_block(column) if column.ndim > 1 else [column, None]
+    blocks = dask.array.blockwise(_in_memory, cell_axes, *arguments, concatenate=True, meta=_meta(cell_axes, object))
+
+    new_axes = dict(enumerate(job.dims.values(), start=y.ndim))
+    axes = (*new_axes, *cell_axes)
+    maps = {
+        name: dask.array.blockwise(
+            _take_map, axes, blocks, cell_axes, name, None, new_axes=new_axes, meta=_meta(axes, dtype)
         )
-    maps = {name: result.reshape(result.shape[:-1] + y.shape[1:]) for name, result in results.items()}
-    return maps | {name: _total(sums, name) for name in job.totals}
+        for name, dtype in job.dtypes.items()
+    }
+    total = None if area is None else dask.delayed(_add_totals)(list(blocks.to_delayed(optimize_graph=False).flat))
+    return _Done(maps, total)
 
 
-def _total(pieces: Any, name: str) -> Any:
-    return sum(piece[name] for piece in pieces)
+def _meta(axes: tuple[int, ...], dtype: type) -> np.ndarray:
+    return np.empty((0,) * len(axes), dtype)
 
 
-def _lazily(job: CellJob, y: Any, columns: list[Any], extras: Sequence[Any]) -> dict[str, Any]:
+def _take_map(done: _Done, name: str) -> np.ndarray:
+    return done.maps[name]
+
+
+def _add_totals(blocks: list[_Done]) -> Any:
+    return sum(done.total for done in blocks)
+
+
+def _block_chunks(job: CellJob, y: Any, columns: Sequence[Any]) -> tuple[tuple[int, ...], ...]:
+    """The user's chunks of the cells, cut along their leading axes until each suits one task."""
     import dask.array
 
     fields = [y, *(column for column in columns if column.ndim > 1)]
-    lazy = dask.array.asarray(next((array for array in fields if isinstance(array, dask.array.Array)), y))
-    values = len(y) * len(fields) + sum(int(np.prod(list(out.dims.values()))) for out in job.outputs.values())
-    most = min(_CHUNK_BYTES / (8 * values), job.task_cells(y.shape))
-    chunks = ((len(y),), *_split(lazy.chunks[1:], most))
-    axes = tuple(range(y.ndim))
-    arguments: list[Any] = [job, None]
-    for array in (y, *columns):
-        is_field = array is y or array.ndim > 1
-        arguments += [dask.array.asarray(array).rechunk(chunks), axes] if is_field else [array, None]
-    for extra in extras:
-        arguments += [extra, None]
-    meta = np.empty((0,) * (y.ndim - 1), object)
-    done = dask.array.blockwise(_in_memory, axes[1:], *arguments, concatenate=True, meta=meta, count=len(columns))
-    pieces = list(done.to_delayed(optimize_graph=False).flat) if job.totals else []
-    arrays = {name: dask.delayed(_total)(pieces, name) for name in job.totals}
-    for name, out in job.outputs.items():
-        new = {y.ndim + k: size for k, size in enumerate(out.dims.values())}
-        meta = np.empty((0,) * (len(new) + y.ndim - 1), out.dtype)
-        arrays[name] = dask.array.blockwise(
-            _take, (*new, *axes[1:]), done, axes[1:], name, None, new_axes=new, meta=meta
-        )
-    return arrays
-
-
-def _take(results: dict[str, np.ndarray], name: str) -> np.ndarray:
-    return results[name]
-
-
-def _split(chunks: tuple[tuple[int, ...], ...], most: float) -> tuple[tuple[int, ...], ...]:
-    """The user's chunks, cut along their leading axes until none has more than `most` cells."""
-    result = list(chunks)
+    values_per_cell = len(y) * len(fields) + len(job.dtypes) * prod(job.dims.values())
+    most_cells = min(_BLOCK_BYTES / (8 * values_per_cell), job.cells_per_task(len(y), prod(y.shape[1:])))
+    first_lazy = next((values for values in fields if is_lazy(values)), y)
+    chunks = list(dask.array.asarray(first_lazy).chunks[1:])
     for axis, sizes in enumerate(chunks):
-        across = np.prod([max(other) for k, other in enumerate(result) if k != axis])
-        step = max(1, int(most / across))
-        result[axis] = tuple(len(part) for size in sizes for part in np.array_split(range(size), -(-size // step) or 1))
-    return tuple(result)
+        cells_across = prod(max(other) for place, other in enumerate(chunks) if place != axis)
+        longest = max(1, int(most_cells / cells_across))
+        pieces = [np.array_split(range(size), max(1, ceil(size / longest))) for size in sizes]
+        chunks[axis] = tuple(len(part) for parts in pieces for part in parts)
+    return tuple(chunks)

@@ -13,17 +13,18 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 import gridsel
+from gridsel.forecasting.methods import method_title
 from gridsel.inputs.pairing import pair
 from gridsel.io.folder import OutputFolder
 from gridsel.plots import comparison, selection
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.charts import Panel, line_charts
 from gridsel.plots.style import INK, MODEL_COLOURS, subject
-from gridsel.selection.methods import TIPPETT, method_title
+from gridsel.report.summary import summarise
+from gridsel.selection.methods import TIPPETT
 from gridsel.workflow.config import load_config
 from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
 from gridsel.workflow.pipeline import files_written, save_figure
-from gridsel.workflow.summary import summarise
 
 CONFIG = Path(__file__).resolve().parent.parent / "configs" / "tippett2010.yaml"
 COLOURS = dict(zip(map(method_title, TIPPETT), (*MODEL_COLOURS, INK), strict=True))

@@ -15,11 +15,12 @@ import xarray as xr
 
 import gridsel
 from benchmark import PAGE, rewrite
+from gridsel.forecasting.methods import method_title
 from gridsel.geography import area_weights
 from gridsel.months import Season
 from gridsel.plots.skill import diagrams
-from gridsel.selection.methods import TIPPETT, method_title
-from gridsel.verification.references import REFERENCES
+from gridsel.selection.methods import TIPPETT
+from gridsel.settings import REFERENCES
 
 INDICES = ("pdo", "amon.us", "nao", "ao", "pna", "qbo", "tsa", "wp")
 RULES: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {

@@ -9,6 +9,11 @@ import yaml
 from click.testing import CliRunner
 
 from gridsel.cli import main
+from gridsel.forecasting.methods import FORECAST_METHODS
+from gridsel.selection import methods
+
+# Every method that can forecast a Gaussian predictand.
+METHODS = [name for name in FORECAST_METHODS if name in methods.GAUSSIAN_METHODS or name not in methods.METHODS]
 
 
 def reference(name):

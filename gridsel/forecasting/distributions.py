@@ -17,12 +17,20 @@ from gridsel.forecasting.transforms import Transform
 from gridsel.kernels.climate import Climate, ensemble_crps
 from gridsel.kernels.knots import Tables, carry_members, climate_shares, interpolate, lay_knots
 from gridsel.kernels.mixture import Mixture
+from gridsel.kernels.sample import Sample
 
 # A fit that departs from climatology by less than this share of its spread differs only by rounding.
 _NO_SIGNAL = 1e-9
 # A mean over a normal distribution is a weighted sum at these scores.
 NORMAL_SCORES, NORMAL_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 NORMAL_WEIGHTS /= NORMAL_WEIGHTS.sum()
+
+
+class Tails(NamedTuple):
+    """The probabilities of the two outer categories."""
+
+    below: np.ndarray
+    above: np.ndarray
 
 
 class Distribution(Protocol):
@@ -38,12 +46,15 @@ class Distribution(Protocol):
     def above(self, points: np.ndarray) -> np.ndarray:
         """The probability of more than each point."""
 
-    def tails(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def tails(self, low: np.ndarray, high: np.ndarray) -> Tails:
         """The probabilities of less than `low` and of more than `high`."""
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray: ...
 
     def crps(self, observed: np.ndarray) -> np.ndarray: ...
+
+    def climate_crps(self, observed: np.ndarray) -> np.ndarray:
+        """The CRPS of the climatology that this distribution was carried onto."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +64,16 @@ class Regression:
     mixture: Mixture
     centre: np.ndarray
     unit: np.ndarray
+
+    @classmethod
+    def of_standardised(cls, mixture: Mixture, sample: Sample) -> "Regression":
+        """From a mixture as the kernels give it, which is for a predictand of zero mean and unit sum of squares."""
+        return cls(mixture, sample.moments.mean, sample.moments.norm)
+
+    @classmethod
+    def of_student_t(cls, location: np.ndarray, scale: np.ndarray, dof: np.ndarray) -> "Regression":
+        """One Student's t at each cell, with whole degrees of freedom."""
+        return cls(Mixture.single(np.zeros_like(location), np.ones_like(location), dof), location, scale)
 
     @cached_property
     def location(self) -> np.ndarray:
@@ -76,6 +97,12 @@ class Baseline(NamedTuple):
     spread: np.ndarray
     dof: np.ndarray
 
+    @classmethod
+    def of(cls, sample: Sample) -> "Baseline":
+        """That of the training years: their mean, with the spread s √(1 + 1/n) of a new year about it."""
+        n, mean, norm = sample.moments
+        return cls(mean, norm * np.sqrt((1 + 1 / n) / (n - 1)), n - 1)
+
 
 def unexplained_share(spread: np.ndarray, baseline_spread: np.ndarray) -> np.ndarray:
     """How much of its shape a forecast takes from the sample: all without a signal, and none with a perfect one."""
@@ -83,18 +110,20 @@ def unexplained_share(spread: np.ndarray, baseline_spread: np.ndarray) -> np.nda
 
 
 def _mean_amount(transform: Transform, location: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """The mean of a normal distribution on the fit's scale, once that is transformed back."""
     return NORMAL_WEIGHTS @ transform.back(location + spread * NORMAL_SCORES[:, None])
 
 
-def tercile_shares(climate: Climate) -> tuple[np.ndarray, np.ndarray]:
+def tercile_shares(climate: Climate) -> Tails:
     """Climatology's probabilities below and above its own terciles. They are thirds, unless values tie on one."""
-    below, above = np.full((2, len(climate.n)), 1 / 3)
+    tails = Tails(np.full(len(climate.n), 1 / 3), np.full(len(climate.n), 1 / 3))
     cells = np.flatnonzero(climate.resolution > 0)
     if len(cells):
         tied = climate.at(cells)
-        for thirds, shares in zip((below, above), climate_shares(tied, tied.low, tied.high), strict=True):
-            thirds[cells] = np.where(np.isclose(shares, 1 / 3, rtol=1e-9), 1 / 3, shares)
-    return below, above
+        for tail, shares in zip(tails, climate_shares(tied, tied.low, tied.high), strict=True):
+            # Ties away from a tercile leave it a third, but for rounding.
+            tail[cells] = np.where(np.isclose(shares, 1 / 3, rtol=1e-9), 1 / 3, shares)
+    return tails
 
 
 @dataclass(frozen=True)
@@ -125,6 +154,7 @@ class Continuous:
         if self.transform:
             fitted = self.transform.training(fitted.T).T
             fitted_mean = np.nansum(fitted, axis=1) / self.climate.n
+        # A knot blends the baseline's quantile at that rank with the value itself, moved to the baseline's mean.
         from_sample = unexplained_share(self.regression.spread, self.baseline.spread)
         from_fit = 1 - from_sample
         offset = self.baseline.location - from_fit * fitted_mean
@@ -132,9 +162,11 @@ class Continuous:
 
     def _within_record(self, points: np.ndarray, ranked: np.ndarray) -> np.ndarray:
         """The points (point, cell), moved in to the ends of `ranked` (cell, rank)."""
-        return points.clip(ranked[:, 0], ranked[np.arange(len(ranked)), self.climate.n - 1])
+        largest = ranked[np.arange(len(ranked)), self.climate.n - 1]
+        return points.clip(ranked[:, 0], largest)
 
     def _to_fit(self, points: np.ndarray, last: bool) -> np.ndarray:
+        """Values (point, cell) on the fit's scale. One on a run of ties takes its `last` knot, or else its first."""
         values = self.climate.values
         inside = self._within_record(points, values)
         excess = points - inside
@@ -152,40 +184,43 @@ class Continuous:
     @cached_property
     def _members(self) -> np.ndarray:
         """As many equally likely values as the climatology has, (cell, rank). Without a signal, they are its own."""
-        fit, scores, climate = self.regression, self._scores, self.climate
+        climate = self.climate
         members, outside, excess = carry_members(
             self.has_signal,
-            fit.location,
-            fit.spread,
-            scores.entries,
-            scores.of_cell,
+            self.regression.location,
+            self.regression.spread,
+            self._scores.entries,
+            self._scores.of_cell,
             self._knots,
             climate.values,
             climate.n,
         )
+        # The members at the flat places `outside` were stopped at the record's ends, and now go the rest of the way.
         cells = outside // members.shape[1]
         transform = self.transform.at(cells) if self.transform else None
-        (outer,) = self._past_record(members.take(outside)[None], excess[None], transform)
-        members.put(outside, np.maximum(outer, np.minimum(self.floor, climate.least)[cells]))
+        (beyond,) = self._past_record(members.take(outside)[None], excess[None], transform)
+        least = np.minimum(self.floor, climate.least)
+        members.put(outside, np.maximum(beyond, least[cells]))
         return members
 
     @property
     def mean(self) -> np.ndarray:
         mean = self.climate.mean + (self.regression.location - self.baseline.location)
         if self.transform:
-            own = _mean_amount(self.transform, self.regression.location, self.regression.spread)
+            # An amount's climatological mean is scaled, and not shifted, by what the fit expects of this year.
+            expected = _mean_amount(self.transform, self.regression.location, self.regression.spread)
             usual = _mean_amount(self.transform, self.baseline.location, self.baseline.spread)
-            ratio = np.divide(own, usual, out=np.ones_like(own), where=usual > 0)
-            mean = np.where(self.transform.bounded, self.climate.mean * ratio, mean)
+            ratio = np.divide(expected, usual, out=np.ones_like(usual), where=usual > 0)
+            mean = np.where(self.transform.is_amount, self.climate.mean * ratio, mean)
         return np.maximum(mean, self.floor)
 
     def above(self, points: np.ndarray) -> np.ndarray:
         return np.where(points < self.floor, 1, 1 - self.regression.cdf(self._to_fit(points, last=True)))
 
-    def tails(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def tails(self, low: np.ndarray, high: np.ndarray) -> Tails:
         cuts = np.vstack([self._to_fit(low[None], last=False), self._to_fit(high[None], last=True)])
         below, up_to_high = self.regression.cdf(cuts)
-        return below, 1 - up_to_high
+        return Tails(below, 1 - up_to_high)
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
         points = self.regression.quantiles(levels)
@@ -195,3 +230,6 @@ class Continuous:
 
     def crps(self, observed: np.ndarray) -> np.ndarray:
         return ensemble_crps(self._members, self.climate.n, observed)
+
+    def climate_crps(self, observed: np.ndarray) -> np.ndarray:
+        return ensemble_crps(self.climate.values, self.climate.n, observed)

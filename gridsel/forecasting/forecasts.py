@@ -1,31 +1,38 @@
 """The forecast of one season."""
 
-import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 
-from gridsel.errors import GridselError, whole_number
+from gridsel.errors import GridselError
+from gridsel.forecasting.driver import Driver
 from gridsel.forecasting.normals import Observations
-from gridsel.forecasting.parts import Part
-from gridsel.forecasting.pooling import Pool
-from gridsel.forecasting.procedure import Procedure
-from gridsel.forecasting.ranges import check_predictors, is_outside, without_placeholders
-from gridsel.inputs.folds import Design, Fold, base_years
-from gridsel.inputs.pairing import Paired, Predictors, checked_predictand, in_period, pair_all_years
+from gridsel.forecasting.outlooks import Outlook
+from gridsel.forecasting.ranges import after_lazy_checks, check_predictors, is_outside, without_placeholders
+from gridsel.forecasting.requests import Request
+from gridsel.inputs.columns import Predictors
+from gridsel.inputs.folds import Fold, forecast_fold
+from gridsel.inputs.pairing import Paired, checked_predictand, pair_all_years
 from gridsel.inputs.quantities import has_amount_units, is_rainfall
 from gridsel.inputs.seasons import without_empty_ends
 from gridsel.inputs.timeline import season_dates, season_months
+from gridsel.kernels.glm import Failure
 from gridsel.months import Season, describe
-from gridsel.results.models import identifiers, model_attrs, outlook_outputs, result_attrs, status_attrs
-from gridsel.results.status import FAILURES, Status
-from gridsel.selection.selector import default_min_years
-from gridsel.tiles import CellJob, Output, map_cells
+from gridsel.parameters import shared_parameters
+from gridsel.results.kinds import Kind
+from gridsel.results.models import NOT_FITTED
+from gridsel.results.record import Record
+from gridsel.results.schema import Schema, Words, predictor_variables
+from gridsel.results.status import Status
+from gridsel.results.variables import OUTLOOK
+from gridsel.selection.families import STATUS_OF_FAILURE
+from gridsel.settings import DEFAULT_DIM, MethodSettings, OutlookSettings, SelectionSettings
+from gridsel.tiles import CellJob, Maps, Tile, map_cells
 
 
+@shared_parameters
 def forecast(
     predictand: xr.DataArray,
     predictors: Predictors,
@@ -33,51 +40,50 @@ def forecast(
     method: str | None = None,
     *,
     base_period: tuple[int, int] | None = None,
-    intervals: Iterable[float] = (0.8, 0.95),
-    exceed: Iterable[float] = (),
-    exceed_percentiles: Iterable[float] = (),
-    transform: str | None = "auto",
+    intervals: Iterable[float] = OutlookSettings.intervals,
+    exceed: Iterable[float] = OutlookSettings.exceed,
+    exceed_percentiles: Iterable[float] = OutlookSettings.exceed_percentiles,
+    transform: str | None = MethodSettings.transform,
     dry_below: float | None = None,
-    dim: str = "year",
-    **selection: Any,
+    min_years: int | None = None,
+    alpha: float = SelectionSettings.alpha,
+    count_variance: bool = SelectionSettings.count_variance,
+    max_predictors: int | None = None,
+    always: str | Iterable[str] | None = None,
+    leave_out: int = SelectionSettings.leave_out,
+    family: str = SelectionSettings.family,
+    trials: int | xr.DataArray | None = None,
+    dim: str = DEFAULT_DIM,
 ) -> xr.Dataset:
-    """The forecast of `year`, by default the one after the last with data, from the years before it alone.
+    """The forecast of one year's season, from the years before it alone.
 
     Parameters
     ----------
-    predictand : xarray.DataArray
-        With the dimension `dim` and any others. If it is dask-backed, the result is lazy.
-    predictors : mapping
-        By name, as for `select`. Each must have its value for `year`.
+    {predictand, predictors}
     year : int, optional
-        By the last month of its season.
-    method : str, optional
-        A method of `select`; or "pooled", "average_aicc" or "average_bic". By default "pooled" or, for counts,
-        "aicc".
+        The year of the season's last month. By default, the one after the last with data. Every predictor must have
+        its value for that year.
+    {method}
     base_period : (int, int), optional
         The first and last year of the normal, from which the forecast departs. By default, the training years.
     intervals : iterable of float, default (0.8, 0.95)
         Central intervals, which become `lower_80`, `upper_80` and so on.
-    exceed : iterable of float
-        Values, which become `prob_over_<value>`.
-    exceed_percentiles : iterable of float
-        Percentiles (0 to 100) of the base period, which become `prob_over_p<percentile>`.
-    transform : {"auto", "sqrt", "log", "gamma", "empirical", "clip", "none"}, default "auto"
-        The scale of the fit. "auto" is "sqrt" for a predictand whose name says that it is rainfall.
-    dry_below : float, optional
-        Cells whose climatological mean is less than this get no terciles.
-    dim : str, default "year"
-        The dimension of the years.
-    **selection
-        The keywords of `select`, such as `always` and `family`.
+    exceed : iterable of float, default ()
+        Values whose chance of being passed is wanted. Each becomes `prob_over_<value>`.
+    exceed_percentiles : iterable of float, default ()
+        The same for percentiles (0 to 100) of the base period. Each becomes `prob_over_p<percentile>`.
+    {transform, dry_below}
+    {min_years, alpha, count_variance, max_predictors, always, leave_out, family, trials}
+    {dim}
 
     Returns
     -------
     xarray.Dataset
-        The intervals and chances asked for; `mean`, `prob_below`, `prob_normal` and `prob_above`; the normal's
+        `mean`, `prob_below`, `prob_normal` and `prob_above`, and the intervals and chances asked for; the normal's
         `climatology`, `threshold_low`, `threshold_high`, `climate_below` and `climate_above`; `model`, `status`,
-        `extrapolated`, `first_observed` and `last_observed`; and each predictor's `contribution_<name>` and
-        `inclusion_<name>`. The attribute `warnings` names shared predictors outside their training range.
+        `extrapolated`, `first_observed` and `last_observed`; and each `contribution_<predictor>` and
+        `inclusion_<predictor>`. The attribute `warnings` names the shared predictors that are outside their training
+        range. If the predictand is dask-backed, the maps are lazy.
 
     Examples
     --------
@@ -88,193 +94,155 @@ def forecast(
     >>> bool(outlook.prob_below.sel(lat=2.5, lon=212.5) > 0.9)
     True
     """
-    paired = pair_all_years(_through(predictand, year, dim), predictors, dim)
-    years, target = paired.years, len(paired.years) - 1
-    warnings, pending_checks = check_predictors(paired)
-    training = in_period(paired) & (years < years[-1])
-    if training.sum() < 3:
-        raise GridselError(f"Only {training.sum()} years before {years[-1]} have every predictor.")
-    procedure = Procedure.of(paired, method, transform, dry_below, **selection)
-    needed = selection.get("min_years") or default_min_years(training.sum())
-    base = None if base_period is None else base_years(years, base_period, years[:-1])
-    fold = Fold(Design.of(paired, training, target), int(years[-1]), needed, base)
-    request = _Request(
-        _numbers("intervals", intervals, 1),
-        _numbers("exceed", exceed),
-        _numbers("exceed_percentiles", exceed_percentiles, 100),
-    )
-    outputs = outlook_outputs(paired)
-    outputs |= request.outputs(outputs["mean"].attrs.get("units", "1")) | _explanations(paired, procedure)
-    words = [identifiers(paired.names)[k] for k in procedure.selector.order]
-    function = _ForecastCells(procedure, fold, years, np.flatnonzero(training)[[0, -1]], request, words, outputs)
-    job = CellJob(function, outputs, 2 * procedure.cost, procedure.width)
-    result = map_cells(job, paired, procedure.pools(paired, [fold]), *pending_checks)
-    normal_years = years[training if base is None else base]
-    is_amount = is_rainfall(paired.predictand) or has_amount_units(paired.predictand) or bool(procedure.transform)
-    season = season_months(paired.predictand)
-    return result.assign_attrs(
-        result_attrs(paired),
-        first_year=int(years[training][0]),
-        last_year=int(years[training][-1]),
-        pairing="\n".join(f"{name}: {column.describe(target)}" for name, column in paired.columns.items()),
-        sources=json.dumps([column.source(target) for column in paired.columns.values()]),
-        year=int(years[-1]),
-        target=describe(season[0][-1], season[1][-1]) if season else str(years[-1]),
-        base_period=f"{normal_years[0]}-{normal_years[-1]}",
-        method=procedure.method,
-        transform=procedure.transform or "none",
-        family=procedure.selector.family.name,
-        is_rainfall=int(is_amount),
-        warnings="\n".join(warnings),
-    )
+    arguments = locals()
+    settings = OutlookSettings.among(arguments), MethodSettings.among(arguments), SelectionSettings.among(arguments)
+    return ForecastPlan.of(predictand, predictors, *settings, dim).run()
 
 
-def _through(predictand: xr.DataArray, year: int | None, dim: str) -> xr.DataArray:
+@dataclass(frozen=True)
+class ForecastPlan:
+    """A forecast whose inputs and settings have been checked, but of which nothing has been computed."""
+
+    paired: Paired  # whose last year is the one to forecast
+    driver: Driver
+    fold: Fold
+    request: Request
+    record: Record
+
+    @classmethod
+    def of(
+        cls,
+        predictand: xr.DataArray,
+        predictors: Predictors,
+        outlook: OutlookSettings,
+        method: MethodSettings,
+        selection: SelectionSettings,
+        dim: str = DEFAULT_DIM,
+    ) -> "ForecastPlan":
+        paired = pair_all_years(_up_to_target(predictand, outlook.year, dim), predictors, dim)
+        warnings = check_predictors(paired)
+        fold = forecast_fold(paired, selection.min_years, method.base_period)
+        driver = Driver.of(paired, method, selection)
+        return cls(paired, driver, fold, Request.of(outlook), _record(paired, driver, fold, warnings))
+
+    def run(self) -> xr.Dataset:
+        paired = self.paired
+        driver = self.driver
+        contributions = predictor_variables("contribution", paired.names)
+        inclusions = predictor_variables("inclusion", paired.names)
+        names = [*OUTLOOK, *self.request.names, "first_observed", "last_observed"]
+        names += [*contributions, *inclusions, "model", "status", "extrapolated"]
+        schema = Schema.of(self.record, **self.request.words, **self._scale_words())
+
+        tiles = _ForecastTiles(driver, paired.years, self.request, contributions, inclusions)
+        job = CellJob(tiles.fill, schema.dtypes(names), 2 * driver.cost, driver.method.width)
+        context = after_lazy_checks(paired, driver.prepare(paired, [self.fold]))
+        return self.record.attach(schema.describe(map_cells(job, paired.predictand, paired.arrays, context)))
+
+    def _scale_words(self) -> dict[str, Words]:
+        """What the predictors contribute to."""
+        if self.driver.scale.transform:
+            return {"fitted": f"{self.driver.scale.transform} of the predictand", "fitted_units": ""}
+        if self.driver.method.candidates.family.link:
+            return {"fitted": "linear predictor", "fitted_units": ""}
+        return {"fitted": "mean", "fitted_units": self.record.predictand_units or "1"}
+
+
+def _up_to_target(predictand: xr.DataArray, year: int | None, dim: str) -> xr.DataArray:
     """The predictand's years before `year`, and then that year, with its dates but no values."""
     predictand, years = checked_predictand(predictand, dim)
     if year is None:
         predictand, years = checked_predictand(without_empty_ends(predictand, dim), dim)
-    year = int(years[-1]) + 1 if year is None else whole_number("year", year, 0)
+        year = int(years[-1]) + 1
     if year <= years[0]:
         raise GridselError(f"A forecast of {year} needs earlier years, but the predictand begins in {years[0]}.")
     if predictand[dim].dtype.kind not in "fiu":
         raise GridselError(f"A forecast needs years as the labels of '{dim}'. gridsel.seasonal gives them.")
-    dates, labels = season_months(predictand), np.append(years[years < year], year)
-    yearly = [name for name, coord in predictand.coords.items() if dim in coord.dims and name != "trials"]
-    known = predictand.drop_vars(yearly).assign_coords({dim: years})[years < year]
+    labels = np.append(years[years < year], year)
+    yearly_coords = [name for name, coord in predictand.coords.items() if dim in coord.dims and name != "trials"]
+    known = predictand.drop_vars(yearly_coords).assign_coords({dim: years})[years < year]
     extended = known.reindex({dim: labels})
+    dates = season_months(predictand)
     if dates is None:
         return extended
-    season = Season.spanning(dates[0][0], dates[1][0])
-    return extended.assign_coords(season_dates(season, labels + dates[1][0] // 12 - years[0], dim))
+    first_months, last_months = dates
+    season = Season.spanning(first_months[0], last_months[0])
+    # A user may have relabelled the years, so that a season ends in another year than its label's.
+    label_offset = last_months[0] // 12 - years[0]
+    return extended.assign_coords(season_dates(season, labels + label_offset, dim))
 
 
-def _numbers(name: str, given: Iterable[float] | float, limit: float | None = None) -> dict[str, float]:
-    """The numbers, by a word for each that suits a variable's name."""
-    values = np.atleast_1d(np.asarray(given))
-    if (
-        values.dtype.kind not in "fiu"
-        or not np.isfinite(values).all()
-        or (limit and ((values <= 0) | (values >= limit)).any())
-    ):
-        raise GridselError(f"{name} must be numbers{f' between 0 and {limit}' if limit else ''}, not {given}.")
-    shown = 100 * values if limit == 1 else values
-    words = [
-        np.format_float_positional(round(v, 12), trim="-").replace("-", "minus_").replace(".", "_")
-        for v in shown.astype(float)
-    ]
-    return dict(zip(words, values, strict=True))
-
-
-@dataclass(frozen=True)
-class _Request:
-    intervals: dict[str, float]
-    values: dict[str, float]
-    percentiles: dict[str, float]
-
-    def outputs(self, units: str) -> dict[str, Output]:
-        names: dict[str, tuple[str, str]] = {}
-        for word, level in self.intervals.items():
-            names |= {
-                f"{end}_{word}": (f"{end.title()} end of the {100 * level:g}% interval", units)
-                for end in ("lower", "upper")
-            }
-        names |= {f"prob_over_{word}": (f"Probability of more than {v:g}", "1") for word, v in self.values.items()}
-        names |= {
-            f"prob_over_p{word}": (f"Probability of passing percentile {v:g}", "1")
-            for word, v in self.percentiles.items()
-        }
-        return {
-            name: Output(float, attrs={"long_name": meaning, "units": unit}) for name, (meaning, unit) in names.items()
-        }
-
-    def answer(self, part: Part) -> dict[str, np.ndarray]:
-        levels = np.array([(1 + sign * level) / 2 for level in self.intervals.values() for sign in (-1, 1)])
-        points = [np.full(len(part.cells), value) for value in self.values.values()]
-        points += [part.normals.normal.quantile(percent / 100) for percent in self.percentiles.values()]
-        rows: list[np.ndarray] = []
-        if len(levels):
-            rows += list(part.distribution.quantiles(levels))
-        if points:
-            rows += list(part.distribution.above(np.array(points)))
-        return dict(zip(self.outputs(""), rows, strict=True))
-
-
-def _explanations(paired: Paired, procedure: Procedure) -> dict[str, Output]:
-    scale = procedure.transform or procedure.selector.family.is_count
-    units = {} if scale else {"units": paired.predictand.attrs.get("units") or "1"}
-    own = f"{procedure.transform} of the predictand" if procedure.transform else "linear predictor"
-    outputs = {}
-    for end in ("first", "last"):
-        attrs = {
-            "long_name": f"Observed in the {end} training year",
-            "units": paired.predictand.attrs.get("units") or "1",
-        }
-        outputs[f"{end}_observed"] = Output(float, attrs=attrs)
-    for name, word in zip(paired.names, identifiers(paired.names), strict=True):
-        meaning = f"Contribution of {name} to the {own if scale else 'mean'}"
-        outputs[f"contribution_{word}"] = Output(float, attrs={"long_name": meaning, **units})
-        outputs[f"inclusion_{word}"] = Output(
-            float,
-            attrs={"long_name": f"Probability that the model holds {name}, by the cell's own record", "units": "1"},
-        )
-    return outputs | {
-        "model": Output(np.int32, attrs=model_attrs("Model chosen, or weighted most", paired.names)),
-        "status": Output(np.int8, attrs=status_attrs()),
-        "extrapolated": Output(
-            np.int8, attrs={"long_name": "1 where a local or learnt predictor is outside its training range"}
-        ),
-    }
+def _record(paired: Paired, driver: Driver, fold: Fold, warnings: list[str]) -> Record:
+    training_years = paired.years[fold.is_training]
+    normal_years = training_years if fold.is_base is None else paired.years[fold.is_base]
+    dates = season_months(paired.predictand)
+    target = str(fold.year)
+    if dates is not None:
+        first_months, last_months = dates
+        target = describe(first_months[fold.target], last_months[fold.target])
+    is_labelled_as_rain = is_rainfall(paired.predictand) or has_amount_units(paired.predictand)
+    return paired.record(
+        Kind.FORECAST,
+        **driver.record_details(),
+        first_year=int(training_years[0]),
+        last_year=int(training_years[-1]),
+        pairing=paired.sentences(fold.target),
+        sources=tuple(column.source(fold.target) for column in paired.columns.values()),
+        year=fold.year,
+        target=target,
+        base_period=f"{normal_years[0]}-{normal_years[-1]}",
+        is_rainfall=is_labelled_as_rain or driver.scale.transform is not None,
+        warnings="\n".join(warnings),
+    )
 
 
 @dataclass(frozen=True)
-class _ForecastCells:
-    procedure: Procedure
-    fold: Fold
+class _ForecastTiles:
+    driver: Driver
     years: np.ndarray
-    ends: np.ndarray  # the places of the first and the last training year
-    request: _Request
-    words: list[str]
-    outputs: dict[str, Output]
+    request: Request
+    contribution_names: list[str]
+    inclusion_names: list[str]
 
-    def __call__(
-        self, y: np.ndarray, columns: Sequence[np.ndarray], pools: list[Pool | None], *passed_checks: object
-    ) -> dict[str, np.ndarray]:
-        found: dict[str, np.ndarray] = {
-            name: np.full(y.shape[1], np.nan if out.dtype is float else -1, out.dtype)
-            for name, out in self.outputs.items()
-        }
-        design = self.fold.design
-        columns = without_placeholders(columns)
-        observations = Observations(y, columns, self.years)
-        training = observations.complete
-        columns = design.learn(training, columns)
-        fold = replace(self.fold, design=design.learnt)
-        status, parts = self.procedure.predict(fold, pools[0], training, columns, observations.normals(fold))
-        for part in parts:
-            values, status[part.cells] = self._describe(part)
-            for name, value in values.items():
-                found[name][part.cells] = value
-        outside = np.zeros(y.shape[1], bool)
-        for k, column in enumerate(columns):
-            if column.ndim == 2 or k in design.learnt_places:
-                outside |= is_outside(column)
-        found["first_observed"], found["last_observed"] = training[self.ends]
-        return found | {"status": status, "extrapolated": outside & (found["model"] >= 0)}
+    def fill(self, tile: Tile, out: Maps) -> None:
+        (ready,) = tile.context
+        columns = without_placeholders(tile.columns)
+        observations = Observations(tile.y, columns, self.years)
+        # The learnt predictors are made here, and not by the driver, since their ranges are checked below.
+        columns = ready.training.learn(observations.complete, columns)
+        status, outlooks = self.driver.forecast(ready.without_learners(), observations, columns)
 
-    def _describe(self, part: Part) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """A part's variables, and its cells' statuses."""
-        values = part.outlook(self.procedure.dry_below) | self.request.answer(part)
-        masks, inclusions = part.explanation.evidence()
-        values["model"] = self.procedure.selector.user_masks(masks)
-        effects = part.explanation.signal.effects(part.normals.place)
-        for word, effect, inclusion in zip(self.words, effects, inclusions, strict=True):
-            values[f"contribution_{word}"] = effect
-            values[f"inclusion_{word}"] = inclusion
-        reasons = [(masks == code, reason) for code, reason in FAILURES.items()]
-        reasons += [
-            (np.isnan(values["mean"]), Status.NO_CANDIDATE_MODEL),
-            (np.isnan(values["climatology"]), Status.TOO_FEW_YEARS),
-            (part.is_dry(self.procedure.dry_below), Status.DRY),
-        ]
-        return values, np.select([applies for applies, _ in reasons], [reason for _, reason in reasons])
+        for values in out.values():
+            values[:] = np.nan if values.dtype == float else NOT_FITTED
+        out["status"][:] = status
+        for outlook in outlooks:
+            for name, values in self._variables(outlook).items():
+                out[name][outlook.cells] = values
+
+        training_rows = np.flatnonzero(ready.fold.is_training)
+        out["first_observed"][:] = observations.complete[training_rows[0]]
+        out["last_observed"][:] = observations.complete[training_rows[-1]]
+        is_extrapolated = np.zeros(len(status), bool)
+        for place, column in enumerate(columns):
+            if column.ndim == 2 or place in ready.training.learnt_places():
+                is_extrapolated |= is_outside(column)
+        out["extrapolated"][:] = is_extrapolated & (out["model"] != NOT_FITTED)
+
+    def _variables(self, outlook: Outlook) -> Maps:
+        variables = outlook.terciles() | self.request.answer(outlook)
+        prediction = outlook.prediction
+        evidence = prediction.evidence()
+        variables["model"] = evidence.model
+        variables.update(zip(self.inclusion_names, evidence.inclusion, strict=True))
+        if prediction.signal is not None:
+            variables.update(
+                zip(self.contribution_names, prediction.signal.effects(outlook.normals.place), strict=True)
+            )
+
+        # Each reason overrides those before it.
+        status = np.where(outlook.is_dry(), Status.DRY, Status.FITTED)
+        status[np.isnan(variables["climatology"])] = Status.TOO_FEW_YEARS
+        status[np.isnan(variables["mean"]) | (evidence.model == NOT_FITTED)] = Status.NO_CANDIDATE_MODEL
+        for failure in (Failure.NOT_CONVERGED, Failure.SEPARATED):
+            status[prediction.failure() == failure] = STATUS_OF_FAILURE[failure]
+        return variables | {"status": status}

@@ -1,83 +1,84 @@
 """Forecasts of past years, each made without that year."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError
+from gridsel.forecasting.driver import Driver
+from gridsel.forecasting.methods.one_model import SelectingMethod
+from gridsel.forecasting.methods.selected_once import SelectedOnce
 from gridsel.forecasting.normals import Observations
-from gridsel.forecasting.pooling import Pool
-from gridsel.forecasting.procedure import Procedure
-from gridsel.inputs.folds import Design, Fold, base_years, hindcast_folds
-from gridsel.inputs.pairing import Paired, Predictors, in_period, pair, pair_all_years, period_of
-from gridsel.results.models import model_attrs, outlook_outputs, result_attrs
-from gridsel.selection.methods import AVERAGES
-from gridsel.selection.selector import odd_window
-from gridsel.tiles import CellJob, Output, map_cells
+from gridsel.inputs.columns import Predictors
+from gridsel.inputs.folds import Fold, base_years, hindcast_folds
+from gridsel.inputs.pairing import Paired, pair, pair_all_years
+from gridsel.inputs.training import TrainingSet
+from gridsel.parameters import shared_parameters
+from gridsel.results.kinds import Kind
+from gridsel.results.models import NOT_FITTED
+from gridsel.results.record import Record
+from gridsel.results.schema import Schema, as_result
+from gridsel.results.variables import OUTLOOK
+from gridsel.settings import DEFAULT_DIM, FoldSettings, MethodSettings, SelectionSettings, odd_window
+from gridsel.tiles import CellJob, Maps, Tile, map_cells
 
 
+@shared_parameters
 def hindcast(
     predictand: xr.DataArray,
     predictors: Predictors,
     method: str | None = None,
     *,
-    scheme: str = "cv",
-    leave_out: int = 5,
-    initial_years: int = 20,
+    scheme: str = FoldSettings.scheme,
+    leave_out: int = FoldSettings.leave_out,
+    initial_years: int = FoldSettings.initial_years,
     base_period: tuple[int, int] | None = None,
-    transform: str | None = "auto",
+    transform: str | None = MethodSettings.transform,
     dry_below: float | None = None,
     select_once: bool = False,
-    inner_leave_out: int = 5,
-    dim: str = "year",
-    **selection: Any,
+    min_years: int | None = None,
+    alpha: float = SelectionSettings.alpha,
+    count_variance: bool = SelectionSettings.count_variance,
+    max_predictors: int | None = None,
+    always: str | Iterable[str] | None = None,
+    inner_leave_out: int = SelectionSettings.leave_out,
+    family: str = SelectionSettings.family,
+    trials: int | xr.DataArray | None = None,
+    dim: str = DEFAULT_DIM,
 ) -> xr.Dataset:
     """Each year's forecast, with everything that learns from data repeated without that year.
 
     Parameters
     ----------
-    predictand : xarray.DataArray
-        With the dimension `dim` and any others. If it is dask-backed, the result is lazy.
-    predictors : mapping
-        By name, as for `select`.
-    method : str, optional
-        A method of `select`; or "pooled", "average_aicc" or "average_bic". By default "pooled" or, for counts,
-        "aicc".
+    {predictand, predictors, method}
     scheme : {"cv", "past"}, default "cv"
         "cv" leaves out a window of years about the target. "past" trains on earlier years only.
     leave_out : int, default 5
-        With "cv": the odd window of calendar years.
+        With "cv": the window of calendar years, which must be odd.
     initial_years : int, default 20
         With "past": the years before the first hindcast.
     base_period : (int, int), optional
         The first and last year of the climatology and its terciles, less those that a fold may not see. By
         default, each fold's training years. A fold that may see neither ten of them nor half is left missing.
-    transform : {"auto", "sqrt", "log", "gamma", "empirical", "clip", "none"}, default "auto"
-        The scale of the fit. "auto" is "sqrt" for a predictand whose name says that it is rainfall.
-    dry_below : float, optional
-        Cells whose climatological mean is less than this get no terciles.
+    {transform, dry_below}
     select_once : bool, default False
         Choose the model and learn predictors from all years, and refit only the coefficients. This is the common
         mistake, and is here to be measured. The result, its scores and their figures say so.
+    {min_years, alpha, count_variance, max_predictors, always}
     inner_leave_out : int, default 5
         The window by which the method "cv" chooses inside each fold. `select` and `forecast` call it `leave_out`.
-    dim : str, default "year"
-        The dimension of the years.
-    **selection
-        The other keywords of `select`, such as `always` and `family`.
+    {family, trials, dim}
 
     Returns
     -------
     xarray.Dataset
         For each year and cell: `mean`, `prob_below`, `prob_normal`, `prob_above` and `model`; the fold's
-        `climatology`, `threshold_low`, `threshold_high`, and climatology's probabilities `climate_below` and
+        `climatology`, `threshold_low` and `threshold_high`, and climatology's probabilities `climate_below` and
         `climate_above`; `observed`, in the years that have every predictor; and `crps` and `crps_climatology`.
-        With a base period, `base_observed` holds its observations, along `base_year`.
+        With a base period, `base_observed` holds its observations, along `base_year`. If the predictand is
+        dask-backed, all these are lazy.
 
     Examples
     --------
@@ -87,98 +88,106 @@ def hindcast(
     >>> past.sizes["year"], past.attrs["base_period"]
     (50, '1981-2010')
     """
-    scheme = str(scheme).lower()
-    of_period = pair(predictand, predictors, dim)
-    # A base period may reach years that the predictors do not.
-    paired = of_period if base_period is None else pair_all_years(predictand, predictors, dim)
-    base = None if base_period is None else base_years(paired.years, base_period, paired.years)
-    inner_window = odd_window("inner_leave_out", inner_leave_out)
-    procedure = Procedure.of(paired, method, transform, dry_below, leave_out=inner_window, **selection)
-    if select_once and procedure.method in AVERAGES:
-        raise GridselError(f"select_once needs a method that selects, and {procedure.method} averages.")
-    min_years = selection.get("min_years")
-    folds = hindcast_folds(paired, scheme, leave_out, initial_years, min_years, base)
-    past = run_folds(paired, procedure, folds, select_once)
-    if base is not None:
-        period = period_of(paired)
-        past = past.isel({dim: slice(period[0], period[-1] + 1)})
-        of_base = paired.predictand.variable[base]
-        attrs = past["observed"].attrs | {"long_name": "Observed in the base period"}
-        past["base_observed"] = ("base_year", *of_base.dims[1:]), of_base.data.astype(float), attrs
-        past.coords["base_year"] = paired.years[base]
-    return past.assign_attrs(
-        result_attrs(of_period),
-        **({"leave_out": leave_out} if scheme == "cv" else {"initial_years": initial_years}),
-        family=procedure.selector.family.name,
-        method=procedure.method,
-        scheme=scheme,
-        transform=procedure.transform or "none",
-        base_period="" if base is None else f"{paired.years[base][0]}-{paired.years[base][-1]}",
-        select_once=int(bool(select_once)),
-        settings=_settings(paired, procedure, min_years),
-    )
+    arguments = locals()
+    # Here `leave_out` is the scheme's window, so the selection's has another name.
+    selection = SelectionSettings.among(arguments | {"leave_out": odd_window("inner_leave_out", inner_leave_out)})
+    settings = FoldSettings.among(arguments), MethodSettings.among(arguments), selection
+    return HindcastPlan.of(predictand, predictors, *settings, bool(select_once), dim).run()
 
 
-def _settings(paired: Paired, procedure: Procedure, min_years: int | None) -> str:
-    """What a reference needs to use the same method with other predictors, as JSON."""
-    selector = procedure.selector
-    forced = selector.order[len(selector.order) - selector.subsets.forced :]
-    columns = list(paired.columns.values())
-    return json.dumps(
-        {
-            "min_years": None if min_years is None else int(min_years),
-            "alpha": selector.alpha,
-            "count_variance": selector.count_variance,
-            "inner_leave_out": selector.leave_out,
-            "dry_below": None if procedure.dry_below is None else float(procedure.dry_below),
-            "may_be_amount": procedure.may_be_amount,
-            "always_trend": any(columns[k].is_trend for k in forced),
-        }
-    )
+@dataclass(frozen=True)
+class HindcastPlan:
+    """Hindcasts whose inputs and settings have been checked, but of which nothing has been computed."""
+
+    paired: Paired  # over the period, and over the base period too if there is one
+    driver: Driver
+    folds: list[Fold]
+    is_base: np.ndarray | None
+    record: Record
+
+    @classmethod
+    def of(
+        cls,
+        predictand: xr.DataArray,
+        predictors: Predictors,
+        scheme: FoldSettings,
+        method: MethodSettings,
+        selection: SelectionSettings,
+        select_once: bool = False,
+        dim: str = DEFAULT_DIM,
+    ) -> "HindcastPlan":
+        over_period = pair(predictand, predictors, dim)
+        # A base period may reach years that the predictors do not.
+        paired = over_period if method.base_period is None else pair_all_years(predictand, predictors, dim)
+        is_base = base_years(paired.years, method.base_period, paired.years)
+        driver = Driver.of(paired, method, selection)
+        if select_once and not isinstance(driver.method, SelectingMethod):
+            raise GridselError(f"select_once needs a method that selects, and {driver.method.name} averages.")
+        record = over_period.record(
+            Kind.HINDCAST,
+            **driver.record_details(),
+            scheme=scheme.scheme,
+            leave_out=scheme.leave_out if scheme.scheme == "cv" else None,
+            initial_years=scheme.initial_years if scheme.scheme == "past" else None,
+            select_once=select_once,
+        )
+        if is_base is not None:
+            record = replace(record, base_period=f"{paired.years[is_base][0]}-{paired.years[is_base][-1]}")
+        return cls(paired, driver, hindcast_folds(paired, scheme, selection.min_years, is_base), is_base, record)
+
+    def run(self) -> xr.Dataset:
+        past = run_folds(self.paired, self.driver, self.folds, bool(self.record.select_once))
+        if self.is_base is not None:
+            of_base = self.paired.predictand.variable[self.is_base]
+            past["base_observed"] = ("base_year", *of_base.dims[1:]), of_base.data.astype(float)
+            past.coords["base_year"] = self.paired.years[self.is_base]
+        return as_result(past, self.record)
 
 
-def run_folds(paired: Paired, procedure: Procedure, folds: list[Fold], select_once: bool = False) -> xr.Dataset:
-    """The variables of a hindcast."""
-    outputs = outlook_outputs(paired)
-    units = outputs["mean"].attrs.get("units", "1")
-    for name, meaning in {"observed": "Observed", "crps": "CRPS", "crps_climatology": "CRPS of climatology"}.items():
-        outputs[name] = Output(float, attrs={"long_name": meaning, "units": units})
-    outputs["model"] = Output(np.int32, attrs=model_attrs("Model that the fold chose, or weighted most", paired.names))
-    outputs = {name: replace(output, dims={paired.dim: len(paired.years)}) for name, output in outputs.items()}
-    once = Design.of(paired, in_period(paired)) if select_once else None
-    function = partial(_hindcast_cells, procedure, folds, once, paired.years)
-    job = CellJob(function, outputs, procedure.cost * len(folds), procedure.width, in_place=True)
-    trials = procedure.selector.family.trials
+def run_folds(paired: Paired, driver: Driver, folds: list[Fold], select_once: bool = False) -> xr.Dataset:
+    """The variables of a hindcast over the period, without their attributes."""
+    dtypes = Schema(Kind.HINDCAST, paired.names).dtypes([*OUTLOOK, "observed", "crps", "crps_climatology", "model"])
+    all_years = TrainingSet.of(paired, paired.is_in_period) if select_once else None
+    tiles = _HindcastTiles(driver, paired.years, all_years)
+    job = CellJob(tiles.fill, dtypes, driver.cost * len(folds), driver.method.width, {paired.dim: len(paired.years)})
+    past = map_cells(job, paired.predictand, paired.arrays, driver.prepare(paired, folds))
+    trials = driver.method.candidates.family.yearly_trials
     if trials is not None:
-        paired = replace(paired, predictand=paired.predictand.assign_coords(trials=(paired.dim, trials)))
-    return map_cells(job, paired, procedure.pools(paired, folds))
+        past = past.assign_coords(trials=(paired.dim, trials))
+    return past if paired.is_in_period.all() else past.isel({paired.dim: paired.period})
 
 
-def _hindcast_cells(
-    procedure: Procedure,
-    folds: list[Fold],
-    once: Design | None,
-    years: np.ndarray,
-    y: np.ndarray,
-    columns: Sequence[np.ndarray],
-    pools: list[Pool | None],
-    out: dict[str, np.ndarray],
-) -> dict[str, np.ndarray]:
-    observations = Observations(y, columns, years)
-    y = observations.complete
-    for name, result in out.items():
-        result[...] = {"model": -1, "observed": y}.get(name, np.nan)
-    masks = None
-    if once:
-        masks, columns = procedure.choose_once(once, y, columns)
-    for fold, pool in zip(folds, pools, strict=True):
-        if once:
-            fold = replace(fold, design=fold.design.learnt)
-        _, parts = procedure.predict(fold, pool, y, columns, observations.normals(fold), masks)
-        for part in parts:
-            cells: Any = part.cells if len(part.cells) < y.shape[1] else slice(None)
-            values = part.outlook(procedure.dry_below) | part.scores(y[fold.target, cells])
-            values["model"] = procedure.selector.user_masks(part.explanation.model())
-            for name, value in values.items():
-                out[name][fold.target, cells] = value
-    return out
+@dataclass(frozen=True)
+class _HindcastTiles:
+    driver: Driver
+    years: np.ndarray
+    all_years: TrainingSet | None  # to select from once, in place of each fold's own
+
+    def fill(self, tile: Tile, out: Maps) -> None:
+        observations = Observations(tile.y, tile.columns, self.years)
+        observed = observations.complete
+        for name, values in out.items():
+            values[:] = NOT_FITTED if name == "model" else np.nan
+        out["observed"][:] = observed
+
+        driver = self.driver
+        columns = tile.columns
+        folds = tile.context
+        if self.all_years:
+            columns = self.all_years.learn(observed, columns)
+            driver = self._selecting_once(self.all_years.without_learners(), observed, columns)
+            folds = [ready.without_learners() for ready in folds]
+        for ready in folds:
+            target = ready.fold.target
+            for outlook in driver.forecast(ready, observations, columns).outlooks:
+                # A slice is several times as fast to fill as a list of all its places.
+                cells = outlook.cells if len(outlook.cells) < observed.shape[1] else slice(None)
+                variables = outlook.terciles() | outlook.crps(observed[target, cells])
+                variables["model"] = outlook.prediction.model()
+                for name, values in variables.items():
+                    out[name][target, cells] = values
+
+    def _selecting_once(self, all_years: TrainingSet, y: np.ndarray, columns: list[np.ndarray]) -> Driver:
+        assert isinstance(self.driver.method, SelectingMethod)
+        sample, _ = self.driver.training_sample(all_years, y, columns)
+        return replace(self.driver, method=SelectedOnce(self.driver.method, sample, all_years.period))

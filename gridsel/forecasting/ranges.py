@@ -1,13 +1,14 @@
 """Whether the predictors of a forecast's year are there, and within the range that it was trained on."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gridsel.errors import GridselError
-from gridsel.inputs.pairing import Column, Paired
-from gridsel.months import describe
+from gridsel.inputs.columns import Column
+from gridsel.inputs.pairing import Paired
+from gridsel.tiles import is_lazy
 
 # No real anomaly is this many times as far outside the training range as that range is wide. One dry cell's range
 # says less than a whole field's.
@@ -15,70 +16,98 @@ _PLACEHOLDER = 5
 _PLACEHOLDER_AT_A_CELL = 20
 
 
-def check_predictors(paired: Paired) -> tuple[list[str], list[Any]]:
-    """Refuse a predictor that is not there yet, or holds a placeholder, in the last year.
+class _Range(NamedTuple):
+    """Of some values. If there are none, `least` is above `greatest`."""
 
-    Returns a warning for each shared one outside its training range. A lazy field can only be refused when it is
-    read, so the second list holds dask tasks that do so, for the forecast to wait on.
+    least: Any
+    greatest: Any
+
+    @classmethod
+    def of_all(cls, values: Any) -> "_Range":
+        """Over every year and cell. For lazy values, both ends are lazy."""
+        is_gap = np.isnan(values)
+        return cls(np.where(is_gap, np.inf, values).min(), np.where(is_gap, -np.inf, values).max())
+
+    @classmethod
+    def of_training(cls, column: np.ndarray) -> "_Range":
+        """At each cell, over every year but the last."""
+        return cls(np.fmin.reduce(column[:-1], initial=np.inf), np.fmax.reduce(column[:-1], initial=-np.inf))
+
+    def is_far_from(self, value: Any, times: float) -> Any:
+        width = self.greatest - self.least
+        distance = np.maximum(self.least - value, value - self.greatest)
+        return (distance > times * width) & (width > 0)
+
+
+def check_predictors(paired: Paired) -> list[str]:
+    """Refuses a predictor that is not there yet, or holds a placeholder, in the last year. Lazy fields are not read.
+
+    Returns a warning for each shared one that is outside its training range.
     """
     year = int(paired.years[-1])
-    warnings, pending = [], []
+    warnings = []
     for name, column in paired.columns.items():
         if column.is_trend:
             continue
-        missing = _missing_message(name, column, year)
-        if not column.covered[-1]:
-            raise GridselError(missing)
+        if_missing = _missing_message(name, column, year)
+        if not column.is_covered[-1] or (column.learner and np.isnan(column.values.data[-1])):
+            raise GridselError(if_missing)
         values = column.learner.values if column.learner else column.values.data
-        if column.learner and np.isnan(column.values.data[-1]):
-            raise GridselError(missing)
-        if not isinstance(values, np.ndarray):
-            import dask
-
-            pending.append(dask.delayed(_check_range)(name, year, missing, _extremes(values)))
+        if is_lazy(values):
             continue
-        warning = _check_range(name, year, missing, _extremes(values))
+        warning = _check_range(name, year, if_missing, _Range.of_all(values[:-1]), _Range.of_all(values[-1:]))
         if warning and values.ndim == 1:
             warnings.append(warning)
-    return warnings, pending
+    return warnings
+
+
+def after_lazy_checks(paired: Paired, context: Any) -> Any:
+    """The context of a forecast's tiles, made to wait until the lazy fields have passed those same checks."""
+    lazy_columns = {name: column for name, column in paired.columns.items() if is_lazy(column.values)}
+    if not lazy_columns:
+        return context
+    import dask
+
+    year = int(paired.years[-1])
+    checks = []
+    for name, column in lazy_columns.items():
+        values = column.values.data
+        ranges = _Range.of_all(values[:-1]), _Range.of_all(values[-1:])
+        checks.append(dask.delayed(_check_range)(name, year, _missing_message(name, column, year), *ranges))
+    return dask.delayed(_first)(dask.delayed(context, traverse=False), checks)
+
+
+def _first(context: Any, passed_checks: list[Any]) -> Any:
+    return context
 
 
 def _missing_message(name: str, column: Column, year: int) -> str:
-    when = f" ({describe(column.months[0][-1], column.months[1][-1])})" if column.months else ""
+    months = column.observed_months
+    when = f" ({months.words(-1)})" if months else ""
     return (
         f"Predictor {name} has no value{when} for the forecast of {year}: it is missing or not yet "
         "published. Update its file, give it an earlier season, or leave it out."
     )
 
 
-def _extremes(values: Any) -> list[Any]:
-    """The least and the greatest value of the training years, and then those of the last year."""
-    extremes = []
-    for part in (values[:-1], values[-1:]):
-        extremes.append(np.where(np.isnan(part), np.inf, part).min())
-        extremes.append(np.where(np.isnan(part), -np.inf, part).max())
-    return extremes
-
-
-def _check_range(name: str, year: int, missing: str, extremes: list[float]) -> str | None:
-    low, high, least, greatest = extremes
-    if least > greatest:
-        raise GridselError(missing)
-    if low > high or low <= least <= greatest <= high:
+def _check_range(name: str, year: int, if_missing: str, training: _Range, target: _Range) -> str | None:
+    """A warning, if the target year reaches outside the training range."""
+    if target.least > target.greatest:
+        raise GridselError(if_missing)
+    if training.least > training.greatest:
         return None
-    value = least if low - least >= greatest - high else greatest
-    words = f"{name} is {value:.4g} for {year}, outside its training range of {low:.4g} to {high:.4g}"
-    if _is_placeholder(value, low, high, _PLACEHOLDER):
-        raise GridselError(f"Predictor {words}, so far that it must be a placeholder. Set missing for its file.")
-    return words
-
-
-def _is_placeholder(value: Any, low: Any, high: Any, times: float) -> Any:
-    return (np.maximum(low - value, value - high) > times * (high - low)) & (high > low)
-
-
-def _training_range(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.fmin.reduce(column[:-1], initial=np.inf), np.fmax.reduce(column[:-1], initial=-np.inf)
+    below = training.least - target.least
+    above = target.greatest - training.greatest
+    if below <= 0 and above <= 0:
+        return None
+    furthest = target.least if below >= above else target.greatest
+    warning = (
+        f"{name} is {furthest:.4g} for {year}, "
+        f"outside its training range of {training.least:.4g} to {training.greatest:.4g}"
+    )
+    if training.is_far_from(furthest, _PLACEHOLDER):
+        raise GridselError(f"Predictor {warning}, so far that it must be a placeholder. Set missing for its file.")
+    return warning
 
 
 def without_placeholders(columns: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -86,7 +115,7 @@ def without_placeholders(columns: Sequence[np.ndarray]) -> list[np.ndarray]:
     cleaned = []
     for column in columns:
         if column.ndim == 2:
-            is_wild = _is_placeholder(column[-1], *_training_range(column), _PLACEHOLDER_AT_A_CELL)
+            is_wild = _Range.of_training(column).is_far_from(column[-1], _PLACEHOLDER_AT_A_CELL)
             column = np.vstack([column[:-1], np.where(is_wild, np.nan, column[-1])])
         cleaned.append(column)
     return cleaned
@@ -94,5 +123,5 @@ def without_placeholders(columns: Sequence[np.ndarray]) -> list[np.ndarray]:
 
 def is_outside(column: np.ndarray) -> np.ndarray:
     """Whether a predictor's last value lies outside the range of those before."""
-    low, high = _training_range(column)
-    return (column[-1] < low) | (column[-1] > high)
+    training = _Range.of_training(column)
+    return (column[-1] < training.least) | (column[-1] > training.greatest)

@@ -1,69 +1,92 @@
 """What the predictors add to a fit, year by year."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from gridsel.forecasting.distributions import Baseline
 from gridsel.forecasting.normals import Place
-from gridsel.forecasting.pooling import Pool
 from gridsel.kernels.sample import Sample
+
+
+class CommonFit(NamedTuple):
+    """A fit that all cells share, each on its own scale. The last row is the target year's."""
+
+    parts: np.ndarray  # (predictor, row): what each predictor adds to it
+    scale: np.ndarray  # (cell,)
+
+    def series(self) -> np.ndarray:
+        """The fit, as (row, cell)."""
+        return self.parts.sum(axis=0)[:, None] * self.scale
+
+    def in_target_year(self) -> np.ndarray:
+        return self.parts[:, -1].sum() * self.scale
 
 
 @dataclass(frozen=True)
 class Signal:
-    """On the scale of the fit. A `place` is that of the climatology, where it is not all the training years."""
+    """On the scale of the fit. A `place` is that of the climatology, where that is not all the training years."""
 
     sample: Sample
     slopes: np.ndarray  # (predictor, cell)
-    pool: Pool | None = None  # whose common fit is added to that of the slopes
+    common: CommonFit | None = None  # which is added to the fit of the slopes
 
     def effects(self, place: Place | None) -> np.ndarray:
         """What each predictor adds in the target year, beyond its mean in the climatology, as (predictor, cell)."""
-        sample = self.sample
+        climate = self.sample
         if place is not None:
-            sample = replace(sample, y=np.where(place.rows, sample.y, np.nan))
-        effects = self.slopes * sample.anomalies()
-        if self.pool:
-            effects += self.pool.effects(sample) * self.pool.deviation(self.sample)
-        return effects if place is None else effects - self._per_year() * place.years_later
-
-    def _per_year(self) -> np.ndarray:
-        """What a trend adds in a year, (predictor, cell). Of all predictors, only it is known in any year at all."""
-        sample = self.sample
-        rises = np.zeros_like(self.slopes)
-        for k in np.flatnonzero((sample.shared[:, :-1] == sample.years).all(axis=1)):
-            rises[k] = self.slopes[k]
-            if self.pool:
-                common_slope = np.diff(self.pool.parts[k, :2]) / np.diff(sample.years[:2])
-                rises[k] += common_slope * self.pool.deviation(sample)
-        return rises
-
-    def _before_target(self) -> np.ndarray:
-        """The signal in each training year less that in the target year, as (training row, cell)."""
-        sample = self.sample
-        series = sample.shared.T @ self.slopes
-        series += np.einsum("kyc,kc->yc", sample.local, self.slopes[sample.slot >= 0])
-        if self.pool:
-            series += self.pool.common[:, None] * self.pool.deviation(sample)
-        return np.where(np.isfinite(sample.y), series[:-1] - series[-1], np.nan)
+            climate = replace(climate, y=np.where(place.rows, climate.y, np.nan))
+        effects = self.slopes * climate.anomalies()
+        if self.common:
+            parts = self.common.parts
+            mean_parts = parts[:, :-1] @ np.isfinite(climate.y) / climate.moments.n
+            effects += (parts[:, -1:] - mean_parts) * self.common.scale
+        if place is not None:
+            effects -= self._trend_per_year() * place.years_later
+        return effects
 
     def in_climatology(self, place: Place | None) -> np.ndarray:
-        """That signal in the climatology's years, and NaN in the others."""
-        series = self._before_target()
+        """The signal in each year of the climatology less that in the target year, as (training row, cell).
+
+        It is NaN in the other years.
+        """
+        series = self._in_training()
         if place is None:
             return series
-        return np.where(place.rows, series + self._per_year().sum(axis=0) * place.years_later, np.nan)
+        later = self._trend_per_year().sum(axis=0) * place.years_later
+        return np.where(place.rows, series + later, np.nan)
 
     def moved_to(self, place: Place, baseline: Baseline, forecast_spread: np.ndarray) -> Baseline:
         """The training years' baseline, moved to the climatology's. Under a trend, it is shifted and narrower."""
-        trains = np.isfinite(self.sample.y)
-        in_training, in_climatology = self._before_target(), self.in_climatology(place)
-        shift = in_climatology.mean(axis=0, where=place.rows) - in_training.mean(axis=0, where=trains)
-        variance = in_training.var(axis=0, where=trains)
-        ratio = np.divide(
-            in_climatology.var(axis=0, where=place.rows), variance, np.ones_like(shift), where=variance > 0
-        )
-        explained = np.maximum(baseline.spread**2 - forecast_spread**2, 0)
-        spread = np.sqrt(baseline.spread**2 - explained * (1 - ratio))
+        is_training = np.isfinite(self.sample.y)
+        in_training = self._in_training()
+        in_climatology = self.in_climatology(place)
+        shift = in_climatology.mean(axis=0, where=place.rows) - in_training.mean(axis=0, where=is_training)
+        training_variance = in_training.var(axis=0, where=is_training)
+        climate_variance = in_climatology.var(axis=0, where=place.rows)
+        kept_share = np.divide(climate_variance, training_variance, np.ones_like(shift), where=training_variance > 0)
+        # The baseline's variance is the forecast's plus the signal's, and only the signal's part changes.
+        signal_variance = np.maximum(baseline.spread**2 - forecast_spread**2, 0)
+        spread = np.sqrt(baseline.spread**2 - signal_variance * (1 - kept_share))
         return Baseline(baseline.location + shift, spread, baseline.dof)
+
+    def _in_training(self) -> np.ndarray:
+        """The signal in each training year less that in the target year, as (training row, cell)."""
+        series = self.sample.combination(self.slopes)
+        if self.common:
+            series += self.common.series()
+        return np.where(np.isfinite(self.sample.y), series[:-1] - series[-1], np.nan)
+
+    def _trend_per_year(self) -> np.ndarray:
+        """What a trend adds in a year, (predictor, cell). Of all predictors, only it is known in any year at all."""
+        years = self.sample.years
+        rises = np.zeros_like(self.slopes)
+        for place, column in enumerate(self.sample.columns()):
+            if not np.array_equal(column[:-1], years):
+                continue
+            rises[place] = self.slopes[place]
+            if self.common:
+                part = self.common.parts[place]
+                rises[place] += (part[1] - part[0]) / (years[1] - years[0]) * self.common.scale
+        return rises

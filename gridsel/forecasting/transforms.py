@@ -1,121 +1,217 @@
-"""Transforms of rainfall, each fitted to one fold's training years at every cell."""
+"""Transforms of rainfall, each fitted to one fold's training years at every cell.
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+Arrays are (row, cell). Each transform takes amounts, which are not negative, to the scale of the fit and back.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
 from scipy import special
 
 from gridsel.errors import GridselError, unknown
-from gridsel.inputs.quantities import is_rainfall
+from gridsel.inputs.quantities import is_rainfall, may_be_amount
 
-_Map = Callable[[np.ndarray, np.ndarray], np.ndarray]
+RAIN_DEFAULT = "sqrt"
+# No normal score, and no logarithm, goes further than this.
+_FAR = 50
+# Packing and regridding leave traces of negative rain. A cell whose sum loses over a tenth to them holds no amounts.
+_POSITIVE_SHARE = 0.9
 
 
 def _mean(y: np.ndarray) -> np.ndarray:
     return np.nansum(y, axis=0) / np.maximum(np.isfinite(y).sum(axis=0), 1)
 
 
-def _fit_gamma(y: np.ndarray) -> np.ndarray:
-    """The share of zeros, and the shape and scale of the other values by Thom's estimator."""
-    wet = np.where(y > 0, y, np.nan)
-    gap = np.maximum(np.log(_mean(wet)) - _mean(np.log(wet)), 1e-8)
-    shape = (1 + np.sqrt(1 + 4 * gap / 3)) / (4 * gap)
-    return np.stack([_mean(np.where(np.isnan(y), np.nan, y == 0)), shape, _mean(wet) / shape])
+@dataclass(frozen=True)
+class _Form(ABC):
+    """One kind of transform. Its fields are what it learns, each with the cells along its last axis."""
+
+    # Whether it gives normal scores, in which zero is the score of the dry years' share.
+    gives_scores: ClassVar[bool] = False
+
+    @classmethod
+    def fit(cls, amounts: np.ndarray) -> Self:
+        return cls()
+
+    def at(self, cells: np.ndarray) -> Self:
+        return type(self)(**{name: values[..., cells] for name, values in vars(self).items()})
+
+    @abstractmethod
+    def forward(self, amounts: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def back(self, fitted: np.ndarray) -> np.ndarray: ...
 
 
-def _to_gamma_score(x: np.ndarray, fitted: np.ndarray) -> np.ndarray:
-    return special.ndtri(
-        (fitted[0] + (1 - fitted[0]) * special.gammainc(fitted[1], x / fitted[2])).clip(1e-15, 1 - 1e-15)
-    )
+class _Clip(_Form):
+    def forward(self, amounts: np.ndarray) -> np.ndarray:
+        return amounts
+
+    def back(self, fitted: np.ndarray) -> np.ndarray:
+        return fitted.clip(0)
 
 
-def _from_gamma_score(z: np.ndarray, fitted: np.ndarray) -> np.ndarray:
-    return fitted[2] * special.gammainccinv(fitted[1], (special.ndtr(-z) / (1 - fitted[0])).clip(1e-15, 1))
+class _SquareRoot(_Form):
+    def forward(self, amounts: np.ndarray) -> np.ndarray:
+        return np.sqrt(amounts)
 
-
-def _fit_ranks(y: np.ndarray) -> np.ndarray:
-    """The knots of a broken line through (value, normal score), as (2, knot, cell). Gaps repeat the largest."""
-    n, values = np.isfinite(y).sum(axis=0), np.sort(y, axis=0)
-    values = np.where(np.isnan(values), np.fmax.reduce(y, axis=0), values)
-    below, upto = ((op(y[:, None], values)).sum(axis=0) for op in (np.less, np.less_equal))
-    scores = special.ndtri(np.where(values > 0, (below + upto) / 2, upto).clip(0, n - 0.5) / n)
-    # The line goes on beyond the record, at its mean slope.
-    slope = (values[-1] - values[0]) / (scores[-1] - scores[0])
-    ends = [[0 * n, scores[0] - values[0] / slope], [values[-1] + 50 * slope, scores[-1] + 50]]
-    return np.concatenate([np.array(ends[0])[:, None], np.stack([values, scores]), np.array(ends[1])[:, None]], axis=1)
-
-
-def _along(x: np.ndarray, knots: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """numpy.interp, for each cell's own knots."""
-    right = sum((x > knot).astype(np.int16) for knot in knots[:-1]).clip(1)  # type: ignore[union-attr]
-    x0, x1, v0, v1 = (np.take_along_axis(array, right - back, 0) for array in (knots, values) for back in (1, 0))
-    return v0 + (v1 - v0) * ((x - x0) / np.where(x1 > x0, x1 - x0, np.inf)).clip(0, 1)
+    def back(self, fitted: np.ndarray) -> np.ndarray:
+        return fitted.clip(0) ** 2
 
 
 @dataclass(frozen=True)
-class _Form:
-    fit: Callable[[np.ndarray], np.ndarray]
-    forward: _Map
-    back: _Map
-    # Whether zero maps to the score of the dry years' share, so that dry years belong in the middle of what is below.
-    scores: bool = False
+class _Log(_Form):
+    offset: np.ndarray  # a tenth of the mean, which keeps a dry year from becoming an outlier
+
+    @classmethod
+    def fit(cls, amounts: np.ndarray) -> Self:
+        return cls(_mean(amounts) / 10)
+
+    def forward(self, amounts: np.ndarray) -> np.ndarray:
+        return np.log1p(amounts / self.offset)
+
+    def back(self, fitted: np.ndarray) -> np.ndarray:
+        return np.expm1(fitted.clip(0, _FAR)) * self.offset
 
 
-TRANSFORMS = {
-    "clip": _Form(_mean, lambda x, mean: x, lambda z, mean: z.clip(0)),
-    "sqrt": _Form(_mean, lambda x, mean: np.sqrt(x), lambda z, mean: z.clip(0) ** 2),
-    # The offset, a tenth of the mean, keeps a dry year from becoming an outlier.
-    "log": _Form(_mean, lambda x, mean: np.log1p(10 * x / mean), lambda z, mean: np.expm1(z.clip(0, 50)) * mean / 10),
-    "gamma": _Form(_fit_gamma, _to_gamma_score, _from_gamma_score, scores=True),
-    "empirical": _Form(_fit_ranks, lambda x, k: _along(x, k[0], k[1]), lambda z, k: _along(z, k[1], k[0]), scores=True),
+@dataclass(frozen=True)
+class _Gamma(_Form):
+    """The normal score under a gamma distribution with a mass at zero, as in the Standardised Precipitation Index."""
+
+    dry_share: np.ndarray
+    shape: np.ndarray
+    scale: np.ndarray
+    gives_scores = True
+
+    @classmethod
+    def fit(cls, amounts: np.ndarray) -> Self:
+        dry_share = _mean(np.where(np.isnan(amounts), np.nan, amounts == 0))
+        wet = np.where(amounts > 0, amounts, np.nan)
+        # Thom's estimator, from the logarithm of the mean less the mean of the logarithms.
+        gap = np.maximum(np.log(_mean(wet)) - _mean(np.log(wet)), 1e-8)
+        shape = (1 + np.sqrt(1 + 4 * gap / 3)) / (4 * gap)
+        return cls(dry_share, shape, _mean(wet) / shape)
+
+    def forward(self, amounts: np.ndarray) -> np.ndarray:
+        level = self.dry_share + (1 - self.dry_share) * special.gammainc(self.shape, amounts / self.scale)
+        return special.ndtri(level.clip(1e-15, 1 - 1e-15))
+
+    def back(self, fitted: np.ndarray) -> np.ndarray:
+        wetter_share = special.ndtr(-fitted) / (1 - self.dry_share)
+        return self.scale * special.gammainccinv(self.shape, wetter_share.clip(1e-15, 1))
+
+
+@dataclass(frozen=True)
+class _Empirical(_Form):
+    """A broken line through each value and the normal score of its rank. Its knots are (knot, cell)."""
+
+    amounts: np.ndarray
+    scores: np.ndarray
+    gives_scores = True
+
+    @classmethod
+    def fit(cls, amounts: np.ndarray) -> Self:
+        n = np.isfinite(amounts).sum(axis=0)
+        values = np.sort(amounts, axis=0)
+        # The gaps, which are sorted last, repeat the largest value.
+        values = np.where(np.isnan(values), np.fmax.reduce(amounts, axis=0), values)
+        count_below = (amounts[:, None] < values).sum(axis=0)
+        count_up_to = (amounts[:, None] <= values).sum(axis=0)
+        ranks = np.where(values > 0, (count_below + count_up_to) / 2, count_up_to)
+        scores = special.ndtri(ranks.clip(0, n - 0.5) / n)
+        # The line goes on at its mean slope, down to zero and far beyond the record.
+        slope = (values[-1] - values[0]) / (scores[-1] - scores[0])
+        return cls(
+            amounts=np.vstack([np.zeros_like(slope), values, values[-1] + _FAR * slope]),
+            scores=np.vstack([scores[0] - values[0] / slope, scores, scores[-1] + _FAR]),
+        )
+
+    def forward(self, amounts: np.ndarray) -> np.ndarray:
+        return _along(amounts, self.amounts, self.scores)
+
+    def back(self, fitted: np.ndarray) -> np.ndarray:
+        return _along(fitted, self.scores, self.amounts)
+
+
+def _along(points: np.ndarray, knots: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """numpy.interp, for each cell's own knots."""
+    knots_passed = np.zeros(np.broadcast_shapes(points.shape, knots[0].shape), np.int16)
+    for knot in knots[:-1]:
+        knots_passed += points > knot
+    right = knots_passed.clip(1)
+    left_knot = np.take_along_axis(knots, right - 1, axis=0)
+    right_knot = np.take_along_axis(knots, right, axis=0)
+    left_height = np.take_along_axis(heights, right - 1, axis=0)
+    right_height = np.take_along_axis(heights, right, axis=0)
+    width = np.where(right_knot > left_knot, right_knot - left_knot, np.inf)
+    return left_height + (right_height - left_height) * ((points - left_knot) / width).clip(0, 1)
+
+
+TRANSFORMS: dict[str, type[_Form]] = {
+    "clip": _Clip,
+    "sqrt": _SquareRoot,
+    "log": _Log,
+    "gamma": _Gamma,
+    "empirical": _Empirical,
 }
-RAIN_DEFAULT = "sqrt"
-
-
-def transform_name(wanted: str | None, predictand: xr.DataArray) -> str | None:
-    name = str(wanted).strip().lower()
-    if name not in ("auto", "none", *TRANSFORMS):
-        raise unknown("transform", wanted, ("auto", "none", *TRANSFORMS))
-    if name == "auto":
-        return RAIN_DEFAULT if is_rainfall(predictand) else None
-    return None if name == "none" else name
 
 
 @dataclass(frozen=True)
 class Transform:
-    """Arrays are (row, cell). Whatever falls below the image of zero is a dry season, which gives zero its mass."""
+    """Whatever falls below the image of zero is a dry season, which gives zero its mass."""
 
-    name: str
-    fitted: np.ndarray
-    bounded: np.ndarray  # the cells that it applies to
-
-    @classmethod
-    def fit(cls, name: str, y: np.ndarray, insist: bool) -> "Transform":
-        # Packing and regridding leave traces of negative rain. More than a trace means that this is no amount.
-        bounded = np.nansum(y, axis=0) >= 0.9 * np.nansum(np.abs(y), axis=0)
-        if insist and not bounded.all():
-            raise GridselError(
-                f"transform: {name} is for amounts, but the predictand has values down to {np.nanmin(y):g}."
-            )
-        with np.errstate(all="ignore"):
-            return cls(name, TRANSFORMS[name].fit(y.clip(0)), bounded)
+    form: _Form
+    is_amount: np.ndarray  # marks the cells that it applies to. The others are left as they are
 
     def at(self, cells: np.ndarray) -> "Transform":
-        return replace(self, fitted=self.fitted[..., cells], bounded=self.bounded[cells])
+        return Transform(self.form.at(cells), self.is_amount[cells])
 
-    def forward(self, x: np.ndarray) -> np.ndarray:
+    def forward(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            return np.where(self.bounded, TRANSFORMS[self.name].forward(x.clip(0), self.fitted), x)
+            return np.where(self.is_amount, self.form.forward(values.clip(0)), values)
 
-    def back(self, z: np.ndarray) -> np.ndarray:
+    def back(self, fitted: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            return np.where(self.bounded, TRANSFORMS[self.name].back(z, self.fitted), z)
+            return np.where(self.is_amount, self.form.back(fitted), fitted)
 
     def training(self, y: np.ndarray) -> np.ndarray:
         """The values that the regression is fitted to. A cell that is always dry stays constant."""
-        z = self.forward(y)
-        if TRANSFORMS[self.name].scores:
-            z = np.where(self.bounded & (y <= 0), special.ndtri(special.ndtr(z) / 2), z)
-        return np.where(np.isnan(z) & np.isfinite(y), 0, z)
+        fitted = self.forward(y)
+        if self.form.gives_scores:
+            # The dry years fill all levels up to that of zero, so they stand in the middle of those.
+            fitted = np.where(self.is_amount & (y <= 0), special.ndtri(special.ndtr(fitted) / 2), fitted)
+        return np.where(np.isnan(fitted) & np.isfinite(y), 0, fitted)
+
+
+class Scale(NamedTuple):
+    """The scale on which a predictand is to be fitted."""
+
+    transform: str | None = None
+    transform_was_named: bool = False  # by the user, so that data which it does not suit are an error
+    may_be_amount: bool = False  # without a transform, a cell that was never negative stays so
+
+    @classmethod
+    def of(cls, wanted: str | None, predictand: xr.DataArray) -> "Scale":
+        if wanted == "auto":
+            transform = RAIN_DEFAULT if is_rainfall(predictand) else None
+            return cls(transform, may_be_amount=may_be_amount(predictand))
+        if wanted == "none":
+            return cls()
+        if wanted not in TRANSFORMS:
+            raise unknown("transform", wanted, ("auto", "none", *TRANSFORMS))
+        return cls(wanted, transform_was_named=True)
+
+    def fit(self, y: np.ndarray) -> Transform | None:
+        """The transform of some training years, if there is to be one."""
+        if self.transform is None or not y.size:
+            return None
+        is_amount = np.nansum(y, axis=0) >= _POSITIVE_SHARE * np.nansum(np.abs(y), axis=0)
+        if self.transform_was_named and not is_amount.all():
+            raise GridselError(
+                f"transform: {self.transform} is for amounts, but the predictand has values down to {np.nanmin(y):g}."
+            )
+        with np.errstate(all="ignore"):
+            return Transform(TRANSFORMS[self.transform].fit(y.clip(0)), is_amount)

@@ -1,93 +1,46 @@
-"""Which years may be learnt from. Everything that learns from data is given those rows and no others."""
+"""Which years each forecast or hindcast may see."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
-from gridsel.errors import GridselError, unknown, whole_number
-from gridsel.inputs.learning import Learner, with_learnt
-from gridsel.inputs.pairing import Paired, in_period, period_of
+from gridsel.errors import GridselError, whole_number
+from gridsel.inputs.pairing import Paired
 from gridsel.inputs.timeline import season_months
-from gridsel.kernels.sample import Sample
-from gridsel.selection.selector import Selector, default_min_years, odd_window
+from gridsel.settings import FoldSettings
 
-SCHEMES = ("cv", "past")
-
-
-@dataclass(frozen=True)
-class Design:
-    """The training years of one fit and, if it predicts, its target year: all as places in the period."""
-
-    years: np.ndarray  # of training, those in which a shared predictor is missing included
-    rows: np.ndarray  # the complete training years, and then any target
-    train: int  # how many of the rows train
-    learners: dict[int, Learner]
-    labels: np.ndarray  # the calendar years of the rows that train
-
-    @classmethod
-    def of(cls, paired: Paired, training: np.ndarray | None = None, target: int | None = None) -> "Design":
-        """`training` marks the years to learn from. By default, all."""
-        training = np.ones(len(paired.years), bool) if training is None else training
-        train = np.flatnonzero(training & paired.complete)
-        rows = train if target is None else np.append(train, target)
-        learners = {
-            place: learner.for_years(rows, len(train)) for place, learner in paired.learners.items() if len(train)
-        }
-        return cls(paired.years[training], rows, len(train), learners, paired.years[train])
-
-    def learn(self, y: np.ndarray, columns: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """All predictors, with the learnt ones in place and NaN outside `rows`. They then go with `learnt`."""
-        filled = []
-        for values in with_learnt(self.learners, columns, self.rows, y[self.rows[: self.train]]):
-            filled.append(np.full((len(y), *values.shape[1:]), np.nan))
-            filled[-1][self.rows] = values
-        return filled
-
-    @property
-    def learnt_places(self) -> set[int]:
-        """Of the predictors that the learners supply."""
-        return {k for first, learner in self.learners.items() for k in range(first, first + learner.count)}
-
-    @property
-    def learnt(self) -> "Design":
-        return replace(self, learners={})
-
-    def sample(self, selector: Selector, y: np.ndarray, columns: Sequence[np.ndarray]) -> Sample:
-        if self.train < len(y):
-            y = y.take(self.rows[: self.train], axis=0)
-        elif not self.learners:
-            return selector.sample(y, columns, self.labels)
-        return selector.sample(y, with_learnt(self.learners, columns, self.rows, y), self.labels)
-
-
-def one_series(paired: Paired, selector: Selector) -> Sample:
-    """The sample of a predictand that has a single cell."""
-    if paired.predictand[0].size != 1:
-        raise GridselError(f"This takes one series, not {paired.predictand[0].size:,}. Pick a cell with .sel().")
-    columns = [np.asarray(column.values, float).ravel() for column in paired.columns.values()]
-    return Design.of(paired).sample(selector, np.asarray(paired.predictand, float).reshape(-1, 1), columns)
+# By default, no cell is fitted to fewer years than this.
+_FEWEST_BY_DEFAULT = 10
+# Nothing at all is learnt from fewer years than this.
+FEWEST_YEARS = 3
 
 
 @dataclass(frozen=True)
 class Fold:
-    design: Design
+    """One year to predict. The masks run along the years of the pairing."""
+
+    target: int  # its place among those years
     year: int
-    min_years: int
-    base: np.ndarray | None = None  # marks the years of a base period that it may see
-
-    @property
-    def target(self) -> int:
-        return int(self.design.rows[-1])
+    is_training: np.ndarray
+    min_years: int  # the fewest complete training years that a cell needs
+    is_base: np.ndarray | None = None  # the years of a base period that it may see
 
 
-def base_years(years: np.ndarray, base_period: tuple[int, int], known: np.ndarray) -> np.ndarray:
-    """Marks the base period among `years`. It must lie within the `known` ones."""
+def default_min_years(years: int) -> int:
+    """70% of the years, and at least ten."""
+    return max(_FEWEST_BY_DEFAULT, ceil(7 * years / 10))
+
+
+def base_years(years: np.ndarray, base_period: tuple[int, int] | None, known: np.ndarray) -> np.ndarray | None:
+    """Marks the base period, if there is one, among `years`. It must lie within the `known` ones."""
+    if base_period is None:
+        return None
     if np.shape(base_period) != (2,):
         raise GridselError(f"base_period must be a first and a last year, not {base_period!r}.")
     first, last = (whole_number("base_period", year, 0) for year in base_period)
     is_base = (years >= first) & (years <= last)
-    if first < known[0] or last > known[-1] or is_base.sum() < 3:
+    if first < known[0] or last > known[-1] or is_base.sum() < FEWEST_YEARS:
         raise GridselError(
             f"base_period is {first}-{last}, but it must be three or more of the predictand's years, and before "
             f"any forecast: {known[0]}-{known[-1]}."
@@ -95,68 +48,95 @@ def base_years(years: np.ndarray, base_period: tuple[int, int], known: np.ndarra
     return is_base
 
 
-def hindcast_folds(
-    paired: Paired, scheme: str, leave_out: int, initial_years: int, min_years: int | None, base: np.ndarray | None
-) -> list[Fold]:
-    """A fold for each year of the period that can be hindcast. `base` marks the years of a base period."""
-    if scheme not in SCHEMES:
-        raise unknown("scheme", scheme, SCHEMES)
+def forecast_fold(paired: Paired, min_years: int | None, base_period: tuple[int, int] | None) -> Fold:
+    """The fold that predicts the last year from all those before it."""
     years = paired.years
-    period = period_of(paired)
-    is_in_period = in_period(paired)
-    half = odd_window("leave_out", leave_out) // 2
-    targets = period[whole_number("initial_years", initial_years, 3) :] if scheme == "past" else period
-    if scheme == "cv" and leave_out > max(len(period) / 2, 5):
-        raise GridselError(f"leave_out is {leave_out}, which is more than half of the period's {len(period)} years.")
-    season = season_months(paired.predictand)
-    folds = []
-    for target in targets[paired.complete[targets]]:
-        year = int(years[target])
-        if scheme == "past":
-            is_visible = years < year
-        else:
-            is_visible = (years < year - half) | (years > max(year + half, _last_tainted(paired, season, int(target))))
-        training = is_visible & is_in_period
-        visible_base = None if base is None else base & is_visible
-        if training.sum() < 3 or not _is_enough(visible_base, base):
-            continue
-        needed = _years_needed(scheme, min_years, int(training.sum()), len(period))
-        folds.append(Fold(Design.of(paired, training, int(target)), year, needed, visible_base))
-    if not folds:
-        setting = f"initial_years is {initial_years}" if scheme == "past" else f"leave_out is {leave_out}"
-        of_base = "" if base is None else " Each must also see ten years of base_period, or half of them."
+    is_training = paired.is_in_period & (years < years[-1])
+    training_count = int(is_training.sum())
+    if training_count < FEWEST_YEARS:
+        raise GridselError(f"Only {training_count} years before {years[-1]} have every predictor.")
+    needed = min_years or default_min_years(training_count)
+    return Fold(len(years) - 1, int(years[-1]), is_training, needed, base_years(years, base_period, years[:-1]))
+
+
+def hindcast_folds(
+    paired: Paired, settings: FoldSettings, min_years: int | None, is_base: np.ndarray | None
+) -> list[Fold]:
+    """A fold for each year of the period that can be hindcast. `is_base` marks the years of a base period."""
+    period = np.flatnonzero(paired.is_in_period)
+    if settings.scheme == "cv" and settings.leave_out > max(len(period) / 2, FoldSettings.leave_out):
         raise GridselError(
-            f"No year is left to hindcast: {paired.complete.sum()} have every predictor, and {setting}.{of_base}"
+            f"leave_out is {settings.leave_out}, which is more than half of the period's {len(period)} years."
         )
+    targets = period[settings.initial_years :] if settings.scheme == "past" else period
+    last_tainted = _last_tainted_years(paired)
+    folds = []
+    for target in targets[paired.is_complete[targets]]:
+        year = int(paired.years[target])
+        if settings.scheme == "past":
+            is_visible = paired.years < year
+        else:
+            half = settings.leave_out // 2
+            is_visible = (paired.years < year - half) | (paired.years > max(year + half, last_tainted[target]))
+        is_training = is_visible & paired.is_in_period
+        if is_training.sum() < FEWEST_YEARS or not _sees_enough(is_visible, is_base):
+            continue
+        needed = _years_needed(settings.scheme, min_years, int(is_training.sum()), len(period))
+        visible_base = None if is_base is None else is_base & is_visible
+        folds.append(Fold(int(target), year, is_training, needed, visible_base))
+    if not folds:
+        raise GridselError(_why_no_folds(paired, settings, is_base is not None))
     return folds
 
 
-def _is_enough(visible_base: np.ndarray | None, base: np.ndarray | None) -> bool:
-    if visible_base is None or base is None:
+def _why_no_folds(paired: Paired, settings: FoldSettings, has_base: bool) -> str:
+    if settings.scheme == "past":
+        setting = f"initial_years is {settings.initial_years}"
+    else:
+        setting = f"leave_out is {settings.leave_out}"
+    message = f"No year is left to hindcast: {paired.is_complete.sum()} have every predictor, and {setting}."
+    if has_base:
+        message += " Each must also see ten years of base_period, or half of them."
+    return message
+
+
+def _sees_enough(is_visible: np.ndarray, is_base: np.ndarray | None) -> bool:
+    """Whether a fold sees ten years of the base period, or half of them."""
+    if is_base is None:
         return True
-    return bool(visible_base.sum() >= np.clip(base.sum() / 2, 3, 10))
+    needed = np.clip(is_base.sum() / 2, FEWEST_YEARS, _FEWEST_BY_DEFAULT)
+    return bool((is_base & is_visible).sum() >= needed)
 
 
 def _years_needed(scheme: str, min_years: int | None, training_years: int, period_years: int) -> int:
     """The fewest complete years that a cell needs in one fold."""
-    needed = default_min_years(training_years)
-    if min_years is not None and scheme == "past":
-        needed = min(min_years, needed)
-    elif min_years is not None:
-        needed = max(min_years - (period_years - training_years), min(min_years, 10))
-    if min_years is not None or period_years >= default_min_years(0):
-        return min(needed, training_years)
-    return needed
+    if min_years is None:
+        needed = default_min_years(training_years)
+        # A period that is too short to select from is too short to hindcast.
+        return min(needed, training_years) if period_years >= _FEWEST_BY_DEFAULT else needed
+    if scheme == "past":
+        needed = min(min_years, default_min_years(training_years))
+    else:
+        left_out = period_years - training_years
+        needed = max(min_years - left_out, min(min_years, _FEWEST_BY_DEFAULT))
+    return min(needed, training_years)
 
 
-def _last_tainted(paired: Paired, season: tuple[np.ndarray, np.ndarray] | None, target: int) -> int:
-    """The last year whose predictors were observed during the target season, as a year's persistence may be.
+def _last_tainted_years(paired: Paired) -> np.ndarray:
+    """For each target, the last year whose predictors were observed during its season, as persistence may be.
 
-    Training on it would show the fit the very observation that it is to predict.
+    Training on that year would show the fit the very observation that it is to predict.
     """
-    last = paired.years[target]
+    last_tainted = paired.years.copy()
+    season = season_months(paired.predictand)
+    if season is None:
+        return last_tainted
+    season_first, season_last = season
     for column in paired.columns.values():
-        if season and column.months:
-            overlaps = (column.months[0] <= season[1][target]) & (column.months[1] >= season[0][target])
-            last = paired.years[overlaps].max(initial=last)
-    return int(last)
+        observed = column.observed_months
+        if observed is None:
+            continue
+        for target in range(len(paired.years)):
+            overlaps = (observed.first <= season_last[target]) & (observed.last >= season_first[target])
+            last_tainted[target] = paired.years[overlaps].max(initial=last_tainted[target])
+    return last_tainted

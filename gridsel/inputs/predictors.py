@@ -9,7 +9,16 @@ import xarray as xr
 
 @dataclass(frozen=True)
 class Trend:
-    """A linear trend. Its value is the year, so its coefficient is the change in one year."""
+    """A linear trend. Its value is the year, so its coefficient is the change in one year.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM")
+    >>> maps = gridsel.select(sst, {"trend": gridsel.Trend()}, "aicc", coefficients="aicc")
+    >>> round(float(maps.coef_trend.sel(lat=2.5, lon=142.5)), 3)
+    0.005
+    """
 
 
 @dataclass(frozen=True)
@@ -17,6 +26,19 @@ class Concurrent:
     """Observations paired with the target season that they overlap, where the default is the one they precede.
 
     This suits diagnosis. No forecast could have known them, so the skill that they give is not forecast skill.
+
+    Parameters
+    ----------
+    data : xarray.DataArray
+        A series or a field from `seasonal`. The predictand itself is refused.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM")
+    >>> winter = gridsel.seasonal(gridsel.open_index(gridsel.SAMPLE / "nino34.csv"), "DJF")
+    >>> gridsel.select(sst, {"nino34": gridsel.Concurrent(winter)}).attrs["pairing"]
+    'nino34: Dec 1962-Feb 1963 is paired, not as a forecast, with Nov 1962-Mar 1963'
     """
 
     data: xr.DataArray
@@ -51,7 +73,19 @@ class ByLabel:
 class EOFs:
     """The leading area-weighted principal components of a field, found anew from each fold's training years.
 
-    They are `modes` candidates, named <name>_1, <name>_2 and so on.
+    Parameters
+    ----------
+    data : xarray.DataArray
+        A field from `seasonal`, on any grid. Gridpoints with gaps are left out.
+    modes : int, default 3
+        How many components become candidates. They are named <name>_1, <name>_2 and so on.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM")
+    >>> gridsel.select(sst, {"sst": gridsel.EOFs(sst, modes=2)}).attrs["predictors"]  # of the winter before
+    '["sst_1", "sst_2"]'
     """
 
     data: xr.DataArray | Concurrent | ByLabel
@@ -60,10 +94,23 @@ class EOFs:
 
 @dataclass(frozen=True)
 class Screened:
-    """At each cell, the `keep` series best correlated with the predictand in each fold's training years.
+    """At each cell, the series that correlate best with the predictand in each fold's training years.
 
-    `data` is a mapping of series, or a DataArray whose other dimensions list the candidates. Those kept are
-    named <name>_1, <name>_2 and so on.
+    Parameters
+    ----------
+    data : xarray.DataArray or mapping
+        The series to choose from: by name, or along the other dimensions of one DataArray.
+    keep : int, default 1
+        How many become candidates. If there are several, they are named <name>_1, <name>_2 and so on.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM")
+    >>> index = gridsel.open_index(gridsel.SAMPLE / "nino34.csv")
+    >>> months = {month: gridsel.seasonal(index, month) for month in ("Aug", "Sep", "Oct")}
+    >>> int(gridsel.select(sst, {"best": gridsel.Screened(months)}, "bic").model_bic.sel(lat=2.5, lon=212.5))
+    1
     """
 
     data: xr.DataArray | Concurrent | ByLabel | Mapping[str, Any]
@@ -74,8 +121,21 @@ class Screened:
 class BestRegion:
     """At each cell, the region of a field best correlated with the predictand in each fold's training years.
 
-    The region is where the correlation is at least `within` times its peak, with the same sign. The predictor is
-    the area-weighted mean of the field's standardised anomalies there.
+    The predictor is the area-weighted mean of the field's standardised anomalies in that region.
+
+    Parameters
+    ----------
+    data : xarray.DataArray
+        A field from `seasonal`, on any grid.
+    within : float, default 0.8
+        The region is where the correlation is at least this share of its peak, with the same sign.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM")
+    >>> gridsel.select(sst, {"sst": gridsel.BestRegion(sst)}).attrs["pairing"]
+    'sst: the best region of 450 series; Nov 1962-Mar 1963 predicts Nov 1963-Mar 1964'
     """
 
     data: xr.DataArray | Concurrent | ByLabel

@@ -1,6 +1,6 @@
 """Some cells that stand for a whole map, for what is learnt or tested on the map as a whole."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -8,39 +8,42 @@ import xarray as xr
 from gridsel.geography import cell_areas, position_names, positions
 from gridsel.inputs.pairing import Paired
 
-_SAMPLED = 8192
+_MOST_CELLS = 8192
+_GOLDEN_RATIO = (np.sqrt(5) - 1) / 2
 
 
-def representative_cells(predictand: xr.DataArray) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
-    """Cells spread evenly over the map, as indices along its dimensions, and their areas.
+class Subsample(NamedTuple):
+    """Lazy fields stay lazy."""
+
+    y: Any  # (year, cell)
+    columns: list[Any]  # each (year,) or (year, cell)
+    area: np.ndarray
+
+
+def representative_cells(paired: Paired) -> Subsample:
+    """Cells spread evenly over the map.
 
     Any leading part of them is as even, and they depend neither on chunks nor on how the axes are ordered.
     """
-    cells = predictand[0].drop_vars([predictand.dims[0]], errors="ignore")
+    one_map = paired.predictand[0].drop_vars([paired.dim], errors="ignore")
+    # The fractional parts of the multiples of the golden ratio fill an interval evenly, however few are taken.
+    evenly = np.argsort(np.arange(one_map.size) * _GOLDEN_RATIO % 1)
+    chosen = _in_fixed_order(one_map)[evenly[:_MOST_CELLS]]
 
-    def flat(values: xr.DataArray) -> np.ndarray:
-        return values.variable.set_dims(dict(cells.sizes)).values.ravel()
+    def at_chosen(values: Any) -> Any:
+        if one_map.ndim == 0:
+            return values[:, None]
+        key: Any = (slice(None), *np.unravel_index(chosen, one_map.shape))
+        return values[key] if isinstance(values, np.ndarray) else values.vindex[key].T
 
-    if position_names(cells):
-        lat, lon = positions(cells)
-        order = np.lexsort((np.round(flat(lon) % 360, 3), np.round(flat(lat), 3)))
-    else:
-        order = np.arange(cells.size).reshape(cells.shape).transpose(np.argsort([str(d) for d in cells.dims])).ravel()
-    chosen = order[np.argsort(np.arange(len(order)) * (np.sqrt(5) - 1) / 2 % 1)[:_SAMPLED]]
-    return (np.unravel_index(chosen, cells.shape) if cells.ndim else ()), cell_areas(cells)[chosen]
-
-
-def at_cells(paired: Paired, index: tuple[np.ndarray, ...]) -> list[Any]:
-    """The predictand at those cells as (year, cell), and then each predictor. Lazy fields stay lazy."""
-    fields = [_take(paired.predictand.data, index)]
-    for column in paired.columns.values():
-        is_local = column.values.ndim > 1
-        fields.append(_take(column.values.data, index) if is_local else column.values.data)
-    return fields
+    columns = [values if values.ndim == 1 else at_chosen(values) for values in paired.arrays]
+    return Subsample(at_chosen(paired.predictand.data), columns, cell_areas(one_map)[chosen])
 
 
-def _take(values: Any, index: tuple[np.ndarray, ...]) -> Any:
-    if not index:
-        return values[:, None]
-    key: Any = (slice(None), *index)
-    return values[key] if isinstance(values, np.ndarray) else values.vindex[key].T
+def _in_fixed_order(one_map: xr.DataArray) -> np.ndarray:
+    """The flat places of the cells, by latitude and then longitude or, without those, by their dimensions' names."""
+    if not position_names(one_map):
+        places = np.arange(one_map.size).reshape(one_map.shape)
+        return places.transpose(np.argsort([str(dim) for dim in one_map.dims])).ravel()
+    lat, lon = (coord.variable.set_dims(dict(one_map.sizes)).values.ravel() for coord in positions(one_map))
+    return np.lexsort((np.round(lon % 360, 3), np.round(lat, 3)))

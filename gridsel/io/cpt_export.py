@@ -9,7 +9,8 @@ import xarray as xr
 
 from gridsel.geography import is_stations, unbroken
 from gridsel.months import Season
-from gridsel.results.models import CATEGORIES
+from gridsel.results.record import Record
+from gridsel.results.variables import CATEGORIES
 
 # Of one category, over all years and cells. Beyond it the text would take longer to write than the hindcasts to make.
 MAX_VALUES = 2_000_000
@@ -17,20 +18,21 @@ _MISSING = -1
 
 
 def suits_cpt(result: xr.Dataset) -> bool:
-    """The format cannot hold a curvilinear grid."""
+    """Whether the result is small enough, and not on a curvilinear grid, which the format cannot hold."""
     is_small = "year" not in result.dims or result["prob_below"].size <= MAX_VALUES
     return result["lat"].ndim == 1 and is_small
 
 
 def write_cpt_probabilities(result: xr.Dataset, path: Path) -> None:
-    """Of a forecast, or of each year's hindcast."""
+    """Writes the probabilities of a forecast, or of each year's hindcast."""
+    record = Record.of(result)
     chances = result[[f"prob_{side}" for side in CATEGORIES]]
     if "year" not in chances.dims:
-        chances = chances.drop_vars("year", errors="ignore").expand_dims(year=[result.attrs["year"]])
-    season = Season.parse(result.attrs["season"])
+        chances = chances.drop_vars("year", errors="ignore").expand_dims(year=[record.year])
+    season = Season.parse(record.season)
     dates = [_date(season, year) for year in chances["year"].values]
     # CPT verifies a forecast only against observations of the same field.
-    field = re.sub(r"[,=\s]+", "_", result.attrs["variable"])
+    field = re.sub(r"[,=\s]+", "_", record.variable)
     blocks = _station_blocks if is_stations(result) else _grid_blocks
     with path.open("w", encoding="utf-8") as file:
         file.write("xmlns:cpt=http://iri.columbia.edu/CPT/v10/\ncpt:ncats=3\n")
@@ -38,6 +40,7 @@ def write_cpt_probabilities(result: xr.Dataset, path: Path) -> None:
 
 
 def _date(season: Season, year: int) -> str:
+    """A season as CPT writes it: 2020-07, 2020-06/08 or 2020-12/2021-02."""
     first_year = season.start(year) // 12
     start = f"{first_year}-{season.first:02}"
     if season.length == 1:
@@ -46,13 +49,14 @@ def _date(season: Season, year: int) -> str:
 
 
 def _grid_blocks(chances: xr.Dataset, field: str, dates: list[str]) -> Iterator[str]:
-    """One for each year and category."""
+    """The lines of one block for each year and category."""
     is_in_range = chances["lon"].min() >= -180 and chances["lon"].max() <= 360
     if not is_in_range:
         east = unbroken(chances["lon"].values)
         chances = chances.assign_coords(lon=(east - 360 if east.max() > 360 else east).round(6))
     chances = chances.sortby("lon").sortby("lat", ascending=False).transpose("year", "lat", "lon")
-    lat, lon = chances["lat"].values, chances["lon"].values
+    lat = chances["lat"].values
+    lon = chances["lon"].values
     layout = f"cpt:nrow={len(lat)}, cpt:ncol={len(lon)}, cpt:row=Y, cpt:col=X"
     for place, date in enumerate(dates):
         for category, side in enumerate(CATEGORIES, 1):
@@ -62,7 +66,7 @@ def _grid_blocks(chances: xr.Dataset, field: str, dates: list[str]) -> Iterator[
 
 
 def _station_blocks(chances: xr.Dataset, field: str, dates: list[str]) -> Iterator[str]:
-    """One for each category, with a row for each year."""
+    """The lines of one block for each category, with a row for each year."""
     names = ["_".join(str(name).split()) for name in chances["station"].values]
     lon = chances["lon"].values
     layout = f"cpt:nrow={len(dates)}, cpt:ncol={len(names)}, cpt:row=T, cpt:col=station"

@@ -1,6 +1,7 @@
 """Results as NetCDF that CDO and ncview open, and as CSV for stations."""
 
 import re
+from collections.abc import Hashable
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,8 +14,10 @@ import xarray as xr
 from gridsel.errors import GridselError
 from gridsel.geography import is_stations
 from gridsel.io.containers import netcdf_store
-from gridsel.results.migrations import upgraded
-from gridsel.results.models import FORMAT_VERSION, model_name, predictor_names
+from gridsel.results.migrations import FORMAT_VERSION, upgraded
+from gridsel.results.models import NOT_FITTED, model_name
+from gridsel.results.record import Record, stored_version
+from gridsel.results.schema import by_suffix
 from gridsel.results.status import Status
 
 
@@ -24,25 +27,17 @@ def write_netcdf(result: xr.Dataset, path: Path, title: str) -> None:
         title=title,
         history=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} written by gridsel",
     )
-    encoding: dict[Any, dict[str, Any]] = {}
     if "station" in result.coords:
         # CDO cannot open a file with a coordinate of strings, but passes over an array of characters.
         ids = result["station"].values.astype(str)
         result = result.drop_vars("station").assign_coords(station_id=("station", ids, {"long_name": "Station"}))
-        encoding["station_id"] = {"dtype": "S1"}
+    encoding = {}
     for name, variable in result.variables.items():
-        variable.encoding, coding = {}, encoding.setdefault(name, {})
-        if name in result.coords:
-            coding["_FillValue"] = None
-            if "standard_name" not in variable.attrs:
-                variable.attrs.setdefault("long_name", str(name).replace("_", " "))
-        if variable.dtype.kind == "M":
-            coding |= {"units": "days since 1900-01-01", "calendar": "proleptic_gregorian", "dtype": "int32"}
-        elif variable.dtype == np.int64:
-            coding["dtype"] = "int32"
-        elif variable.dtype.kind == "i" and variable.ndim > 1:
-            # Floats would gain little from compression, and take most of a large run's time.
-            coding |= {"zlib": True, "complevel": 1, "shuffle": False}
+        # What an input's file did is no guide to how this one should be written.
+        variable.encoding = {}
+        encoding[name] = _encoding(name, variable, is_coord=name in result.coords)
+        if name in result.coords and "standard_name" not in variable.attrs:
+            variable.attrs.setdefault("long_name", str(name).replace("_", " "))
     try:
         with closing(netcdf_store(path, "w")) as store:
             result.compute().dump_to_store(store, encoding=encoding)
@@ -50,44 +45,82 @@ def write_netcdf(result: xr.Dataset, path: Path, title: str) -> None:
         raise OSError(f"{error} (is the disk full?)") from None
 
 
+def _encoding(name: Hashable, variable: xr.Variable, is_coord: bool) -> dict[str, Any]:
+    """As CF 1.8 has it, which allows no 64-bit integers and no missing coordinates."""
+    encoding: dict[str, Any] = {"_FillValue": None} if is_coord else {}
+    if name == "station_id":
+        encoding["dtype"] = "S1"
+    elif variable.dtype.kind == "M":
+        encoding |= {"units": "days since 1900-01-01", "calendar": "proleptic_gregorian", "dtype": "int32"}
+    elif variable.dtype == np.int64:
+        encoding["dtype"] = "int32"
+    elif variable.dtype.kind == "i" and variable.ndim > 1:
+        # Floats would gain little from compression, and take most of a large run's time.
+        encoding |= {"zlib": True, "complevel": 1, "shuffle": False}
+    return encoding
+
+
 def open_result(path: str | Path) -> xr.Dataset:
-    """A saved result, as the function that made it returned it. Its values are read when used."""
+    """A saved result, as the function that made it returned it.
+
+    Parameters
+    ----------
+    path : str or pathlib.Path
+        A file that `gridsel run` wrote, or a result that you saved with `to_netcdf`, in this or any earlier release.
+
+    Returns
+    -------
+    xarray.Dataset
+        In the present format. Its values are read when they are used, so close it when you are done.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import gridsel
+    >>> sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gridsel.select(sst, {"trend": gridsel.Trend()}).to_netcdf(f"{folder}/maps.nc")
+    ...     with gridsel.open_result(f"{folder}/maps.nc") as maps:
+    ...         print(maps.attrs["kind"], int(maps.n_years.max()))
+    selection 50
+    """
     if not Path(path).is_file():
         raise GridselError(f"There is no file {path}.")
     try:
-        result = xr.open_dataset(netcdf_store(Path(path)), engine="store", decode_timedelta=False)
+        stored = xr.open_dataset(netcdf_store(Path(path)), engine="store", decode_timedelta=False)
     except (OSError, ValueError):
         raise GridselError(
             f"{path} is not a whole NetCDF file. Give one that gridsel saved, such as forecast.nc."
         ) from None
-    version = result.attrs.get("format_version")
-    if "gridsel_version" not in result.attrs or version not in range(1, FORMAT_VERSION + 1):
-        result.close()
-        if "gridsel_version" not in result.attrs:
+    version = stored_version(stored)
+    if version not in range(1, FORMAT_VERSION + 1):
+        stored.close()
+        if version is None:
             raise GridselError(f"{path} is not a result of gridsel.")
         raise GridselError(
             f"{path} has format version {version}, and this gridsel reads up to {FORMAT_VERSION}. Upgrade it."
         )
-    opened = upgraded(result).copy()
-    if "station_id" in opened.coords:
-        opened = opened.assign_coords(station=opened["station_id"].values.astype(str)).drop_vars("station_id")
-    opened.set_close(result.close)
-    return opened
+    result = upgraded(stored).copy()
+    if "station_id" in result.coords:
+        result = result.assign_coords(station=result["station_id"].values.astype(str)).drop_vars("station_id")
+    result.set_close(stored.close)
+    return result
 
 
 def station_table(result: xr.Dataset) -> pd.DataFrame | None:
     """One row for each station, with models and statuses in words; or None, where there are no stations."""
     if not is_stations(result):
         return None
-    maps = result[[name for name, variable in result.data_vars.items() if variable.dims == result["lat"].dims]]
+    station_dims = result["lat"].dims
+    maps = result[[name for name, variable in result.data_vars.items() if variable.dims == station_dims]]
     if not maps.data_vars:
         return None
     table = maps.to_dataframe().reset_index()
-    table = table[[*result["lat"].dims, "lat", "lon", *maps.data_vars]]
-    names = predictor_names(result)
-    for column in [str(name) for name in maps.data_vars if str(name).startswith("model_")]:
-        words = [model_name(mask, names) if mask >= 0 else "" for mask in table[column]]
-        table.insert(table.columns.get_loc(column) + 1, column.replace("model_", "terms_"), words)
+    table = table[[*station_dims, "lat", "lon", *maps.data_vars]]
+    predictors = Record.of(result).predictors
+    for method, masks in by_suffix(maps, "model").items():
+        terms = ["" if mask == NOT_FITTED else model_name(mask, predictors) for mask in masks.values]
+        table.insert(table.columns.get_loc(masks.name) + 1, f"terms_{method}", terms)
     if "status" in table:
         table["status"] = [Status(code).name.lower() for code in table["status"]]
     return table

@@ -61,7 +61,9 @@ def bound_leaders(group: Group, subsets: Subsets, terms: np.ndarray, ftest: np.n
     state = np.zeros(sizes), np.zeros(sizes), np.zeros(WIDTH + 1), np.zeros(sizes), np.zeros(len(terms) + 1)
     race = _Race(terms, ftest, subsets.forced, *state)
     work = np.zeros((2, years + 1)), np.zeros(years + 1, np.uint64), np.zeros((k + 2, 2), np.int64)
-    _search_cells(group.blocks, len(group.cells), group.alike, subsets.base, factors, tree, race, *work, leaders)
+    _search_cells(
+        group.blocks, len(group.cells), group.alike, subsets.arranged_base, factors, tree, race, *work, leaders
+    )
     return leaders
 
 

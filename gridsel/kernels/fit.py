@@ -16,7 +16,7 @@ class Fit(NamedTuple):
     variances: np.ndarray  # (predictor, fit): of the slopes, for an error variance of 1
     value: np.ndarray  # of the linear predictor at the predictors' last row
     leverage: np.ndarray  # the variance of that value, for an error variance of 1
-    sse: np.ndarray  # for counts, Pearson's chi-square
+    sse: np.ndarray
 
     @classmethod
     def empty(cls, predictors: int, fits: int) -> "Fit":
@@ -42,7 +42,7 @@ class Basis(NamedTuple):
 def fit_models(sample: Sample, masks: np.ndarray, cells: np.ndarray | None = None) -> Fit:
     """Fit the model `masks[i]`, unless it is negative, at `cells[i]`, which by default is i."""
     k, (_, mean, norm) = len(sample.slot), sample.moments
-    fit, blocks = Fit.empty(k, len(masks)), sample.group(np.arange(len(mean))).blocks
+    fit, blocks = Fit.empty(k, len(masks)), sample.group().blocks
     cells = np.arange(len(masks)) if cells is None else cells
     work = Basis.empty(k, len(sample.y)), np.zeros(len(sample.y) + 1)
     _fit(blocks, cells, masks.astype(np.int64), mean, norm, sample.point(), *work, fit)

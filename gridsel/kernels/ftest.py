@@ -8,33 +8,29 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from scipy import special
 
-from gridsel.kernels.compiler import kernel, step
+from gridsel.kernels.compiler import step
 from gridsel.kernels.tolerances import TIE
 
 
 @lru_cache(maxsize=256)
 def ftest_table(years: int, forced: int, most: int, alpha: float) -> np.ndarray:
     """For each (count of years, size): the largest x that is significant at `alpha`, and ln(a B(a, b))."""
+    n, size = np.indices((years + 1, most + 1))
+    is_testable = (size > forced) & (size < n - 1)
+    a = (n - size - 1)[is_testable] / 2
+    b = (size - forced)[is_testable] / 2
     table = np.zeros((years + 1, most + 1, 2))
-    _fill_table(table, forced, math.log(alpha) if alpha > 0 else -np.inf)
+    # SciPy gives NaN where x would underflow.
+    table[is_testable, 0] = np.nan_to_num(special.betaincinv(a, b, alpha))
+    table[is_testable, 1] = np.log(a) + special.betaln(a, b)
     return table
 
 
-@kernel
-def _fill_table(table: np.ndarray, forced: int, log_alpha: float) -> None:
-    for n in range(len(table)):
-        for size in range(forced + 1, min(table.shape[1], n - 1)):
-            a, b = 0.5 * (n - size - 1), 0.5 * (size - forced)
-            norm = math.log(a) + math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
-            low, high = 0.0, 1.0
-            for _ in range(52):
-                middle = 0.5 * (low + high)
-                if log_p(middle, a, b, norm) <= log_alpha:
-                    low = middle
-                else:
-                    high = middle
-            table[n, size, 0], table[n, size, 1] = low, norm
+def critical_ratios(years: int, forced: int, alpha: float) -> np.ndarray:
+    """For each count of years, the largest x at which one predictor beside the forced ones is significant."""
+    return ftest_table(years, forced, forced + 1, alpha)[:, -1, 0]
 
 
 @step

@@ -5,25 +5,52 @@ leaves zero, that fit is the maximum, on the boundary. Otherwise coefficients an
 """
 
 import math
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from gridsel.kernels.compiler import kernel, step
-from gridsel.kernels.fit import Basis, Fit, orthonormalise
+from gridsel.kernels.fit import Basis, orthonormalise
 from gridsel.kernels.likelihoods import bounded, unbounded
 from gridsel.kernels.sample import Blocks, Sample, dot, load_series
 
-# Why a fit has no numbers. They stand in for masks, so they are negative.
-NO_RANK, NOT_CONVERGED, SEPARATED = -1, -2, -3
 _TURNS = 60
 
 
-class CountFit(NamedTuple):
-    linear: Fit
+class Failure(IntEnum):
+    """Why a fit has no numbers. Where several fits fail, the highest reason is the one to report."""
+
+    NONE = 0
+    NO_CANDIDATE = 1  # the model lacks full rank or degrees of freedom, or none was given
+    NOT_CONVERGED = 2
+    SEPARATED = 3
+
+
+class ModelFit(NamedTuple):
+    """Fits by maximum likelihood, of any family. A predictor outside the model has slope 0, and a failed fit is NaN."""
+
+    slopes: np.ndarray  # (predictor, fit)
+    slope_variances: np.ndarray  # (predictor, fit)
+    value: np.ndarray  # of the linear predictor, at the predictors' last row
+    value_variance: np.ndarray
+    residual_squares: np.ndarray  # their sum; for counts, Pearson's chi-square
     loglik: np.ndarray
-    dispersion: np.ndarray
-    failure: np.ndarray  # 0, or one of the reasons above
+    dispersion: np.ndarray  # for a Gaussian predictand, the error variance
+    failure: np.ndarray
+
+    @classmethod
+    def empty(cls, predictors: int, fits: int) -> "ModelFit":
+        return cls(
+            slopes=np.full((predictors, fits), np.nan),
+            slope_variances=np.full((predictors, fits), np.nan),
+            value=np.full(fits, np.nan),
+            value_variance=np.full(fits, np.nan),
+            residual_squares=np.full(fits, np.nan),
+            loglik=np.full(fits, np.nan),
+            dispersion=np.full(fits, np.nan),
+            failure=np.full(fits, Failure.NO_CANDIDATE),
+        )
 
 
 class _Work(NamedTuple):
@@ -35,16 +62,18 @@ class _Work(NamedTuple):
     factor: np.ndarray  # the Cholesky factor of the information
 
 
-def fit_counts(sample: Sample, masks: np.ndarray, cells: np.ndarray, trials: np.ndarray, dispersed: bool) -> CountFit:
-    """As `fit_models`. `trials` is (year,), and zero for the Poisson and negative binomial families."""
+def fit_counts(
+    sample: Sample, masks: np.ndarray, cells: np.ndarray, trials: np.ndarray | None, dispersed: bool
+) -> ModelFit:
+    """As `fit_models`. `trials` is (year,), or None for the Poisson and negative binomial families."""
     k, years, fits = len(sample.slot), len(sample.y), len(masks)
-    fit = CountFit(Fit.empty(k, fits), *np.full((2, fits), np.nan), np.full(fits, NO_RANK))  # type: ignore[call-arg]
+    fit = ModelFit.empty(k, fits)
     work = _Work(*np.zeros((3, years + 1)), np.zeros((8, years)), np.zeros((3, k + 2)), np.zeros((k + 2, k + 2)))  # type: ignore[call-arg]
-    blocks, basis = sample.group(np.arange(sample.y.shape[1])).blocks, Basis.empty(k, years)
+    blocks, basis = sample.group().blocks, Basis.empty(k, years)
     _fit(
         blocks,
         sample.y,
-        trials.astype(float),
+        np.zeros(years) if trials is None else trials.astype(float),
         dispersed,
         cells,
         masks.astype(np.int64),
@@ -143,7 +172,7 @@ def _climb(q: np.ndarray, size: int, n: int, dispersed: bool, work: _Work) -> fl
 
 
 @step
-def _report(basis: Basis, size: int, n: int, work: _Work, i: int, fit: Fit) -> bool:
+def _report(basis: Basis, size: int, n: int, work: _Work, i: int, fit: ModelFit) -> bool:
     """Variances are given the dispersion, from the expected information of the mean and variance, as in R."""
     terms, beta, vector, pearson = work.terms, work.theta[0], work.theta[2], 0.0
     for r in range(n):
@@ -152,16 +181,16 @@ def _report(basis: Basis, size: int, n: int, work: _Work, i: int, fit: Fit) -> b
         terms[3, r] = (mean * (1.0 - mean / work.trials[r] if work.trials[r] else 1.0)) ** 2 / max(variance, 1e-300)
     if not _factorise(basis.q, size, n, terms[3], work.factor):
         return False
-    fit.sse[i], count = pearson, basis.solve.shape[1]
+    fit.residual_squares[i], count = pearson, basis.solve.shape[1]
     for k in range(count + 1):
         for row in range(size):
             vector[row] = basis.solve[row, k] if k < count else basis.point[row]
         value = dot(vector, beta, size)
         _forward(work.factor, size, vector)
         if k < count:
-            fit.slopes[k, i], fit.variances[k, i] = value, dot(vector, vector, size)
+            fit.slopes[k, i], fit.slope_variances[k, i] = value, dot(vector, vector, size)
         else:
-            fit.value[i], fit.leverage[i] = value, dot(vector, vector, size)
+            fit.value[i], fit.value_variance[i] = value, dot(vector, vector, size)
     return True
 
 
@@ -176,7 +205,7 @@ def _fit(
     point: np.ndarray,
     basis: Basis,
     work: _Work,
-    fit: CountFit,
+    fit: ModelFit,
 ) -> None:
     loaded, n, constant, start = -1, 0, 0.0, 0.0
     for i, cell in enumerate(cells):
@@ -207,10 +236,10 @@ def _fit(
             if rise > 1e-9 * scale:
                 work.theta[0, size] = rise / scale
                 loglik = _climb(basis.q, size, n, dispersed, work)
-        if loglik == loglik and _report(basis, size, n, work, i, fit.linear):
-            fit.loglik[i], fit.dispersion[i], fit.failure[i] = loglik + constant, work.theta[0, size], 0
+        if loglik == loglik and _report(basis, size, n, work, i, fit):
+            fit.loglik[i], fit.dispersion[i], fit.failure[i] = loglik + constant, work.theta[0, size], Failure.NONE
         else:
             extreme = 0.0
             for r in range(n):
                 extreme = max(extreme, abs(work.eta[r]) if work.trials[r] else -work.eta[r])
-            fit.failure[i] = SEPARATED if extreme > 15.0 else NOT_CONVERGED
+            fit.failure[i] = Failure.SEPARATED if extreme > 15.0 else Failure.NOT_CONVERGED

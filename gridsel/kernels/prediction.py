@@ -25,9 +25,10 @@ class Prediction(NamedTuple):
 
 
 def predict(sample: Sample, group: Group, masks: np.ndarray) -> Prediction:
+    masks = masks.astype(np.int64)
     (blocks, rows, _), k = group.blocks.y.shape, len(sample.slot)
     found, work = lane_array(4, blocks), (Products.empty(group, rows, 1), lane_array(k, k), lane_array(2, k))
-    _predict(group.blocks, masks.astype(np.int64), *work, found)
+    _predict(group.blocks, masks, *work, found)
     values = found.reshape(4, -1)[:, : len(masks)]
     values[:, masks < 0] = np.nan
     doubtful = ~(np.minimum(values[0], values[3]) > WELL_POSED) & (masks >= 0)

@@ -53,7 +53,7 @@ def _stack(group: Group, subsets: Subsets) -> _Stack:
 
 def choose_by_holdout(group: Group, subsets: Subsets, folds: Folds) -> np.ndarray:
     """The mask with the lowest squared error on the folds' test years, or -1, for each cell."""
-    return group.by_cell(_hold_out(group, subsets, folds)[0])
+    return subsets.in_given_order(group.by_cell(_hold_out(group, subsets, folds)[0]))
 
 
 def holdout_errors(group: Group, subsets: Subsets, folds: Folds) -> np.ndarray:
@@ -65,7 +65,7 @@ def _hold_out(group: Group, subsets: Subsets, folds: Folds) -> tuple[np.ndarray,
     chosen = lane_array(len(group.blocks.y))
     by_size = np.argsort(subsets.sizes, kind="stable") + subsets.forced
     errors = lane_array(len(subsets.walk.masks))
-    _choose(group.blocks, subsets.walk, by_size, folds, _stack(group, subsets), errors, chosen)
+    _choose(subsets.arranged(group).blocks, subsets.walk, by_size, folds, _stack(group, subsets), errors, chosen)
     return chosen, errors
 
 
@@ -90,7 +90,7 @@ def subset_errors(group: Group, subsets: Subsets) -> np.ndarray:
 def _table(group: Group, subsets: Subsets, parts: int) -> list[np.ndarray]:
     blocks, rows, _ = group.blocks.y.shape
     table, path = lane_array(parts, len(subsets.walk.masks), blocks), lane_array(2, subsets.most + 1)
-    _tabulate(group.blocks, subsets.walk, np.arange(rows), _stack(group, subsets), path, table)
+    _tabulate(subsets.arranged(group).blocks, subsets.walk, np.arange(rows), _stack(group, subsets), path, table)
     return [part[subsets.forced :].reshape(len(subsets), -1) for part in table]
 
 
@@ -98,7 +98,7 @@ def weighted_predictions(group: Group, subsets: Subsets, weights: np.ndarray) ->
     """The sum of the candidates' predictions at each point, (point, cell), by `weights` shaped as a `Table` is."""
     blocks, rows, _ = group.blocks.y.shape
     sums, lanes = lane_array(blocks, rows - group.blocks.years), weights.reshape(len(weights), blocks, -1)
-    _weigh(group.blocks, subsets.walk, np.arange(rows), _stack(group, subsets), lanes, sums)
+    _weigh(subsets.arranged(group).blocks, subsets.walk, np.arange(rows), _stack(group, subsets), lanes, sums)
     return group.by_cell(sums)
 
 

@@ -1,6 +1,6 @@
 """Each cell's sample: which years it has, whether it can be fitted, and its layout for the kernels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
@@ -41,81 +41,149 @@ class Group:
         return np.moveaxis(values, 0, -2).reshape(*values.shape[1:-1], -1)[..., : len(self.cells)]
 
 
+class Moments(NamedTuple):
+    """Of the predictand at each cell."""
+
+    n: np.ndarray  # the count of years
+    mean: np.ndarray
+    norm: np.ndarray  # the root sum of squares about the mean, which is zero for a constant
+
+
 @dataclass(frozen=True)
 class Sample:
     """The predictand and predictors of some cells. A year counts at a cell if all of them are present.
 
-    The predictors may have more rows than there are years: those are points to predict at.
+    The predictors may have more rows than there are years. Those are points to predict at, such as a forecast's year.
+    Outside the kernels, read the predictors through the methods, and not from `shared`, `local` and `slot`.
     """
 
-    y: np.ndarray  # (year, cell), C-ordered float64
-    shared: np.ndarray  # (predictor, year), complete
-    local: np.ndarray  # (local predictor, year, cell)
-    slot: np.ndarray
-    years: np.ndarray
+    y: np.ndarray  # (year, cell), C-ordered float64, with NaN in its gaps
+    shared: np.ndarray  # (predictor, row), complete; the rows of local predictors hold zeros
+    local: np.ndarray  # (local predictor, row, cell)
+    slot: np.ndarray  # (predictor,): its place in `local`, or -1
+    years: np.ndarray  # the calendar years of y
 
     @classmethod
-    def of(cls, y: np.ndarray, columns: list[np.ndarray], years: np.ndarray) -> "Sample":
-        """From a predictand (year, cell) and predictors, each (year,) or (year, cell)."""
+    def of(cls, y: np.ndarray, columns: Sequence[np.ndarray], years: np.ndarray) -> "Sample":
+        """From a predictand (year, cell) and predictors, each (row,) or (row, cell)."""
         is_local = np.array([column.ndim == 2 for column in columns], bool)
-        rows = len(columns[0]) if columns else len(y)
-        shared, local = np.zeros((len(columns), rows)), np.empty((is_local.sum(), rows, y.shape[1]))
         slot = np.where(is_local, np.cumsum(is_local) - 1, -1)
-        for k, column in enumerate(columns):
-            (local if is_local[k] else shared)[slot[k] if is_local[k] else k] = column
+        rows = len(columns[0]) if columns else len(y)
+        shared = np.zeros((len(columns), rows))
+        local = np.empty((is_local.sum(), rows, y.shape[1]))
+        for place, column in enumerate(columns):
+            if is_local[place]:
+                local[slot[place]] = column
+            else:
+                shared[place] = column
         if len(local):
             y = np.where(np.isfinite(local[:, : len(y)]).all(axis=0), y, np.nan)
-        keep = np.isfinite(shared).all(axis=0) | (np.arange(rows) >= len(y))
-        if not keep.all():
-            y, years, shared, local = (
-                y[keep[: len(y)]],
-                years[keep[: len(y)]],
-                shared.compress(keep, 1),
-                local.compress(keep, 1),
-            )
+        # A year without some shared predictor is lost to every cell.
+        is_point = np.arange(rows) >= len(y)
+        is_kept = np.isfinite(shared).all(axis=0) | is_point
+        if not is_kept.all():
+            years = years[is_kept[: len(y)]]
+            y = y[is_kept[: len(y)]]
+            shared = shared.compress(is_kept, axis=1)
+            local = local.compress(is_kept, axis=1)
         return cls(np.ascontiguousarray(y, np.float64), shared, local, slot, years)
 
+    @property
+    def cell_count(self) -> int:
+        return self.y.shape[1]
+
+    @property
+    def predictor_count(self) -> int:
+        return len(self.slot)
+
+    @cached_property
+    def moments(self) -> Moments:
+        cells = self.cell_count
+        whole_block = self.y if cells >= WIDTH else np.pad(self.y, ((0, 0), (0, WIDTH - cells)))
+        n, mean, norm = _moments(whole_block)
+        return Moments(n[:cells], mean[:cells], norm[:cells])
+
     def at(self, cells: np.ndarray) -> "Sample":
-        return replace(self, y=self.y.take(cells, 1), local=self.local.take(cells, 2))
+        """The sample of some of its cells, whose places ascend."""
+        if len(cells) == self.cell_count:
+            return self
+        return replace(self, y=self.y.take(cells, axis=1), local=self.local.take(cells, axis=2))
+
+    def columns(self) -> list[np.ndarray]:
+        """Each predictor, as (row,) if the cells share it, and otherwise as (row, cell)."""
+        return [self.shared[place] if slot < 0 else self.local[slot] for place, slot in enumerate(self.slot)]
 
     def point(self) -> np.ndarray:
         """The predictors' last row, as (predictor, cell). Where that is a year of training, a gap reads as 0."""
-        point = np.repeat(self.shared[:, -1:], self.y.shape[1], axis=1)
+        point = np.repeat(self.shared[:, -1:], self.cell_count, axis=1)
         last = self.local[:, -1]
-        point[self.slot >= 0] = last if self.shared.shape[1] > len(self.y) else np.where(np.isfinite(last), last, 0)
+        if self.shared.shape[1] == len(self.y):
+            last = np.where(np.isfinite(last), last, 0)
+        point[self.slot >= 0] = last
         return point
 
+    def lacks_point(self) -> np.ndarray:
+        """Marks the cells at which a local predictor is missing in the last row."""
+        return ~np.isfinite(self.local[:, -1]).all(axis=0)
+
+    def predictor_means(self) -> np.ndarray:
+        """Each predictor's mean over each cell's own years, as (predictor, cell)."""
+        is_present = np.isfinite(self.y)
+        years = len(self.y)
+        sums = self.shared[:, :years] @ is_present
+        sums[self.slot >= 0] = np.where(is_present, self.local[:, :years], 0).sum(axis=1)
+        return sums / np.maximum(self.moments.n, 1)
+
     def anomalies(self) -> np.ndarray:
-        """That row less each predictor's mean over the cell's own years."""
-        present, years = np.isfinite(self.y), len(self.y)
-        sums = self.shared[:, :years] @ present
-        sums[self.slot >= 0] = np.where(present, self.local[:, :years], 0).sum(axis=1)
-        return self.point() - sums / np.maximum(self.moments[0], 1)
+        """The predictors' last row less their means, as (predictor, cell)."""
+        return self.point() - self.predictor_means()
 
-    @cached_property
-    def moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each cell's count of years, mean, and root sum of squares about it, which is zero for a constant."""
-        cells = self.y.shape[1]
-        n, mean, norm = _moments(self.y if cells >= WIDTH else np.pad(self.y, ((0, 0), (0, WIDTH - cells))))
-        return n[:cells], mean[:cells], norm[:cells]
+    def combination(self, slopes: np.ndarray) -> np.ndarray:
+        """The sum of the predictors times their `slopes` (predictor, cell), as (row, cell)."""
+        return self.shared.T @ slopes + np.einsum("krc,kc->rc", self.local, slopes[self.slot >= 0])
 
-    def group(self, cells: np.ndarray, alike: bool = False) -> Group:
-        n, mean, norm = self.moments
-        y = lane_array(-(-len(cells) // WIDTH), self.shared.shape[1])
-        _pack(self.y, cells, mean, norm, y)
-        local = lane_array(len(y), len(self.local), y.shape[1])
-        if len(self.local):
-            padded = np.resize(cells, (len(y), WIDTH))
-            local[:] = self.local.take(padded, 2).transpose(2, 0, 1, 3)
-        return Group(cells, n[cells], Blocks(y, self.shared, local, self.slot, len(self.y)), alike)
+    def with_steps(self) -> tuple["Sample", np.ndarray]:
+        """The sample with one more point for each predictor, and the steps that lead there, as (predictor, cell).
 
-    def groups(self, wanted: np.ndarray) -> Iterator[Group]:
-        """The wanted cells, those with one design matrix first."""
-        alike = (self.moments[0] == len(self.y)) & (len(self.local) == 0)
-        for kind in (True, False):
-            cells = np.flatnonzero(wanted & (alike == kind))
+        Each new point is the last row with that one predictor moved by about its own size.
+        """
+        rows = self.shared.shape[1]
+        repeating_last = np.minimum(np.arange(rows + self.predictor_count), rows - 1)
+        stepped = replace(self, shared=self.shared.take(repeating_last, 1), local=self.local.take(repeating_last, 1))
+        steps = np.empty((self.predictor_count, self.cell_count))
+        for place, column in enumerate(stepped.columns()):
+            step = np.fmax.reduce(np.abs(column), axis=0) + 1e-300
+            column[rows + place] += step
+            steps[place] = step
+        return stepped, steps
+
+    def split(self, is_wanted: np.ndarray) -> Iterator[np.ndarray]:
+        """The places of the wanted cells that share one design matrix, and then of the others, if there are any."""
+        is_alike = self._is_alike(self.moments.n)
+        for is_member in (is_wanted & is_alike, is_wanted & ~is_alike):
+            cells = np.flatnonzero(is_member)
             if len(cells):
-                yield self.group(cells, kind)
+                yield cells
+
+    def group(self, cells: np.ndarray | None = None) -> Group:
+        """Some cells, or by default all, laid out for the kernels. Those of one `split` take the fastest path."""
+        if cells is None:
+            cells = np.arange(self.cell_count)
+        blocks = -(-len(cells) // WIDTH)
+        rows = self.shared.shape[1]
+        y = lane_array(blocks, rows)
+        _pack(self.y, cells, self.moments.mean, self.moments.norm, y)
+        local = lane_array(blocks, len(self.local), rows)
+        if len(self.local):
+            padded_cells = np.resize(cells, (blocks, WIDTH))
+            local[:] = self.local.take(padded_cells, axis=2).transpose(2, 0, 1, 3)
+        n = self.moments.n[cells]
+        return Group(cells, n, Blocks(y, self.shared, local, self.slot, len(self.y)), bool(self._is_alike(n).all()))
+
+    def _is_alike(self, n: np.ndarray) -> np.ndarray:
+        if len(self.local):
+            return np.zeros(len(n), bool)
+        return n == len(self.y)
 
 
 def lane_array(*shape: int) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The weights of all models at each cell, and their predictive distributions."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gridsel.kernels.compiler import kernel, step
@@ -115,15 +117,23 @@ def _mean_explained(sse: np.ndarray, sizes: np.ndarray, n: np.ndarray, weights: 
     return out
 
 
-def to_components(table: Table, sizes: np.ndarray, n: np.ndarray, g: float | None, trust: float) -> Table:
-    """Turn the table, in place, into each model's shrinkage factor, location and scale, in that order.
+class Components(NamedTuple):
+    """Each model's predictive distribution, a Student's t. Arrays are (model, padded cell)."""
+
+    shrinkage: np.ndarray  # the factor on the slopes of least squares
+    location: np.ndarray
+    scale: np.ndarray
+
+
+def to_components(table: Table, sizes: np.ndarray, n: np.ndarray, g: float | None, trust: float) -> Components:
+    """Each model's distribution. It is written over the table, which may not be used again.
 
     Without `g`, these are least squares' own, for n - 1 - size degrees of freedom. With it they are the g-prior's,
     for n - 1, where a model's own 1 + g is the mean of the map's, counted `trust` times, and its F, counted `size`
     times. So a very clear signal is shrunk less than the map's typical one.
     """
     _components(Table(*map(_lanes, table)), sizes, _padded(n, table.sse), -1.0 if g is None else g, trust)
-    return table
+    return Components(shrinkage=table.sse, location=table.prediction, scale=table.leverage)
 
 
 @kernel

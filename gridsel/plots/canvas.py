@@ -16,6 +16,7 @@ from matplotlib.ticker import MaxNLocator
 
 from gridsel.geography import cell_edges, is_stations, nearest_cells, outlines, positions, unbroken
 from gridsel.plots.style import DPI, INK
+from gridsel.results.record import Record
 
 _PIXELS = 1400
 
@@ -34,7 +35,10 @@ class Canvas:
             self._lookup = self._cells_of_pixels(result, lat.ndim)
         land, borders = outlines()
         self._lines = [(self._segments(land.boundary), 0.55, INK), (self._segments(borders), 0.3, "#555555")]
-        if boundaries := boundaries or result.attrs.get("boundaries"):
+        record = Record.find(result)
+        if record and not boundaries:
+            boundaries = record.boundaries
+        if boundaries:
             self._lines = [(self._segments(shapely.from_wkt(boundaries)), 0.6, INK)]
 
     def _frame(self, lat: np.ndarray, lon: np.ndarray, regular: bool) -> None:

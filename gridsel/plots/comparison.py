@@ -7,9 +7,9 @@ import xarray as xr
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
+from gridsel.forecasting.methods import method_title
 from gridsel.plots.selection import has_colours, model_legend
 from gridsel.plots.style import CHARACTER, FONT, INK, Page, plain, subject
-from gridsel.selection.methods import method_title
 
 
 def _ink_on(colour: str | tuple[float, ...]) -> str:

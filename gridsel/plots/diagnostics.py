@@ -9,11 +9,12 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from gridsel.forecasting.methods import method_title
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.sheets import Scale, value_maps
 from gridsel.plots.style import FONT, GREY, INK, Page, plain, subject
-from gridsel.results.models import by_predictor
-from gridsel.selection.methods import method_title
+from gridsel.results.record import Record
+from gridsel.results.schema import by_predictor
 
 _P = Scale("p-value", (0, 0.001, 0.01, 0.05, 0.1, 1), "magma", "neither", (0.2, 0.97))
 _DELTA = Scale("Difference in the criterion", (0, 1, 2, 4, 7, 10), "viridis_r", "max")
@@ -39,7 +40,7 @@ MAPS = {
 
 
 def _note(found: xr.Dataset) -> str:
-    return f"{subject(found)}\nModels chosen by {method_title(found.attrs['method'])}"
+    return f"{subject(found)}\nModels chosen by {method_title(Record.of(found).method)}"
 
 
 def diagnostic_map(found: xr.Dataset, name: str, canvas: Canvas | None = None) -> Figure:
@@ -64,7 +65,7 @@ def cell_page(series: xr.Dataset, models: pd.DataFrame, title: str, note: str) -
     page = Page(
         8.0, 8.1, title, f"{subject(series)}\n{note}", lines | {f"{name} ": colour for name, colour in colours.items()}
     )
-    years, units = series["year"].values, "count" if "chat" in models else series.attrs["predictand_units"]
+    years, units = series["year"].values, "count" if "chat" in models else Record.of(series).predictand_units
     top, middle, low = (page.axes(0.85, start, 6.9, height) for start, height in ((0.2, 1.9), (2.6, 1.4), (4.5, 1.1)))
     for name, colour in lines.items():
         top.plot(

@@ -6,22 +6,16 @@ from functools import partial
 import xarray as xr
 from matplotlib.figure import Figure
 
-from gridsel.errors import GridselError, unknown
+from gridsel.errors import unknown
 from gridsel.geography import positions
 from gridsel.plots import comparison, diagnostics, outlook, selection, skill
 from gridsel.plots.canvas import Canvas
+from gridsel.results.kinds import TITLES, Kind
 from gridsel.results.migrations import upgraded
-from gridsel.results.models import identifiers, model_maps, predictor_names
+from gridsel.results.models import identifiers
+from gridsel.results.record import Record
+from gridsel.results.schema import model_maps
 
-# How a variable's name begins in each kind of result.
-_MARKS = {
-    "selection": "model_",
-    "comparison": "frequency",
-    "diagnostics": "cooks",
-    "hindcast": "crps",
-    "skill": "stability",
-}
-_MARKS |= {"noise": "chance_", "forecast": "extrapolated", "verification": "rps"}
 Gallery = dict[str, Callable[[], Figure]]
 
 
@@ -30,12 +24,11 @@ def gallery(results: Mapping[str, xr.Dataset]) -> Gallery:
     results = {name: upgraded(result) for name, result in results.items()}
     figures: Gallery = {}
     canvases: list[tuple[tuple[xr.DataArray, ...], Canvas]] = []
-    boundaries = results["forecast"].attrs.get("boundaries") if "forecast" in results else None
+    boundaries = Record.of(results["forecast"]).boundaries if "forecast" in results else None
     for name, result in results.items():
-        if name not in _MARKS:
-            raise unknown("result", name, _MARKS)
-        if not any(str(variable).startswith(_MARKS[name]) for variable in result.data_vars):
-            raise GridselError(f"What is given as '{name}' is another kind of result.")
+        if name not in TITLES:
+            raise unknown("result", name, TITLES)
+        Record.of(result, Kind(name), f"What is given as '{name}' is another kind of result.")
         if name in _MAPPED:
             cells = positions(result)
             known = [canvas for other, canvas in canvases if all(map(xr.DataArray.equals, cells, other))]
@@ -46,7 +39,7 @@ def gallery(results: Mapping[str, xr.Dataset]) -> Gallery:
         figures["frequency"] = partial(comparison.frequency_chart, shares)
         if shares.sizes["method"] > 1:
             figures["agreement"] = partial(comparison.agreement_matrix, shares)
-        if not selection.has_colours(predictor_names(shares)):
+        if not selection.has_colours(Record.of(shares).predictors):
             figures["inclusion_frequency"] = partial(comparison.inclusion_matrix, shares)
     return figures
 
@@ -55,7 +48,7 @@ def _selection(maps: xr.Dataset, canvas: Canvas) -> Gallery:
     methods, figures = list(model_maps(maps)), Gallery()
     for method, word in zip(methods, identifiers(methods), strict=True):
         figures[f"model_{word}"] = partial(selection.model_map, maps, [method], canvas)
-        if not selection.has_colours(predictor_names(maps)):
+        if not selection.has_colours(Record.of(maps).predictors):
             figures[f"inclusion_{word}"] = partial(selection.inclusion_map, maps, method, canvas)
     if len(methods) > 1:
         figures["panel"] = partial(selection.model_map, maps, methods, canvas)

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
+from gridsel.forecasting.methods import method_title
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.sheets import BAR, Scale, Sheet, category_maps, value_maps
 from gridsel.plots.skill import SKILL
@@ -17,9 +18,9 @@ from gridsel.results.captions import (
     skill_mismatch,
     validation_word,
 )
-from gridsel.results.models import by_predictor
+from gridsel.results.record import Record
+from gridsel.results.schema import by_predictor
 from gridsel.results.shading import Shading, probabilities, shading
-from gridsel.selection.methods import method_title
 
 _LEVELS = (40, 50, 60, 70, 80)
 # Below, near and above normal, for temperature and then for rainfall. No pair is red against green.
@@ -32,18 +33,18 @@ _INCLUSION = Scale.of_weights("Probability that the model holds the predictor")
 
 
 def _note(forecast: xr.Dataset) -> str:
-    attrs = forecast.attrs
-    training = f"{method_title(attrs['method'])}, trained on {attrs['first_year']}–{attrs['last_year']}"
-    return f"{training}. Base period {attrs['base_period'].replace('-', '–')}"
+    record = Record.of(forecast)
+    training = f"{method_title(record.method)}, trained on {record.first_year}–{record.last_year}"
+    return f"{training}. Base period {record.base_period.replace('-', '–')}"
 
 
 def _title(what: str, forecast: xr.Dataset) -> str:
-    return f"{what} for {forecast.attrs['target']}: {forecast.attrs['predictand']}"
+    return f"{what} for {Record.of(forecast).target}: {Record.of(forecast).predictand}"
 
 
 def _scales(forecast: xr.Dataset) -> list[Scale]:
     palettes, labels = (
-        _PALETTES[bool(forecast.attrs["is_rainfall"])],
+        _PALETTES[bool(Record.of(forecast).is_rainfall)],
         ("Below normal, %", "Near normal, %", "Above normal, %"),
     )
     return [
@@ -68,10 +69,10 @@ def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     legend = {"no signal (near climatology)" if is_tied else "no signal (under 40%)": _UNCOLOURED[Shading.NO_SIGNAL]}
     if has_skill:
         legend["no skill (RPSS ≤ 0)"] = _UNCOLOURED[Shading.NO_SKILL]
-    if forecast.attrs["is_rainfall"] or (shades == Shading.DRY).any():
+    if Record.of(forecast).is_rainfall or (shades == Shading.DRY).any():
         legend["too dry for terciles"] = _UNCOLOURED[Shading.DRY]
-    lines = [f"Predictors: {predictor_sources(forecast)}", _note(forecast), "; ".join(cautions(forecast))]
-    if has_skill and (mismatch := skill_mismatch(forecast)):
+    lines = [f"Predictors: {predictor_sources(Record.of(forecast))}", _note(forecast), "; ".join(cautions(forecast))]
+    if has_skill and (mismatch := skill_mismatch(Record.of(forecast))):
         lines.append(mismatch)
     note = "\n".join(filter(None, lines))
     canvas = canvas or Canvas(forecast)
@@ -84,14 +85,14 @@ def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     for place, scale in enumerate(scales):
         sheet.bar(scale, middle + (place - 1.5) * span / 3 + 0.1, span / 3 - 0.2)
     if has_skill:
-        heading = f"{validation_word(forecast)} skill, {scheme_words(forecast)}"
+        heading = f"{validation_word(Record.of(forecast))} skill, {scheme_words(Record.of(forecast))}"
         sheet.draw(1, heading, SKILL.classes(forecast["rpss"]), SKILL.colours)
         sheet.bar(replace(SKILL, label="Ranked probability skill score"), sheet.page.width / 2 + 0.25, span - 0.3)
     return sheet.page.figure
 
 
 def _anomaly_scale(forecast: xr.Dataset, values: xr.DataArray, label: str) -> Scale:
-    return Scale.fitting(values, label, "BrBG" if forecast.attrs["is_rainfall"] else "RdBu_r", centred=True)
+    return Scale.fitting(values, label, "BrBG" if Record.of(forecast).is_rainfall else "RdBu_r", centred=True)
 
 
 def anomaly_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
@@ -104,8 +105,8 @@ def predictor_maps(forecast: xr.Dataset, kind: str, canvas: Canvas | None = None
     """Each predictor's "contribution" or "inclusion"."""
     panels = by_predictor(forecast, kind)
     units = next(iter(panels.values())).attrs.get("units") or (
-        f"{forecast.attrs['transform']} of {forecast['mean'].attrs['units']}"
-        if forecast.attrs["family"] == "gaussian"
+        f"{Record.of(forecast).transform} of {forecast['mean'].attrs['units']}"
+        if Record.of(forecast).family == "gaussian"
         else "linear predictor"
     )
     every = xr.concat(panels.values(), "predictor")

@@ -7,11 +7,13 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
+from gridsel.forecasting.methods import method_title
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.sheets import category_maps, shades
 from gridsel.plots.style import GREY, MODEL_COLOURS, subject
-from gridsel.results.models import model_maps, model_name, predictor_names
-from gridsel.selection.methods import method_title
+from gridsel.results.models import model_name
+from gridsel.results.record import Record
+from gridsel.results.schema import model_maps
 
 _LARGEST = 6
 
@@ -33,7 +35,7 @@ def model_legend(names: Sequence[str]) -> dict[str, Any]:
 
 def model_map(maps: xr.Dataset, methods: Sequence[str] | None = None, canvas: Canvas | None = None) -> Figure:
     """The model, or with more than three predictors its size, that each method chooses. By default, all methods."""
-    names, chosen = predictor_names(maps), model_maps(maps)
+    names, chosen = Record.of(maps).predictors, model_maps(maps)
     panels = {method_title(name): chosen[name].compute() for name in methods or chosen}
     if not has_colours(names):
         panels = {title: m.where(m < 0, np.minimum(np.bitwise_count(m), _LARGEST)) for title, m in panels.items()}
@@ -44,7 +46,7 @@ def model_map(maps: xr.Dataset, methods: Sequence[str] | None = None, canvas: Ca
 
 def inclusion_map(maps: xr.Dataset, method: str, canvas: Canvas | None = None) -> Figure:
     masks = model_maps(maps)[method].compute()
-    panels = {name: masks.where(masks < 0, masks >> j & 1) for j, name in enumerate(predictor_names(maps))}
+    panels = {name: masks.where(masks < 0, masks >> j & 1) for j, name in enumerate(Record.of(maps).predictors)}
     legend = {"left out": GREY, "in the model": "#0072b2"}
     title = f"Where each predictor is selected: {method_title(method)}"
     return category_maps(canvas or Canvas(maps), panels, legend, title, subject(maps))

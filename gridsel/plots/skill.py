@@ -4,16 +4,16 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
+from gridsel.forecasting.methods import method_title
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.charts import Panel, line_charts
 from gridsel.plots.sheets import Scale, category_maps, value_maps
 from gridsel.plots.style import FONT, GREY, INK, Page, subject
 from gridsel.results.captions import reference_words, scheme_words, validation_word
-from gridsel.results.models import CATEGORIES
-from gridsel.selection.methods import method_title
-from gridsel.verification.measures import MEANINGS
-from gridsel.verification.noise import noise_methods
-from gridsel.verification.scores import FALSE_DISCOVERY_RATE, TESTED
+from gridsel.results.record import Record
+from gridsel.results.schema import noise_methods
+from gridsel.results.variables import CATEGORIES, HEADLINE_SCORES, SCORES
+from gridsel.verification.scores import FALSE_DISCOVERY_RATE
 
 SKILL = Scale("Skill score", (-0.4, -0.2, -0.1, -0.02, 0.02, 0.1, 0.2, 0.4, 0.6), "PiYG", span=(0.1, 1), middle=0)
 _AREA = Scale("0.5 is chance", (0.3, 0.4, 0.48, 0.52, 0.6, 0.7, 0.8, 0.9), "PiYG", span=(0.15, 1), middle=0.5)
@@ -37,7 +37,7 @@ _COLOURS = dict(zip(CATEGORIES, ("#000000", "#999999", "#cc79a7"), strict=True))
 
 
 def _note(skill: xr.Dataset) -> str:
-    return f"{subject(skill)}\n{method_title(skill.attrs['method'])}, {scheme_words(skill)}"
+    return f"{subject(skill)}\n{method_title(Record.of(skill).method)}, {scheme_words(Record.of(skill))}"
 
 
 def _with_means(skill: xr.Dataset, names: tuple[str, ...]) -> dict[str, xr.DataArray]:
@@ -48,17 +48,17 @@ def _with_means(skill: xr.Dataset, names: tuple[str, ...]) -> dict[str, xr.DataA
 def skill_maps(skill: xr.Dataset, names: tuple[str, ...] = ("msss", "rpss"), canvas: Canvas | None = None) -> Figure:
     """Skill scores, or ROC areas and discrimination, each headed by its area mean and 90% interval."""
     is_area = names[0].startswith(("roc", "discrimination"))
-    what = "discrimination" if is_area else f"skill against {reference_words(skill)}"
-    title = f"{validation_word(skill)} {what}"
+    what = "discrimination" if is_area else f"skill against {reference_words(Record.of(skill))}"
+    title = f"{validation_word(Record.of(skill))} {what}"
     note = f"{_note(skill)}. Area means, with 90% intervals"
     return value_maps(canvas or Canvas(skill), _with_means(skill, names), _AREA if is_area else SKILL, title, note)
 
 
 def difference_maps(skill: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     """Where the hindcast is significantly better or worse than its reference."""
-    panels = {_SHORT[name]: (skill[f"{name}_significant"] + 1).fillna(-1).astype(int) for name in TESTED}
+    panels = {_SHORT[name]: (skill[f"{name}_significant"] + 1).fillna(-1).astype(int) for name in HEADLINE_SCORES}
     legend = {"worse": SKILL.colours[1], "no significant difference": GREY, "better": SKILL.colours[-2]}
-    title = f"Where the hindcast differs from {reference_words(skill)}"
+    title = f"Where the hindcast differs from {reference_words(Record.of(skill))}"
     note = f"{_note(skill)}. False discovery rate {FALSE_DISCOVERY_RATE:g}"
     return category_maps(canvas or Canvas(skill), panels, legend, title, note)
 
@@ -66,9 +66,9 @@ def difference_maps(skill: xr.Dataset, canvas: Canvas | None = None) -> Figure:
 def plain_map(skill: xr.Dataset, name: str, canvas: Canvas | None = None) -> Figure:
     """ "rmse", "correlation" or "stability"."""
     scale = {"stability": _SHARE, "correlation": _CORRELATION}.get(name) or Scale.fitting(
-        skill[name], f"RMSE ({skill.attrs['predictand_units'] or 'no units'})"
+        skill[name], f"RMSE ({Record.of(skill).predictand_units or 'no units'})"
     )
-    title = MEANINGS.get(name, "How often folds choose the same model")
+    title = SCORES[name].long_name if name in SCORES else "How often folds choose the same model"
     return value_maps(
         canvas or Canvas(skill),
         {"": skill[name]},
@@ -125,8 +125,8 @@ def noise_chart(noise: xr.Dataset) -> Figure:
         0.3 * len(methods) + 0.1,
         f"{subject(noise)}\n{noise.sizes['surrogate']:,} sets of surrogate predictors",
     )
-    if noise.attrs["kept_real"]:
-        note += f". Kept real, and not counted: {noise.attrs['kept_real']}"
+    if Record.of(noise).kept_real:
+        note += f". Kept real, and not counted: {Record.of(noise).kept_real}"
     page = Page(7.4, height + 0.5, "How much of the map noise would colour", note, legend)
     axes, titles = page.axes(1.95, 0, 4.5, height), [method_title(name) for name in methods]
     low, median, high = 100 * np.quantile([noise[f"chance_{name}"] for name in methods], [0.05, 0.5, 0.95], axis=1)
@@ -148,7 +148,7 @@ def noise_chart(noise: xr.Dataset) -> Figure:
 
 def significance_maps(noise: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     panels = {method_title(name): noise[f"significant_{name}"] for name in noise_methods(noise)}
-    against = f"Against {noise.sizes['surrogate']:,} surrogates, at a false discovery rate of {noise.attrs['fdr']:g}"
+    against = f"Against {noise.sizes['surrogate']:,} surrogates, at a false discovery rate of {Record.of(noise).fdr:g}"
     note = f"{subject(noise)}\n{against}"
     legend = {"not significant": GREY, "significant": "#0072b2"}
     return category_maps(canvas or Canvas(noise), panels, legend, "Where the selected model beats noise", note)

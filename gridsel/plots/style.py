@@ -10,6 +10,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from gridsel.results.record import Record
+
 DPI = 200
 FONT = 8.5
 NO_DATA = "#ffffff"
@@ -29,8 +31,8 @@ def plain(text: object, width: int = 200, lines: int = 2) -> str:
 
 def subject(result: xr.Dataset) -> str:
     """What was predicted, and when."""
-    attrs = result.attrs
-    return f"{attrs['predictand']}, {attrs['season']} {attrs['first_year']}–{attrs['last_year']}".replace(",  ", ", ")
+    record = Record.of(result)
+    return f"{record.predictand}, {record.season} {record.first_year}–{record.last_year}".replace(",  ", ", ")
 
 
 class _Figure(Figure):

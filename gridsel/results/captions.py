@@ -1,69 +1,69 @@
-"""What hindcasts, scores and forecasts are, in the words that figures and summaries share."""
-
-import json
+"""What results are, in the words that figures and summaries share."""
 
 import xarray as xr
 
-from gridsel.results.models import predictor_names
+from gridsel.results.models import NOT_FITTED
+from gridsel.results.record import Record
 
 _REFERENCES = {"trend": "a trend alone", "normal": "the 30 latest years", "persistence": "last year's value"}
 
 
-def validation_word(result: xr.Dataset) -> str:
-    """ "Cross-validated", "Past-only" or, where selection saw the years that it predicts, "Inflated"."""
-    if result.attrs["select_once"]:
+def validation_word(record: Record) -> str:
+    """How far the hindcasts were kept from what they predict, in one word that can begin a title."""
+    if record.select_once:
         return "Inflated"
-    return "Past-only" if result.attrs["scheme"] == "past" else "Cross-validated"
+    return "Past-only" if record.scheme == "past" else "Cross-validated"
 
 
-def scheme_words(result: xr.Dataset) -> str:
-    attrs = result.attrs
-    if attrs["scheme"] == "past":
-        words = f"from earlier years only, after the first {attrs['initial_years']}"
-    elif attrs["leave_out"] == 1:
+def scheme_words(record: Record) -> str:
+    """Which years the hindcasts learnt from."""
+    if record.scheme == "past":
+        words = f"from earlier years only, after the first {record.initial_years}"
+    elif record.leave_out == 1:
         words = "leaving out 1 year at a time"
     else:
-        words = f"leaving out {attrs['leave_out']} years at a time"
-    return f"selected once on all years, then refitted {words}" if attrs["select_once"] else words
+        words = f"leaving out {record.leave_out} years at a time"
+    if record.select_once:
+        return f"selected once on all years, then refitted {words}"
+    return words
 
 
-def reference_words(result: xr.Dataset) -> str:
+def reference_words(record: Record) -> str:
     """What the skill in a result of `score` or `with_skill` is measured against."""
-    reference = result.attrs["reference"]
-    base_period = result.attrs.get("skill_base_period", result.attrs["base_period"])
-    if reference == "climatology" and base_period:
+    base_period = record.skill_base_period if record.target else record.base_period
+    if record.reference == "climatology" and base_period:
         return f"the {base_period} normal"
-    return _REFERENCES.get(reference, reference)
+    return _REFERENCES.get(record.reference, record.reference)
 
 
-def skill_mismatch(issued: xr.Dataset) -> str | None:
+def skill_mismatch(record: Record) -> str | None:
     """A sentence, if the skill beside a forecast is measured against anything but that forecast's normal."""
-    attrs = issued.attrs
-    training = f"{attrs['first_year']}-{attrs['last_year']}"
-    if attrs["reference"] == "climatology" and (attrs["skill_base_period"] or training) == attrs["base_period"]:
+    skill_normal = record.skill_base_period or f"{record.first_year}-{record.last_year}"
+    if record.reference == "climatology" and skill_normal == record.base_period:
         return None
-    against = reference_words(issued)
+    against = reference_words(record)
     if against == "climatology":
         against = "the climatology of all training years"
-    return f"Skill is against {against}, not this outlook's base period of {attrs['base_period']}"
+    return f"Skill is against {against}, not this outlook's base period of {record.base_period}"
 
 
-def predictor_sources(issued: xr.Dataset) -> str:
+def predictor_sources(record: Record) -> str:
     """A forecast's predictors, with those of the same months named together."""
     names_by_source: dict[str, list[str]] = {}
-    for name, source in zip(predictor_names(issued), json.loads(issued.attrs["sources"]), strict=True):
+    for name, source in zip(record.predictors, record.sources, strict=True):
         names_by_source.setdefault(source, []).append(name)
     groups = []
     for source, names in names_by_source.items():
-        groups.append(f"{', '.join(names)} ({source})" if source else ", ".join(names))
+        listed = ", ".join(names)
+        groups.append(f"{listed} ({source})" if source else listed)
     return "; ".join(groups)
 
 
-def cautions(issued: xr.Dataset) -> list[str]:
+def cautions(forecast: xr.Dataset) -> list[str]:
     """Which predictors of a forecast lie outside their training range."""
-    lines = issued.attrs["warnings"].splitlines()
-    outside = int(issued["extrapolated"].sum())
+    lines = (Record.of(forecast).warnings or "").splitlines()
+    outside = int(forecast["extrapolated"].sum())
     if outside:
-        fitted = int((issued["model"] >= 0).sum())
+        fitted = int((forecast["model"] != NOT_FITTED).sum())
         lines.append(f"a local or learnt predictor is outside its training range at {outside:,} of {fitted:,} cells")
     return lines

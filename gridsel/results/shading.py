@@ -5,8 +5,9 @@ from enum import IntEnum
 import numpy as np
 import xarray as xr
 
-from gridsel.results.models import CATEGORIES
+from gridsel.results.record import Record
 from gridsel.results.status import Status
+from gridsel.results.variables import CATEGORIES
 
 LEAST_PROBABILITY = 0.4
 
@@ -20,27 +21,30 @@ class Shading(IntEnum):
 
 
 def probabilities(forecast: xr.Dataset) -> np.ndarray:
-    """(category, *cells)."""
+    """The probabilities of the three terciles, as (category, *cells)."""
     return np.stack([forecast[f"prob_{side}"].values for side in CATEGORIES])
 
 
 def shading(forecast: xr.Dataset) -> np.ndarray:
     """Each cell's `Shading`. Skill counts only where the forecast carries it."""
     chances = probabilities(forecast)
-    below, above = forecast["climate_below"].values, forecast["climate_above"].values
-    gains = chances - np.stack([below, 1 - below - above, above])
+    climate_below = forecast["climate_below"].values
+    climate_above = forecast["climate_above"].values
+    gains = chances - np.stack([climate_below, 1 - climate_below - climate_above, climate_above])
     likeliest = np.nan_to_num(chances).argmax(axis=0)
-    top = chances.max(axis=0)
-    gain = np.take_along_axis(gains, likeliest[None], 0)[0]
+    top_chance = chances.max(axis=0)
+    top_gain = np.take_along_axis(gains, likeliest[None], axis=0)[0]
     # Ties can give a category 40% in any year, so it must gain on climatology as much as 40% does on a third.
-    has_signal = (top >= LEAST_PROBABILITY) & (gain >= LEAST_PROBABILITY - 1 / 3 - 1e-12)
-    has_skill = forecast["rpss"].values > 0 if "rpss" in forecast else np.True_
+    least_gain = LEAST_PROBABILITY - 1 / 3 - 1e-12
+    has_signal = (top_chance >= LEAST_PROBABILITY) & (top_gain >= least_gain)
     status = forecast["status"].values
     is_dry = np.isin(status, [Status.DRY, Status.ALL_ZERO])
-    if forecast.attrs["is_rainfall"]:
+    if Record.of(forecast).is_rainfall:
         is_dry |= status == Status.CONSTANT
-    return np.select(
-        [is_dry, np.isnan(top), ~has_skill, ~has_signal],
-        [Shading.DRY, Shading.NO_DATA, Shading.NO_SKILL, Shading.NO_SIGNAL],
-        Shading.COLOURED,
-    )
+
+    # Each reason overrides those before it.
+    shades = np.where(has_signal, Shading.COLOURED, Shading.NO_SIGNAL)
+    if "rpss" in forecast:
+        shades = np.where(forecast["rpss"].values > 0, shades, Shading.NO_SKILL)
+    shades = np.where(np.isnan(top_chance), Shading.NO_DATA, shades)
+    return np.where(is_dry, Shading.DRY, shades)

@@ -2,8 +2,6 @@
 
 from enum import IntEnum
 
-from gridsel.kernels import glm
-
 
 class Status(IntEnum):
     FITTED = 0
@@ -34,10 +32,4 @@ WHY = {
     Status.ALL_ZERO: "is always zero",
     Status.NOT_CONVERGED: "has a fit that does not converge",
     Status.SEPARATED: "has counts that its predictors separate",
-}
-# Inside, a negative mask says why there is no model. Users see -1 and the status.
-FAILURES = {
-    glm.NO_RANK: Status.NO_CANDIDATE_MODEL,
-    glm.NOT_CONVERGED: Status.NOT_CONVERGED,
-    glm.SEPARATED: Status.SEPARATED,
 }

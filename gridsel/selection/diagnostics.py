@@ -1,112 +1,172 @@
 """How sure the choice of model is, and whether the chosen model's assumptions hold."""
 
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 from scipy import special
 
-from gridsel.inputs.folds import Design
-from gridsel.inputs.pairing import Predictors, pair
+from gridsel.inputs.columns import Predictors
+from gridsel.inputs.pairing import pair
+from gridsel.inputs.training import TrainingSet
 from gridsel.kernels.sample import Sample
-from gridsel.results.models import identifiers, model_attrs, result_attrs, status_attrs
+from gridsel.parameters import shared_parameters
+from gridsel.results.kinds import Kind
+from gridsel.results.models import NOT_FITTED
+from gridsel.results.schema import Schema, predictor_variables
+from gridsel.selection.candidates import Candidates
 from gridsel.selection.families import Family
 from gridsel.selection.fitted import fitted_series
-from gridsel.selection.likelihood import Likelihoods, akaike_weights
-from gridsel.selection.limits import refuse_past
-from gridsel.selection.methods import MAX_ENUMERATED, METHODS
+from gridsel.selection.likelihood import AkaikeWeights, Likelihoods
+from gridsel.selection.limits import refuse_too_many_models
+from gridsel.selection.methods import CRITERIA, MAX_ENUMERATED
 from gridsel.selection.selector import Selector
-from gridsel.tiles import CellJob, Output, map_cells
-
-_DOUBT = {
-    "weight": "Weight of the chosen model",
-    "delta_runner_up": "Criterion of the runner-up, less the chosen model's",
-    "delta_climatology": "Criterion of the smallest candidate, less the chosen model's",
-}
-_CHECKS = {
-    "autocorrelation": "Lag-one autocorrelation of the residuals",
-    "cooks_distance": "Largest Cook's distance of one year",
-    "influential_year": "Year with the largest Cook's distance",
-}
+from gridsel.settings import DEFAULT_CRITERION, DEFAULT_DIM, SelectionSettings
+from gridsel.tiles import CellJob, Maps, Tile, map_cells
 
 
+@shared_parameters
 def diagnose(
-    predictand: xr.DataArray, predictors: Predictors, method: str = "aicc", *, dim: str = "year", **selection: Any
+    predictand: xr.DataArray,
+    predictors: Predictors,
+    method: str = DEFAULT_CRITERION,
+    *,
+    min_years: int | None = None,
+    alpha: float = SelectionSettings.alpha,
+    count_variance: bool = SelectionSettings.count_variance,
+    max_predictors: int | None = None,
+    always: str | Iterable[str] | None = None,
+    leave_out: int = SelectionSettings.leave_out,
+    family: str = SelectionSettings.family,
+    trials: int | xr.DataArray | None = None,
+    dim: str = DEFAULT_DIM,
 ) -> xr.Dataset:
-    """Maps of doubt and of assumptions, for the models that `method` chooses. Keywords are those of `select`.
+    """Maps of how sure a method's choice is, and of whether the chosen models' assumptions hold.
 
-    Returns:
-        `model` and `status`. For an information criterion: the winner's `weight`, `delta_runner_up`,
-        `delta_climatology` and `importance_<name>`. For any method: the residuals' `autocorrelation`, the largest
-        `cooks_distance` and its `influential_year`; and `normality_p` (Shapiro-Francia) or, for counts, Pearson's
-        `overdispersion`.
+    Parameters
+    ----------
+    {predictand, predictors}
+    method : str, default "aicc"
+        The method of selection whose models are examined.
+    {min_years, alpha, count_variance, max_predictors, always, leave_out, family, trials}
+    {dim}
+
+    Returns
+    -------
+    xarray.Dataset
+        The chosen `model` and its `status`; the residuals' `autocorrelation`; the largest `cooks_distance` and its
+        `influential_year`; and `normality_p` or, for counts, `overdispersion`. An information criterion adds the
+        winner's `weight`, `delta_runner_up`, `delta_climatology` and each `importance_<predictor>`. If the
+        predictand is dask-backed, the maps are lazy.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM")
+    >>> nino = gridsel.seasonal(gridsel.open_index(gridsel.SAMPLE / "nino34.csv"), "ASO")
+    >>> doubt = gridsel.diagnose(sst, {"nino34": nino, "trend": gridsel.Trend()})
+    >>> round(float(doubt.importance_nino34.sel(lat=2.5, lon=212.5)), 2)
+    1.0
     """
+    settings = SelectionSettings.among(locals())
     paired = pair(predictand, predictors, dim)
-    selector = Selector.of(paired, [method], **selection)
-    (name,), words = selector.methods, identifiers(paired.names)
-    meanings = _CHECKS | (
-        {"overdispersion": "Pearson's chi-square over its degrees of freedom"}
-        if selector.family.is_count
-        else {"normality_p": "p-value of the Shapiro-Francia test of the residuals"}
-    )
-    if METHODS[name].penalty:
-        refuse_past({"maps of doubt": MAX_ENUMERATED}, selector.subsets)
-        meanings |= _DOUBT | {f"importance_{w}": f"Importance of {n}" for w, n in zip(words, paired.names, strict=True)}
-    outputs = {key: Output(float, attrs={"long_name": meaning, "units": "1"}) for key, meaning in meanings.items()}
-    outputs |= {
-        "model": Output(np.int32, attrs=model_attrs("Chosen model", paired.names)),
-        "status": Output(np.int8, attrs=status_attrs()),
-    }
-    function = partial(_diagnose_cells, selector, Design.of(paired), [words[k] for k in selector.order], list(meanings))
-    width = max(len(selector.subsets) * bool(METHODS[name].penalty), len(paired.years) * (len(words) + 1))
-    return map_cells(CellJob(function, outputs, selector.cost + 0.02 * width, width), paired).assign_attrs(
-        result_attrs(paired), method=name, family=selector.family.name
-    )
+    candidates = Candidates.of(paired, settings)
+    selector = diagnosing_selector(candidates, method)
+    (method,) = selector.methods
+    record = paired.record(Kind.DIAGNOSTICS, candidates.settings, method=method)
+    schema = Schema.of(record)
+
+    names = ["autocorrelation", "cooks_distance", "influential_year", candidates.family.residual_check]
+    importance_names = predictor_variables("importance", paired.names)
+    width = len(paired.years) * (len(paired.names) + 1)
+    if method in CRITERIA:
+        names += ["weight", "delta_runner_up", "delta_climatology", *importance_names]
+        width = max(width, len(candidates.subsets))
+    diagnosis = _Diagnosis(selector, TrainingSet.of(paired), names, importance_names)
+    job = CellJob(diagnosis.fill, schema.dtypes([*names, "model", "status"]), selector.cost + 0.02 * width, width)
+    return record.attach(schema.describe(map_cells(job, paired.predictand, paired.arrays)))
 
 
-def _diagnose_cells(
-    selector: Selector, design: Design, words: list[str], names: list[str], y: np.ndarray, columns: Sequence[np.ndarray]
-) -> dict[str, np.ndarray]:
-    sample = design.sample(selector, y, columns)
-    (masks,), status = selector.choose(sample, design.years)
-    found = {name: np.full(len(masks), np.nan) for name in names}
-    for group in sample.groups(masks >= 0):
-        values = _checks(selector.family, sample.at(group.cells), masks[group.cells])
-        if "weight" in names:
-            criteria = Likelihoods(selector.family, selector.subsets, sample, group, selector.count_variance)
-            delta, weights = akaike_weights(criteria.criterion(selector.methods[0]))
-            runner_up = np.partition(delta, 1, axis=0)[1] if len(delta) > 1 else np.nan
-            values |= {"weight": np.fmax.reduce(weights), "delta_runner_up": runner_up, "delta_climatology": delta[0]}
-            importances = selector.subsets.membership @ np.nan_to_num(weights)
-            values |= {f"importance_{word}": row.clip(0, 1) for word, row in zip(words, importances, strict=True)}
-        for name in names:
-            found[name][group.cells] = values[name]
-    return found | {"model": selector.user_masks(masks), "status": status}
+def diagnosing_selector(candidates: Candidates, method: str) -> Selector:
+    """The selector of one method, if its models can be diagnosed."""
+    selector = Selector.of(candidates, [method])
+    if selector.methods[0] in CRITERIA:
+        refuse_too_many_models(candidates.subsets, {"maps of doubt": MAX_ENUMERATED})
+    return selector
 
 
-def _checks(family: Family, sample: Sample, masks: np.ndarray) -> dict[str, Any]:
-    _, e, h, _ = fitted_series(family, sample, masks)
-    n, p = sample.moments[0], 1 + np.bitwise_count(masks)
+@dataclass(frozen=True)
+class _Diagnosis:
+    selector: Selector
+    training: TrainingSet
+    names: list[str]  # of the variables that only a fitted cell has
+    importance_names: list[str]
+
+    def fill(self, tile: Tile, out: Maps) -> None:
+        (method,) = self.selector.methods
+        sample = self.training.sample(tile.y, tile.columns)
+        selected = self.selector.choose(sample, self.training.period)
+        masks = selected.masks[method]
+        out["model"][:] = masks
+        out["status"][:] = selected.status
+        for name in self.names:
+            out[name][:] = np.nan
+        for cells in sample.split(masks != NOT_FITTED):
+            fitted = sample.at(cells)
+            values = _residual_checks(self.selector.candidates.family, fitted, masks[cells])
+            if method in CRITERIA:
+                values |= self._doubt(fitted, method)
+            for name in self.names:
+                out[name][cells] = values[name]
+
+    def _doubt(self, sample: Sample, method: str) -> Maps:
+        candidates = self.selector.candidates
+        delta, weights = AkaikeWeights.of(Likelihoods(candidates, sample, sample.group()).criterion(method))
+        has_runner_up = len(delta) > 1
+        doubt = {
+            "weight": np.fmax.reduce(weights),
+            "delta_runner_up": np.partition(delta, 1, axis=0)[1] if has_runner_up else np.full(delta.shape[1], np.nan),
+            "delta_climatology": delta[0],
+        }
+        importances = (candidates.subsets.membership @ np.nan_to_num(weights)).clip(0, 1)
+        return doubt | dict(zip(self.importance_names, importances, strict=True))
+
+
+def _residual_checks(family: Family, sample: Sample, masks: np.ndarray) -> Maps:
+    fitted = fitted_series(family, sample, masks)
+    residuals = fitted.residuals
+    n = sample.moments.n
+    coefficients = 1 + np.bitwise_count(masks)
+    follows_on = np.diff(sample.years) == 1
     with np.errstate(all="ignore"):
-        cook = np.nan_to_num(e * e * h / (p[:, None] * (1 - h) ** 2))
-        squares, neighbours = np.nansum(e * e, axis=1), np.diff(sample.years) == 1
+        # Cook's distance is r² h / (P (1 - h)²), for a Pearson residual r and a leverage h.
+        cook = residuals**2 * fitted.leverages / (coefficients[:, None] * (1 - fitted.leverages) ** 2)
+        cook = np.nan_to_num(cook)
+        squares = np.nansum(residuals**2, axis=1)
+        lagged_products = (residuals[:, 1:] * residuals[:, :-1])[:, follows_on]
         return {
-            "autocorrelation": np.nansum((e[:, 1:] * e[:, :-1])[:, neighbours], axis=1) / squares,
+            "autocorrelation": np.nansum(lagged_products, axis=1) / squares,
             "cooks_distance": cook.max(axis=1),
             "influential_year": sample.years[cook.argmax(axis=1)],
-            "overdispersion": squares / (n - p),
-            "normality_p": _shapiro_francia(e, n),
+            "overdispersion": squares / (n - coefficients),
+            "normality_p": _shapiro_francia(residuals, n),
         }
 
 
-def _shapiro_francia(e: np.ndarray, n: np.ndarray) -> np.ndarray:
-    """From the squared correlation of sorted residuals with Blom's scores, by Royston's normal approximation."""
-    counts, places = np.unique(n, return_inverse=True)
-    ranks = np.arange(1, e.shape[1] + 1)
-    scores = np.where(ranks <= counts[:, None], special.ndtri((ranks - 0.375) / (counts[:, None] + 0.25)), 0)[places]
-    ordered = np.nan_to_num(np.sort(e, axis=1))
-    w = (ordered * scores).sum(axis=1) ** 2 / ((ordered**2).sum(axis=1) * (scores**2).sum(axis=1))
-    u, v = np.log(n), np.log(np.log(n))
-    return special.ndtr(-(np.log(1 - w) + 1.2725 - 1.0521 * (v - u)) / (1.0308 - 0.26758 * (v + 2 / u)))
+def _shapiro_francia(residuals: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """The p-value of normality at each cell, from residuals (cell, year) of which `n` are present.
+
+    The statistic W is the squared correlation of the sorted residuals with Blom's normal scores. By Royston's
+    approximation, ln(1 - W) is normal, with a mean and a deviation that depend on n alone.
+    """
+    counts, count_of_cell = np.unique(n, return_inverse=True)
+    ranks = np.arange(1, residuals.shape[1] + 1)
+    blom = special.ndtri((ranks - 0.375) / (counts[:, None] + 0.25))
+    scores = np.where(ranks <= counts[:, None], blom, 0)[count_of_cell]
+    ordered = np.nan_to_num(np.sort(residuals, axis=1))
+    statistic = (ordered * scores).sum(axis=1) ** 2 / ((ordered**2).sum(axis=1) * (scores**2).sum(axis=1))
+    log_n = np.log(n)
+    mean = -1.2725 + 1.0521 * (np.log(log_n) - log_n)
+    deviation = 1.0308 - 0.26758 * (np.log(log_n) + 2 / log_n)
+    return special.ndtr(-(np.log(1 - statistic) - mean) / deviation)

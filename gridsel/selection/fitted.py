@@ -1,16 +1,21 @@
 """A chosen model, year by year."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from gridsel.inputs.folds import one_series
-from gridsel.inputs.pairing import Predictors, pair
+from gridsel.inputs.columns import Predictors
+from gridsel.inputs.pairing import pair
+from gridsel.inputs.training import one_series
 from gridsel.kernels.sample import Sample
-from gridsel.results.models import result_attrs
+from gridsel.kernels.subsets import holds
+from gridsel.results.kinds import Kind
+from gridsel.results.models import model_members
+from gridsel.results.schema import as_result
+from gridsel.selection.candidates import Candidates
 from gridsel.selection.families import Family
-from gridsel.selection.selector import Selector
+from gridsel.settings import SelectionSettings
 
 
 class Fitted(NamedTuple):
@@ -19,43 +24,54 @@ class Fitted(NamedTuple):
     mean: np.ndarray
     residuals: np.ndarray  # Pearson's; for a Gaussian model, in units of its error's standard deviation
     leverages: np.ndarray
-    effects: np.ndarray  # (cell, year, predictor): on the linear predictor
+    effects: np.ndarray  # (cell, year, predictor): what each adds to the linear predictor
 
 
 def fitted_series(family: Family, sample: Sample, masks: np.ndarray) -> Fitted:
-    fit, held = family.fit(sample, masks), np.isfinite(sample.y.T)[..., None]
-    x = np.repeat(sample.shared.T[None], len(masks), axis=0)
-    x[..., sample.slot >= 0] = sample.local.T
-    x = np.where(held, x - (sample.point() - sample.anomalies()).T[:, None], 0)
-    effects = x * fit.linear.slopes.T[:, None]
-    eta = (fit.linear.value - (fit.linear.slopes * sample.anomalies()).sum(axis=0))[:, None] + effects.sum(axis=2)
-    mean, variance, slope = family.mean_and_variance(eta, fit.dispersion[:, None], family.trials_in(sample.years))
+    fit = family.fit(sample, masks)
+    is_present = np.isfinite(sample.y.T)
+    anomalies = np.empty((*is_present.shape, sample.predictor_count))
+    for place, (column, mean) in enumerate(zip(sample.columns(), sample.predictor_means(), strict=True)):
+        anomalies[..., place] = np.where(is_present, column.T - mean[:, None], 0)
+    effects = anomalies * fit.slopes.T[:, None]
+    # The fit gives its value at the last row, and this is its value where every predictor is at its mean.
+    centre = fit.value - (fit.slopes * sample.anomalies()).sum(axis=0)
+    response = family.response(centre[:, None] + effects.sum(axis=2), fit.dispersion[:, None], sample.years)
+
+    is_in_model = holds(masks, sample.predictor_count).T[:, None]
+    design = np.concatenate([is_present[..., None], np.where(is_in_model, anomalies, 0)], axis=2)
     with np.errstate(all="ignore"):
-        used = np.concatenate([held, x * (masks[:, None] >> np.arange(x.shape[2]) & 1)[:, None]], axis=2)
-        used *= np.nan_to_num(slope / np.sqrt(variance))[..., None]
-        used /= np.maximum(np.sqrt(np.einsum("cyk,cyk->ck", used, used)), 1e-300)[:, None]
-        # The ridge stands in for the columns that the model lacks, which are zero.
-        inverse = np.linalg.inv(used.transpose(0, 2, 1) @ used + 1e-14 * np.eye(used.shape[2]))
-        gaps = np.where(held[..., 0], 0, np.nan)
-        leverages = np.einsum("cyk,cyk->cy", used @ inverse, used)
-        return Fitted(mean + gaps, (sample.y.T - mean) / np.sqrt(variance), leverages + gaps, effects + gaps[..., None])
+        deviation = np.sqrt(response.variance)
+        residuals = (sample.y.T - response.mean) / deviation
+        leverages = _leverages(design, np.nan_to_num(response.slope / deviation))
+    effects[~is_present] = np.nan
+    return Fitted(
+        np.where(is_present, response.mean, np.nan), residuals, np.where(is_present, leverages, np.nan), effects
+    )
 
 
-def explanation(predictand: xr.DataArray, predictors: Predictors, mask: int, **selection: Any) -> xr.Dataset:
-    """One model at one cell, year by year: `observed`, `fit`, `residual` and `contribution(predictor, year)`."""
+def _leverages(design: np.ndarray, root_weights: np.ndarray) -> np.ndarray:
+    """The diagonal of X (X'X)⁻¹ X' at each cell, where X is the design (cell, year, column) with its rows weighted."""
+    x = design * root_weights[..., None]
+    # Columns of unit length keep X'X well scaled, and change no leverage.
+    x /= np.maximum(np.sqrt(np.einsum("cyk,cyk->ck", x, x)), 1e-300)[:, None]
+    # The ridge stands in for the columns that the model lacks, which are zero.
+    inverse = np.linalg.inv(x.transpose(0, 2, 1) @ x + 1e-14 * np.eye(x.shape[2]))
+    return np.einsum("cyk,cyk->cy", x @ inverse, x)
+
+
+def explanation(predictand: xr.DataArray, predictors: Predictors, mask: int, settings: SelectionSettings) -> xr.Dataset:
+    """One model at one cell, year by year: `observed`, `fit`, `residual` and `contribution(year, predictor)`."""
     paired = pair(predictand, predictors)
-    selector = Selector.of(paired, ["aic"], **selection)
-    sample = one_series(paired, selector)
-    own = sum((mask >> place & 1) << k for k, place in enumerate(selector.order))
-    fitted = fitted_series(selector.family, sample, np.array([own]))
-    series = {"observed": sample.y[:, 0], "fit": fitted.mean[0], "residual": fitted.residuals[0]}
-    result = xr.Dataset({name: ("year", values) for name, values in series.items()}, {"year": sample.years})
-    effects = xr.DataArray(
-        fitted.effects[0], {"year": sample.years, "predictor": [paired.names[k] for k in selector.order]}
-    )
-    held = [name for j, name in enumerate(paired.names) if mask >> j & 1]
-    return (
-        result.assign(contribution=effects.sel(predictor=held))
-        .reindex(year=paired.years)
-        .assign_attrs(result_attrs(paired))
-    )
+    candidates = Candidates.of(paired, settings)
+    sample = one_series(paired)
+    fitted = fitted_series(candidates.family, sample, np.array([mask]))
+    variables = {
+        "observed": ("year", sample.y[:, 0]),
+        "fit": ("year", fitted.mean[0]),
+        "residual": ("year", fitted.residuals[0]),
+        "contribution": (("year", "predictor"), fitted.effects[0]),
+    }
+    series = xr.Dataset(variables, {"year": sample.years, "predictor": paired.names})
+    series = series.sel(predictor=model_members(mask, paired.names)).reindex(year=paired.years)
+    return as_result(series, paired.record(Kind.EXPLANATION, candidates.settings))

@@ -1,100 +1,91 @@
-"""Every candidate's likelihood and criteria: what count maps, maps of doubt and the table are all made from."""
+"""Every candidate's likelihood and criteria, from which maps of counts, maps of doubt and the table are all made."""
 
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from gridsel.kernels.glm import NO_RANK
-from gridsel.kernels.residuals import subset_errors
 from gridsel.kernels.sample import Group, Sample
 from gridsel.kernels.subsets import Subsets
 from gridsel.kernels.tolerances import TIE
-from gridsel.selection.families import Family, gaussian_loglik
+from gridsel.results.models import NOT_FITTED
+from gridsel.selection.candidates import Candidates
+from gridsel.selection.families import GAUSSIAN
 from gridsel.selection.methods import METHODS
 
 
-@dataclass(frozen=True)
 class Likelihoods:
     """Of all candidates at the cells of one group. Arrays are (model, cell)."""
 
-    family: Family
-    subsets: Subsets
-    sample: Sample
-    group: Group
-    count_variance: bool
+    def __init__(self, candidates: Candidates, sample: Sample, group: Group) -> None:
+        self._family = candidates.family
+        self._subsets = candidates.subsets
+        self._sample = sample
+        self._group = group
+        fits = self._family.fit_all(sample, group, self._subsets)
+        self.loglik = fits.loglik
+        self.failure = fits.failure
+        extra = self._family.extra_parameters(candidates.settings.count_variance)
+        self.parameters = self._subsets.sizes + 1 + extra  # (model,)
 
     @cached_property
-    def _fits(self) -> tuple[np.ndarray, np.ndarray]:
-        masks, cells, n = self.subsets.masks, self.group.cells, self.group.n
-        if self.family.is_count:
-            fit = self.family.fit(self.sample, np.tile(masks, len(cells)), np.repeat(cells, len(masks)))
-            return fit.loglik.reshape(len(cells), -1).T, fit.failure.reshape(len(cells), -1).T
-        sse = subset_errors(self.group, self.subsets)[:, : len(n)] * self.sample.moments[2][cells] ** 2
-        loglik = np.where(n > self.subsets.sizes[:, None] + 1, gaussian_loglik(sse, n), np.nan)
-        return loglik, np.where(np.isnan(loglik), NO_RANK, 0)
-
-    @property
-    def loglik(self) -> np.ndarray:
-        return self._fits[0]
-
-    @property
-    def failure(self) -> np.ndarray:
-        """For each cell: 0, or why some fit failed. That model might have won, so nothing can be chosen there."""
-        worst = self._fits[1].min(axis=0)
-        return np.where(worst < NO_RANK, worst, 0)
-
-    @property
-    def df(self) -> np.ndarray:
-        return self.subsets.sizes[:, None] + 1 + self.family.extra_parameters(self.count_variance)
-
-    @cached_property
-    def chat(self) -> np.ndarray:
-        """Pearson's chi-square over its degrees of freedom in the full model, and at least 1."""
-        masks = fullest(self.sample, self.group, self.subsets)
-        pearson = self.family.fit(self.sample, masks, self.group.cells).linear.sse
-        return np.maximum(pearson / np.maximum(self.group.n - 1 - np.bitwise_count(masks), 1), 1)
+    def overdispersion(self) -> np.ndarray:
+        """Each cell's c-hat: Pearson's chi-square over its degrees of freedom in the full model, and at least 1."""
+        masks = fullest_models(self._sample, self._group, self._subsets)
+        chi_square = self._family.fit(self._sample, masks, self._group.cells).residual_squares
+        dof = self._group.n - 1 - np.bitwise_count(masks)
+        return np.maximum(chi_square / np.maximum(dof, 1), 1)
 
     def criterion(self, name: str) -> np.ndarray:
-        """NaN for a model that is no candidate."""
+        """Its value for each model, or NaN for one that is no candidate."""
         method = METHODS[name]
         assert method.penalty
-        # As in MuMIn, an estimated c-hat counts as a parameter only where it exceeds 1.
-        chat = self.chat if method.quasi else 1
-        values = -2 * self.loglik / chat + method.penalty(self.df + (chat > 1), self.group.n)
+        deviance = -2 * self.loglik
+        parameters = self.parameters[:, None]
+        if method.quasi:
+            deviance = deviance / self.overdispersion
+            # As in MuMIn, an estimated c-hat counts as a parameter only where it exceeds 1.
+            parameters = np.where(self.overdispersion > 1, parameters + 1, parameters)
+        values = deviance + method.penalty(parameters, self._group.n)
         return np.where(np.isfinite(values), values, np.nan)
 
     def deviance(self, masks: np.ndarray) -> np.ndarray:
-        """-2 ln L of one model at each cell. Only a model past `subsets.most` needs a new fit."""
-        rows = np.searchsorted(self.subsets.masks, masks).clip(max=len(self.subsets) - 1)
-        loglik, known = self.loglik[rows, np.arange(len(masks))], self.subsets.masks[rows] == masks
-        if (~known & (masks >= 0)).any():
-            return -2 * np.where(
-                known, loglik, self.family.fit(self.sample, np.where(known, -1, masks), self.group.cells).loglik
-            )
-        return np.where(known, -2 * loglik, np.nan)
-
-    def best(self, values: np.ndarray) -> np.ndarray:
-        """The row of the lowest value at each cell. Ties go to fewer predictors, then to the lower mask."""
-        order = np.argsort(self.subsets.sizes, kind="stable")
-        return order[(values[order] <= np.fmin.reduce(values) + TIE * self.group.n).argmax(axis=0)]
+        """-2 ln L of one model at each cell. Only a model with too many predictors to be a candidate is fitted anew."""
+        rows = np.searchsorted(self._subsets.masks, masks).clip(max=len(self._subsets) - 1)
+        is_candidate = self._subsets.masks[rows] == masks
+        loglik = np.where(is_candidate, self.loglik[rows, np.arange(len(masks))], np.nan)
+        others = np.where(is_candidate, NOT_FITTED, masks)
+        if (others != NOT_FITTED).any():
+            loglik = np.where(is_candidate, loglik, self._family.fit(self._sample, others, self._group.cells).loglik)
+        return -2 * loglik
 
     def choose(self, name: str) -> np.ndarray:
+        """The mask with the lowest criterion at each cell. Ties go to fewer predictors, then to the lower mask."""
         values = self.criterion(name)
-        return np.where(np.isnan(values).all(axis=0), -1, self.subsets.masks[self.best(values)])
+        smallest_first = np.argsort(self._subsets.sizes, kind="stable")
+        is_lowest = values[smallest_first] <= np.fmin.reduce(values) + TIE * self._group.n
+        best = smallest_first[is_lowest.argmax(axis=0)]
+        return np.where(np.isnan(values).all(axis=0), NOT_FITTED, self._subsets.masks[best])
 
 
-def fullest(sample: Sample, group: Group, subsets: Subsets) -> np.ndarray:
-    """At each cell, the mask of all predictors that add rank."""
+def fullest_models(sample: Sample, group: Group, subsets: Subsets) -> np.ndarray:
+    """At each cell, the mask of all predictors that add rank. The forced ones have the first claim."""
     masks = np.zeros(len(group.cells), np.int64)
-    for bit in 1 << np.arange(subsets.count)[::-1]:
-        masks |= bit * np.isfinite(Family().fit(sample, masks | bit, group.cells).loglik)
+    for place in reversed(subsets.free_places + subsets.forced_places):
+        larger = masks | 1 << place
+        can_be_fitted = np.isfinite(GAUSSIAN.fit(sample, larger, group.cells).loglik)
+        masks = np.where(can_be_fitted, larger, masks)
     return masks
 
 
-def akaike_weights(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each model's distance from the best, along the first axis, and its weight."""
-    delta = values - np.fmin.reduce(values)
-    weights = np.exp(-delta / 2)
-    with np.errstate(invalid="ignore"):
-        return delta, weights / np.nansum(weights, axis=0)
+class AkaikeWeights(NamedTuple):
+    delta: np.ndarray  # each model's criterion less the lowest
+    weight: np.ndarray  # exp(-delta / 2), scaled to sum to 1
+
+    @classmethod
+    def of(cls, criterion: np.ndarray) -> "AkaikeWeights":
+        """From a criterion with the models along its first axis."""
+        delta = criterion - np.fmin.reduce(criterion)
+        relative = np.exp(-delta / 2)
+        with np.errstate(invalid="ignore"):
+            return cls(delta, relative / np.nansum(relative, axis=0))

@@ -1,48 +1,74 @@
 """What is too much for an exact search. Such a request is refused at once, with the way out."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gridsel.errors import GridselError
 from gridsel.inputs.pairing import Paired
 from gridsel.kernels.subsets import Subsets
 from gridsel.kernels.tolerances import WELL_POSED
-from gridsel.selection.methods import AVERAGES, MAX_ENUMERATED, METHODS, methods_of
+from gridsel.selection.methods import GAUSSIAN_METHODS, MAX_ENUMERATED, METHODS
 
 # With more models than this, bounds must prune, and they do only if the full model leaves some years spare.
-_UNPRUNED, _SPARE_YEARS = 2**20, 10
+_UNPRUNED = 2**20
+_SPARE_YEARS = 10
 # Each predictor that depends on the others multiplies the parts into which the search is split.
 _MOST_REDUNDANT = 5
 
 
-def fewest_years(subsets: Subsets) -> int:
+def years_to_prune(subsets: Subsets) -> int:
+    """The years without which a search of so many models would never end."""
     return subsets.count + _SPARE_YEARS if len(subsets) > _UNPRUNED else 0
 
 
-def refuse_redundant(paired: Paired, subsets: Subsets) -> None:
-    shared = {name: c.values.values[paired.complete] for name, c in paired.columns.items() if c.values.ndim == 1}
-    varying = {name: values - values.mean() for name, values in shared.items() if len(values) and np.ptp(values)}
-    if len(subsets) <= MAX_ENUMERATED or not varying:
-        return
-    x = np.column_stack(list(varying.values()))
-    left = np.diag(np.linalg.qr(np.pad(x / np.linalg.norm(x, axis=0), ((0, len(varying)), (0, 0))), mode="r")) ** 2
-    if (
-        len(redundant := [name for name, share in zip(varying, left, strict=True) if share < WELL_POSED])
-        > _MOST_REDUNDANT
-    ):
+def redundant_predictors(paired: Paired, subsets: Subsets) -> list[str]:
+    """The shared predictors that are combinations of those before them. It matters only in a large search."""
+    if len(subsets) <= MAX_ENUMERATED or not paired.is_complete.any():
+        return []
+    anomalies = {}
+    for name, column in paired.columns.items():
+        if column.is_shared:
+            values = column.values.values[paired.is_complete]
+            if np.ptp(values) > 0:
+                anomalies[name] = values - values.mean()
+    if not anomalies:
+        return []
+    x = np.column_stack(list(anomalies.values()))
+    # Rows of zeros make R square, even if there are more predictors than years.
+    unit_columns = np.vstack([x / np.linalg.norm(x, axis=0), np.zeros((len(anomalies), len(anomalies)))])
+    # In a QR factorisation, R_jj² is the share of column j that the earlier columns leave unexplained.
+    unexplained = np.diag(np.linalg.qr(unit_columns, mode="r")) ** 2
+    return [name for name, share in zip(anomalies, unexplained, strict=True) if share < WELL_POSED]
+
+
+def refuse_slow_search(subsets: Subsets, fewest_years: int, redundant: list[str]) -> None:
+    """`fewest_years` is the least that a fitted cell may have."""
+    needed = years_to_prune(subsets)
+    if fewest_years < needed:
+        raise GridselError(
+            f"{subsets.count} predictors make {len(subsets):,} models, and an exact search of so many needs {needed} "
+            f"years at every cell, not {fewest_years}. Set max_predictors, drop some, or raise min_years."
+        )
+    if len(redundant) > _MOST_REDUNDANT:
         raise GridselError(
             f"In these years, {', '.join(redundant)} are combinations of the other predictors. With {len(subsets):,} "
             f"models, the limit is {_MOST_REDUNDANT} such. Drop them, or set max_predictors."
         )
 
 
-def refuse_past(limits: dict[str, int], subsets: Subsets) -> None:
-    """`limits` are the most models that each of the requested methods serves."""
-    if over := [name for name, limit in limits.items() if len(subsets) > limit]:
-        limit = min(limits.values())
-        fits = max(most for most in range(subsets.most) if len(Subsets(subsets.count, subsets.forced, most)) <= limit)
-        roomy = [name for name in methods_of(False) if METHODS[name].max_models >= len(subsets)]
-        instead = "" if over[0] not in (*METHODS, *AVERAGES) else f", or use only these methods: {', '.join(roomy)}"
-        raise GridselError(
-            f"{subsets.count} predictors make {len(subsets):,} models, past the limit of {limit:,} for "
-            f"{', '.join(over)}. Set max_predictors to {fits} or less{instead}."
-        )
+def refuse_too_many_models(subsets: Subsets, limits: dict[str, int], suggest_methods: bool = False) -> None:
+    """`limits` are the most models that each of the things asked for can take, by its name."""
+    exceeded = [name for name, limit in limits.items() if len(subsets) > limit]
+    if not exceeded:
+        return
+    limit = min(limits.values())
+    largest_size = max(most for most in range(subsets.most) if len(replace(subsets, most=most)) <= limit)
+    cure = f"Set max_predictors to {largest_size} or less"
+    if suggest_methods:
+        able = [name for name in GAUSSIAN_METHODS if METHODS[name].max_models >= len(subsets)]
+        cure += f", or use only these methods: {', '.join(able)}"
+    raise GridselError(
+        f"{subsets.count} predictors make {len(subsets):,} models, past the limit of {limit:,} for "
+        f"{', '.join(exceeded)}. {cure}."
+    )

@@ -1,127 +1,140 @@
 """Choosing a model at every cell."""
 
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.inputs.folds import Design
-from gridsel.inputs.pairing import Paired, Predictors, pair
+from gridsel.inputs.columns import Predictors
+from gridsel.inputs.pairing import Paired, pair
+from gridsel.inputs.training import TrainingSet
 from gridsel.kernels.sample import Sample
-from gridsel.results.models import identifiers, model_attrs, result_attrs, status_attrs
+from gridsel.parameters import shared_parameters
+from gridsel.results.kinds import Kind
+from gridsel.results.models import identifiers
+from gridsel.results.schema import Schema, Words, predictor_variables
+from gridsel.selection.candidates import Candidates
 from gridsel.selection.families import Family
 from gridsel.selection.methods import METHODS, method_names
 from gridsel.selection.selector import Selector
-from gridsel.tiles import CellJob, Output, map_cells
+from gridsel.settings import DEFAULT_DIM, SelectionSettings
+from gridsel.tiles import CellJob, Maps, Tile, map_cells
 
 
+@shared_parameters
 def select(
     predictand: xr.DataArray,
     predictors: Predictors,
     methods: str | Iterable[str] | None = None,
     *,
     min_years: int | None = None,
-    alpha: float = 0.05,
-    count_variance: bool = True,
+    alpha: float = SelectionSettings.alpha,
+    count_variance: bool = SelectionSettings.count_variance,
     max_predictors: int | None = None,
     always: str | Iterable[str] | None = None,
-    leave_out: int = 5,
-    family: str = "gaussian",
+    leave_out: int = SelectionSettings.leave_out,
+    family: str = SelectionSettings.family,
     trials: int | xr.DataArray | None = None,
     coefficients: str | None = None,
-    dim: str = "year",
+    dim: str = DEFAULT_DIM,
 ) -> xr.Dataset:
     """The subset of predictors that each method chooses at each cell, by an exact search.
 
-    Args:
-        predictand: With the dimension `dim` and any others. If it is dask-backed, the maps are lazy.
-        predictors: By name. Each is shared by all cells, or has the predictand's other dimensions too.
-        methods: By default, Tippett's nine or, for counts, all that suit them.
-        min_years: The fewest complete years that a cell needs. By default 70% of the period, and at least 10.
-        alpha: The level of the significance tests.
-        count_variance: Whether the error variance counts as a parameter, as it does in R.
-        max_predictors: The most that a model may hold, those of `always` included.
-        always: Predictors that every model holds. Tests are then against the model of these alone.
-        leave_out: The odd window of years that the method "cv" leaves out.
-        family: "gaussian"; or for counts "poisson", "negbin", "binomial" or "betabinomial".
-        trials: The most that a binomial count can be. By default, the days that `seasonal` counted among.
-        coefficients: One of `methods`, whose models' `intercept`, `coef_<predictor>` and `r2` are added.
+    Parameters
+    ----------
+    {predictand, predictors, methods}
+    {min_years, alpha, count_variance, max_predictors, always, leave_out, family, trials}
+    coefficients : str, optional
+        One of `methods`, whose models' coefficients are added to the result.
+    {dim}
 
-    Returns:
-        `model_<method>`, a bit mask in which bit j is the j-th predictor, 0 is climatology and -1 is "not
-        fitted"; `status`, which says why not; and `n_years`.
+    Returns
+    -------
+    xarray.Dataset
+        `model_<method>` is a bit mask, in which bit j is the j-th predictor, 0 is climatology and -1 is "not
+        fitted". `status` says why a cell is not fitted, and `n_years` counts its years. With `coefficients`, there
+        are also `intercept`, `coef_<predictor>` and `r2` or, for counts, `dispersion`. If the predictand is
+        dask-backed, the maps are lazy.
+
+    References
+    ----------
+    Tippett, M. K. (2010), "Predictor selection", lecture at the ICTP.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM")
+    >>> nino = gridsel.seasonal(gridsel.open_index(gridsel.SAMPLE / "nino34.csv"), "ASO")
+    >>> maps = gridsel.select(sst, {"nino34": nino, "trend": gridsel.Trend()}, ["aicc", "bic"])
+    >>> int(maps.model_bic.sel(lat=2.5, lon=212.5))  # NINO3.4 alone
+    1
     """
+    settings = SelectionSettings.among(locals())
     paired = pair(predictand, predictors, dim)
-    selector = Selector.of(
-        paired,
-        methods,
-        min_years=min_years,
-        alpha=alpha,
-        count_variance=count_variance,
-        max_predictors=max_predictors,
-        always=always,
-        leave_out=leave_out,
-        family=family,
-        trials=trials,
-    )
-    outputs = {
-        f"model_{name}": Output(np.int32, attrs=model_attrs(f"Model chosen by {METHODS[name].title}", paired.names))
-        for name in selector.methods
-    }
-    outputs["n_years"] = Output(np.int32, attrs={"long_name": "Years with all data present", "units": "1"})
-    outputs["status"] = Output(np.int8, attrs=status_attrs())
-    lead = None if coefficients is None else method_names(coefficients)[0]
-    if lead and lead not in selector.methods:
+    selector = Selector.of(Candidates.of(paired, settings), methods)
+    candidates = selector.candidates
+    lead = lead_method(coefficients, selector)
+    record = paired.record(Kind.SELECTION, candidates.settings, min_years=candidates.min_years, lead_method=lead or "")
+
+    names = [*(f"model_{name}" for name in selector.methods), "n_years", "status"]
+    words: dict[str, Words] = {"method": {name: METHODS[name].title for name in selector.methods}}
+    slope_names = predictor_variables("coef", paired.names)
+    if lead:
+        names += ["intercept", candidates.family.fit_measure, *slope_names]
+        words |= _coefficient_words(paired, candidates.family, lead)
+    schema = Schema.of(record, **words)
+
+    selection = _Selection(selector, TrainingSet.of(paired), lead, slope_names)
+    job = CellJob(selection.fill, schema.dtypes(names), selector.cost, selector.width)
+    return record.attach(schema.describe(map_cells(job, paired.predictand, paired.arrays)))
+
+
+def lead_method(coefficients: str | None, selector: Selector) -> str | None:
+    """The method whose coefficients are wanted, which must be one of the selector's."""
+    if coefficients is None:
+        return None
+    (lead,) = method_names([coefficients])
+    if lead not in selector.methods:
         raise GridselError(f"coefficients is '{lead}', which is not among the methods: {', '.join(selector.methods)}.")
-    if lead:
-        outputs |= _fit_outputs(paired, selector.family, METHODS[lead].title)
-    function = partial(_select_cells, selector, Design.of(paired), lead, identifiers(paired.names))
-    maps = map_cells(CellJob(function, outputs, selector.cost, selector.width), paired)
-    return maps.assign_attrs(
-        result_attrs(paired),
-        min_years=selector.min_years,
-        family=selector.family.name,
-        **({"lead_method": lead} if lead else {}),
-    )
+    return lead
 
 
-def _fit_outputs(paired: Paired, family: Family, title: str) -> dict[str, Output]:
-    link = "log" if family.trials is None else "logit"
-    units = link if family.is_count else paired.predictand.attrs.get("units") or "unit"
-    names = {"intercept": f"Intercept ({units})"} | (
-        {"dispersion": "Dispersion"} if family.is_count else {"r2": "R-squared"}
-    )
-    for word, (name, column) in zip(identifiers(paired.names), paired.columns.items(), strict=True):
-        names[f"coef_{word}"] = f"Coefficient of {name} ({units} per {column.units or 'unit'})"
-    return {key: Output(float, attrs={"long_name": f"{name} in the model of {title}"}) for key, name in names.items()}
+def _coefficient_words(paired: Paired, family: Family, lead: str) -> dict[str, Words]:
+    fit_units = family.link or paired.predictand.attrs.get("units") or "unit"
+    terms = {
+        word: f"{name} ({fit_units} per {column.units or 'unit'})"
+        for word, (name, column) in zip(identifiers(paired.names), paired.columns.items(), strict=True)
+    }
+    return {"lead": METHODS[lead].title, "fit_units": fit_units, "term": terms}
 
 
-def _select_cells(
-    selector: Selector,
-    design: Design,
-    lead: str | None,
-    words: list[str],
-    y: np.ndarray,
-    columns: Sequence[np.ndarray],
-) -> dict[str, np.ndarray]:
-    sample = design.sample(selector, y, columns)
-    masks, status = selector.choose(sample, design.years)
-    maps = {f"model_{name}": row for name, row in zip(selector.methods, selector.user_masks(masks), strict=True)}
-    if lead:
-        maps |= _coefficients(
-            selector.family, sample, masks[selector.methods.index(lead)], [words[k] for k in selector.order]
-        )
-    return maps | {"n_years": sample.moments[0], "status": status}
+@dataclass(frozen=True)
+class _Selection:
+    selector: Selector
+    training: TrainingSet
+    lead: str | None
+    slope_names: list[str]
 
+    def fill(self, tile: Tile, out: Maps) -> None:
+        sample = self.training.sample(tile.y, tile.columns)
+        selected = self.selector.choose(sample, self.training.period)
+        for method, masks in selected.masks.items():
+            out[f"model_{method}"][:] = masks
+        out["n_years"][:] = sample.moments.n
+        out["status"][:] = selected.status
+        if self.lead:
+            self._fill_coefficients(sample, selected.masks[self.lead], out)
 
-def _coefficients(family: Family, sample: Sample, masks: np.ndarray, words: list[str]) -> dict[str, np.ndarray]:
-    fit = family.fit(sample, masks)
-    found = {f"coef_{word}": slope for word, slope in zip(words, fit.linear.slopes, strict=True)}
-    found["intercept"] = fit.linear.value - (fit.linear.slopes * sample.point()).sum(axis=0)
-    with np.errstate(all="ignore"):
-        return found | {
-            "r2": np.where(masks == 0, 0, 1 - fit.linear.sse / sample.moments[2] ** 2),
-            "dispersion": fit.dispersion,
-        }
+    def _fill_coefficients(self, sample: Sample, masks: np.ndarray, out: Maps) -> None:
+        family = self.selector.candidates.family
+        fit = family.fit(sample, masks)
+        for name, slopes in zip(self.slope_names, fit.slopes, strict=True):
+            out[name][:] = slopes
+        out["intercept"][:] = fit.value - (fit.slopes * sample.point()).sum(axis=0)
+        with np.errstate(all="ignore"):
+            explained = 1 - fit.residual_squares / sample.moments.norm**2
+        # Climatology explains nothing, whatever the rounding.
+        measures = {"r2": np.where(masks == 0, 0, explained), "dispersion": fit.dispersion}
+        out[family.fit_measure][:] = measures[family.fit_measure]

@@ -1,7 +1,8 @@
 """The table of selection methods. The config, the outputs, the figures and the tests all read it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,41 +13,55 @@ MAX_ENUMERATED = 2**16
 MAX_COUNT_MODELS = 2**12
 
 
+class HeldOut(NamedTuple):
+    """Which years train and which test, each as a mask (fold, year)."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+
 @dataclass(frozen=True)
 class Method:
     title: str
-    # What is added to -2 ln L, from the counts of parameters and years.
+    # For a criterion: what is added to -2 ln L, from the counts of parameters and of years.
     penalty: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
-    # Which years train and which test in each fold, from the years, the middle of the period and the window.
-    folds: Callable[[np.ndarray, float, int], tuple[np.ndarray, np.ndarray]] | None = None
+    # For a held-out method: its folds, from the years, the first year of the period's second half, and the window.
+    folds: Callable[[np.ndarray, float, int], HeldOut] | None = None
     max_models: int = 2**MAX_CANDIDATES
     quasi: bool = False  # -2 ln L is divided by the overdispersion, so it is for counts alone
 
 
-def _aic(k: np.ndarray, n: np.ndarray) -> np.ndarray:
-    return 2.0 * k + 0 * n
+def _aic(parameters: np.ndarray, years: np.ndarray) -> np.ndarray:
+    return 2.0 * parameters
 
 
-def _aicc(k: np.ndarray, n: np.ndarray) -> np.ndarray:
-    return np.where(n - k - 1 > 0, 2 * k + 2 * k * (k + 1) / np.maximum(n - k - 1, 1), np.inf)
+def _aicc(parameters: np.ndarray, years: np.ndarray) -> np.ndarray:
+    spare_years = years - parameters - 1
+    correction = 2 * parameters * (parameters + 1) / np.maximum(spare_years, 1)
+    return np.where(spare_years > 0, 2 * parameters + correction, np.inf)
 
 
-def _forward(years: np.ndarray, middle: float, window: int) -> tuple[np.ndarray, np.ndarray]:
-    return years[None] < middle, years[None] >= middle
+def _bic(parameters: np.ndarray, years: np.ndarray) -> np.ndarray:
+    return parameters * np.log(np.maximum(years, 1))
 
 
-def _backward(years: np.ndarray, middle: float, window: int) -> tuple[np.ndarray, np.ndarray]:
-    return _forward(years, middle, window)[::-1]
+def _forward(years: np.ndarray, middle: float, window: int) -> HeldOut:
+    return HeldOut(train=years[None] < middle, test=years[None] >= middle)
 
 
-def _leave_one_out(years: np.ndarray, middle: float, window: int) -> tuple[np.ndarray, np.ndarray]:
-    everything = np.ones((1, len(years)), bool)
-    return everything, everything
+def _backward(years: np.ndarray, middle: float, window: int) -> HeldOut:
+    return HeldOut(train=years[None] >= middle, test=years[None] < middle)
 
 
-def _leave_window_out(years: np.ndarray, middle: float, window: int) -> tuple[np.ndarray, np.ndarray]:
+def _leave_one_out(years: np.ndarray, middle: float, window: int) -> HeldOut:
+    """One fit gives every year's left-out error. The kernels take a fold that tests its own years to mean that."""
+    every_year = np.ones((1, len(years)), bool)
+    return HeldOut(train=every_year, test=every_year)
+
+
+def _leave_window_out(years: np.ndarray, middle: float, window: int) -> HeldOut:
     distance = np.abs(years[:, None] - years)
-    return distance > window // 2, distance == 0
+    return HeldOut(train=distance > window // 2, test=distance == 0)
 
 
 METHODS = {
@@ -55,7 +70,7 @@ METHODS = {
     "cp": Method("Mallows' Cp"),
     "aic": Method("AIC", penalty=_aic),
     "aicc": Method("AICc", penalty=_aicc),
-    "bic": Method("BIC", penalty=lambda k, n: k * np.log(np.maximum(n, 1))),
+    "bic": Method("BIC", penalty=_bic),
     "split_forward": Method("Split, trained on first half", folds=_forward, max_models=MAX_ENUMERATED),
     "split_backward": Method("Split, trained on second half", folds=_backward, max_models=MAX_ENUMERATED),
     "loo": Method("Leave-one-out", folds=_leave_one_out, max_models=MAX_ENUMERATED),
@@ -65,42 +80,17 @@ METHODS = {
     "qaic": Method("QAIC", penalty=_aic, quasi=True),
     "qaicc": Method("QAICc", penalty=_aicc, quasi=True),
 }
+# The methods of Tippett's maps.
 TIPPETT = tuple(METHODS)[:9]
+CRITERIA = tuple(name for name, method in METHODS.items() if method.penalty)
+GAUSSIAN_METHODS = tuple(name for name, method in METHODS.items() if not method.quasi)
+COUNT_METHODS = (*CRITERIA, "lrt")
 
 
-@dataclass(frozen=True)
-class Averaging:
-    """A method of forecasts that weights all models, by a criterion or else by a pooled prior."""
-
-    title: str
-    criterion: str | None = None
-
-
-AVERAGES = {
-    "average_aicc": Averaging("Average by AICc weights", "aicc"),
-    "average_bic": Averaging("Average by BIC weights", "bic"),
-    "pooled": Averaging("Pooled average"),
-}
-
-
-def criteria_of(counts: bool) -> tuple[str, ...]:
-    return tuple(name for name, method in METHODS.items() if method.penalty and (counts or not method.quasi))
-
-
-def methods_of(counts: bool) -> tuple[str, ...]:
-    """The selection methods that make sense for counts, or else for a Gaussian predictand."""
-    return (
-        (*criteria_of(True), "lrt") if counts else tuple(name for name, method in METHODS.items() if not method.quasi)
-    )
-
-
-def method_title(name: str) -> str:
-    return (METHODS.get(name) or AVERAGES.get(name) or Method(name)).title
-
-
-def method_names(names: str | Iterable[str], choices: Iterable[str] = METHODS) -> tuple[str, ...]:
-    """The names in lower case, each once."""
-    wanted = tuple(dict.fromkeys(str(name).strip().lower() for name in ([names] if isinstance(names, str) else names)))
+def method_names(names: str | Iterable[str], choices: Collection[str] = METHODS) -> tuple[str, ...]:
+    """The names in lower case, each once. All must be among the `choices`."""
+    listed = [names] if isinstance(names, str) else names
+    wanted = tuple(dict.fromkeys(str(name).strip().lower() for name in listed))
     if not wanted:
         raise GridselError(f"Name at least one method of: {', '.join(choices)}.")
     for name in wanted:

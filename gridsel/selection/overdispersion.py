@@ -1,54 +1,97 @@
 """The test between nested families of counts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import xarray as xr
 from scipy import special
 
 from gridsel.errors import GridselError
-from gridsel.inputs.folds import Design
-from gridsel.inputs.pairing import Predictors, pair
-from gridsel.results.models import result_attrs
+from gridsel.inputs.columns import Predictors
+from gridsel.inputs.pairing import pair
+from gridsel.inputs.training import TrainingSet
+from gridsel.parameters import shared_parameters
+from gridsel.results.kinds import Kind
+from gridsel.results.models import NOT_FITTED
+from gridsel.results.schema import Schema
 from gridsel.results.status import Status
-from gridsel.selection.likelihood import fullest
-from gridsel.selection.selector import Selector
-from gridsel.tiles import CellJob, Output, map_cells
+from gridsel.selection.candidates import Candidates
+from gridsel.selection.families import NESTED_FAMILIES
+from gridsel.selection.likelihood import fullest_models
+from gridsel.settings import DEFAULT_DIM, SelectionSettings
+from gridsel.tiles import CellJob, Maps, Tile, map_cells
 
 
+@shared_parameters
 def family_test(
-    predictand: xr.DataArray, predictors: Predictors, family: str = "negbin", *, dim: str = "year", **selection: Any
+    predictand: xr.DataArray,
+    predictors: Predictors,
+    family: str = "negbin",
+    *,
+    min_years: int | None = None,
+    alpha: float = SelectionSettings.alpha,
+    count_variance: bool = SelectionSettings.count_variance,
+    max_predictors: int | None = None,
+    always: str | Iterable[str] | None = None,
+    leave_out: int = SelectionSettings.leave_out,
+    trials: int | xr.DataArray | None = None,
+    dim: str = DEFAULT_DIM,
 ) -> xr.Dataset:
-    """Test the Poisson within "negbin", or the binomial within "betabinomial", with all predictors in the model.
+    """Test whether counts vary more than the Poisson or the binomial distribution allows.
 
-    No dispersion lies on the parameter's boundary, so the statistic is zero half of the time, and otherwise
-    chi-square with one degree of freedom. Returns `family_statistic`, `family_p` and `family_dispersion`.
+    All predictors are in the model, so the settings that only steer selection have no effect. They are accepted so
+    that one set of keywords serves every function.
+
+    Parameters
+    ----------
+    {predictand, predictors}
+    family : {"negbin", "betabinomial"}, default "negbin"
+        The first is tested against the Poisson, and the second against the binomial.
+    {min_years, alpha, count_variance, max_predictors, always, leave_out, trials, dim}
+
+    Returns
+    -------
+    xarray.Dataset
+        Maps of the likelihood ratio `family_statistic`, its `family_p`, and the fitted `family_dispersion`.
+
+    Notes
+    -----
+    A dispersion of zero lies on the parameter's boundary. So without any, the statistic is zero half of the time, and
+    otherwise chi-square with one degree of freedom.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import xarray as xr
+    >>> import gridsel
+    >>> days = xr.DataArray(np.tile([2, 30, 5, 21], 10), {"year": np.arange(1981, 2021)})
+    >>> bool(gridsel.family_test(days, {"trend": gridsel.Trend()}).family_p < 0.01)
+    True
     """
+    settings = SelectionSettings.among(locals())
     paired = pair(predictand, predictors, dim)
-    selector = Selector.of(paired, ["aic"], family=family, **selection)
-    if not selector.family.nested:
-        raise GridselError(f"No family is nested in {selector.family.name}. Name negbin or betabinomial.")
-    meanings = {"statistic": "Likelihood ratio", "p": "p-value", "dispersion": "Dispersion"}
-    title = f"of {selector.family.name} against {selector.family.nested}"
-    outputs = {
-        f"family_{key}": Output(float, attrs={"long_name": f"{words} {title}", "units": "1"})
-        for key, words in meanings.items()
-    }
-    job = CellJob(partial(_test_cells, selector, Design.of(paired)), outputs, 50)
-    return map_cells(job, paired).assign_attrs(result_attrs(paired))
+    candidates = Candidates.of(paired, settings)
+    family = candidates.family.name
+    if family not in NESTED_FAMILIES:
+        raise GridselError(f"No family is nested in {family}. Name negbin or betabinomial.")
+    record = paired.record(Kind.FAMILY_TEST, candidates.settings)
+    schema = Schema.of(record, families=f"{family} against {NESTED_FAMILIES[family]}")
+    dtypes = schema.dtypes(["family_statistic", "family_p", "family_dispersion"])
+    job = CellJob(partial(_test_cells, candidates, TrainingSet.of(paired)), dtypes, cost=50)
+    return record.attach(schema.describe(map_cells(job, paired.predictand, paired.arrays)))
 
 
-def _test_cells(
-    selector: Selector, design: Design, y: np.ndarray, columns: Sequence[np.ndarray]
-) -> dict[str, np.ndarray]:
-    sample, family = design.sample(selector, y, columns), selector.family
-    masks = np.full(y.shape[1], -1)
-    for group in sample.groups(selector.status(sample) == Status.FITTED):
-        masks[group.cells] = fullest(sample, group, selector.subsets)
-    wide, narrow = (own.fit(sample, masks) for own in (family, replace(family, name=str(family.nested))))
-    statistic = np.where(wide.dispersion == 0, 0, 2 * (wide.loglik - narrow.loglik).clip(0))
-    p = np.where(statistic == 0, 1, special.chdtrc(1, statistic) / 2)
-    return {"family_statistic": statistic, "family_p": p, "family_dispersion": wide.dispersion}
+def _test_cells(candidates: Candidates, training: TrainingSet, tile: Tile, out: Maps) -> None:
+    sample = training.sample(tile.y, tile.columns)
+    masks = np.full(sample.cell_count, NOT_FITTED)
+    for cells in sample.split(candidates.status(sample) == Status.FITTED):
+        masks[cells] = fullest_models(sample, sample.group(cells), candidates.subsets)
+    family = candidates.family
+    dispersed = family.fit(sample, masks)
+    nested = replace(family, name=NESTED_FAMILIES[family.name]).fit(sample, masks)
+    statistic = np.where(dispersed.dispersion == 0, 0, 2 * (dispersed.loglik - nested.loglik).clip(0))
+    out["family_statistic"][:] = statistic
+    out["family_p"][:] = np.where(statistic == 0, 1, special.chdtrc(1, statistic) / 2)
+    out["family_dispersion"][:] = dispersed.dispersion

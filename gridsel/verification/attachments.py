@@ -1,15 +1,23 @@
 """Putting one result's scores beside another result, where they belong together."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
 import xarray as xr
 
 from gridsel.errors import GridselError
 from gridsel.inputs.grids import on_cells_of
+from gridsel.results.kinds import Kind
 from gridsel.results.migrations import upgraded
+from gridsel.results.record import Record
+from gridsel.results.schema import Schema
+from gridsel.results.variables import HEADLINE_SCORES, SUMMARIES
 from gridsel.verification.references import have_same_values
 
-_HEADLINE = ("msss", "rpss")
-_ENDS = ("mean", "low", "high")
-# The attributes in which a forecast and its skill must agree, and what to call each.
+# The scores that have area means to put beside a forecast.
+_SUMMARISED = (*HEADLINE_SCORES, *(f"{name}_beyond_trend" for name in HEADLINE_SCORES))
+# The fields of the record in which a forecast and its skill must agree, and what to call each.
 _SHARED = {
     "predictand": "predictand",
     "predictand_units": "units",
@@ -46,28 +54,30 @@ def with_price(honest: xr.Dataset, once: xr.Dataset) -> xr.Dataset:
     >>> bool(gridsel.with_price(gridsel.score(gridsel.hindcast(*data)), once).selection_price.mean() > 0)
     True
     """
-    honest = upgraded(honest)
-    if honest.attrs["select_once"]:
-        raise GridselError("with_price takes the scores of selecting in each fold, and then those of select_once.")
-    claimed = {
-        f"msss_once{end}": once[f"msss{end}"].assign_attrs(long_name="MSSS when selecting once")
-        for end in ("", "_mean")
+    refusal = "with_price takes the scores of selecting in each fold, and then those of select_once."
+    record = Record.of(honest, Kind.SKILL, refusal)
+    if record.select_once:
+        raise GridselError(refusal)
+    price = {
+        "msss_once": once["msss"],
+        "msss_once_mean": once["msss_mean"],
+        "selection_price": once["msss"] - honest["msss"],
     }
-    price = (once["msss"] - honest["msss"]).assign_attrs(
-        long_name="MSSS when selecting once, less that when selecting in each fold", units="1"
-    )
-    return honest.assign(claimed | {"selection_price": price})
+    return _with_variables(honest, record, price)
 
 
 def with_trend_skill(skill: xr.Dataset, against_trend: xr.Dataset) -> xr.Dataset:
     """Scores, with the same hindcast's area means against a trend, as `msss_beyond_trend_mean` and so on."""
     added = {}
-    for name in _HEADLINE:
-        for end in _ENDS:
-            value = against_trend[f"{name}_{end}"]
-            meaning = f"{value.attrs['long_name']}, against a trend alone"
-            added[f"{name}_beyond_trend_{end}"] = value.assign_attrs(long_name=meaning)
-    return skill.assign(added)
+    for name in HEADLINE_SCORES:
+        for summary in SUMMARIES:
+            added[f"{name}_beyond_trend_{summary}"] = against_trend[f"{name}_{summary}"]
+    return _with_variables(skill, Record.of(skill), added)
+
+
+def _with_variables(result: xr.Dataset, record: Record, added: Mapping[str, Any]) -> xr.Dataset:
+    described = Schema.of(record).describe(xr.Dataset(added))
+    return record.attach(upgraded(result).assign(described.data_vars))
 
 
 def with_skill(forecast: xr.Dataset, skill: xr.Dataset) -> xr.Dataset:
@@ -95,53 +105,71 @@ def with_skill(forecast: xr.Dataset, skill: xr.Dataset) -> xr.Dataset:
     >>> "rpss" in gridsel.with_skill(gridsel.forecast(*data, base_period=(1981, 2010)), skill)
     True
     """
-    if "target" not in forecast.attrs or "stability" not in skill:
-        raise GridselError("with_skill takes the result of gridsel.forecast, and then that of gridsel.score.")
-    forecast, skill = upgraded(forecast), upgraded(skill)
-    _refuse_other_settings(forecast, skill)
+    refusal = "with_skill takes the result of gridsel.forecast, and then that of gridsel.score."
+    of_forecast = Record.of(forecast, Kind.FORECAST, refusal)
+    of_skill = Record.of(skill, Kind.SKILL, refusal)
+    _refuse_other_settings(of_forecast, of_skill)
     maps = _on_forecast_cells(forecast, skill)
-    added = {name: maps[name].variable for name in _HEADLINE}
-    for name in _HEADLINE:
-        for summary in (f"{name}{part}_{end}" for part in ("", "_beyond_trend") for end in _ENDS):
-            if summary in skill:
-                added[summary] = skill[summary].variable
-    attrs = skill.attrs | forecast.attrs | {"skill_base_period": skill.attrs["base_period"]}
-    return forecast.assign(added).assign_attrs(attrs)
+    _refuse_other_observations(forecast, "first_observed", of_forecast.first_year, maps, of_skill.first_year)
+    _refuse_other_observations(forecast, "last_observed", of_forecast.last_year, maps, of_skill.last_year)
+
+    added = {name: maps[name].variable for name in HEADLINE_SCORES}
+    summaries = [f"{name}_{summary}" for name in _SUMMARISED for summary in SUMMARIES]
+    added |= {name: skill[name].variable for name in summaries if name in skill}
+    record = replace(
+        of_forecast,
+        scheme=of_skill.scheme,
+        leave_out=of_skill.leave_out,
+        initial_years=of_skill.initial_years,
+        select_once=of_skill.select_once,
+        reference=of_skill.reference,
+        skill_base_period=of_skill.base_period,
+    )
+    # Any skill that the forecast had before must not stay beside the new.
+    return _with_variables(forecast.drop_vars(summaries, errors="ignore"), record, added)
 
 
-def _refuse_other_settings(forecast: xr.Dataset, skill: xr.Dataset) -> None:
-    for key, words in _SHARED.items():
-        if skill.attrs[key] != forecast.attrs[key]:
+def _refuse_other_settings(forecast: Record, skill: Record) -> None:
+    for field, words in _SHARED.items():
+        of_skill = getattr(skill, field)
+        of_forecast = getattr(forecast, field)
+        if of_skill != of_forecast:
             raise GridselError(
                 "The skill is not of the forecast's own predictand, method, predictors and season: it has the "
-                f"{words} '{skill.attrs[key]}', and the forecast '{forecast.attrs[key]}'."
+                f"{words} '{_in_words(of_skill)}', and the forecast '{_in_words(of_forecast)}'."
             )
-    # Results of format 1 do not record this.
-    if len({result.attrs["timing"] for result in (skill, forecast) if "timing" in result.attrs}) > 1:
-        raise GridselError(f"The skill's predictors are of other months than the forecast's:\n{skill.attrs['pairing']}")
-    if skill.attrs["select_once"]:
+    # Results of format 1 do not record the timing.
+    if skill.timing and forecast.timing and skill.timing != forecast.timing:
+        raise GridselError(f"The skill's predictors are of other months than the forecast's:\n{skill.pairing}")
+    if skill.select_once:
         raise GridselError("The skill is of select_once, which sees the years that it predicts. No forecast has it.")
-    year = forecast.attrs["year"]
-    if skill.attrs["last_year"] >= year:
+    assert forecast.year is not None
+    if skill.last_year >= forecast.year:
         raise GridselError(
-            f"The skill is of years up to {skill.attrs['last_year']}, which a forecast of {year} could not have "
-            f"known. Hindcast predictand.sel(year=slice({year - 1}))."
+            f"The skill is of years up to {skill.last_year}, which a forecast of {forecast.year} could not have "
+            f"known. Hindcast predictand.sel(year=slice({forecast.year - 1}))."
         )
 
 
+def _in_words(value: str | tuple[str, ...]) -> str:
+    return value if isinstance(value, str) else ", ".join(value)
+
+
 def _on_forecast_cells(forecast: xr.Dataset, skill: xr.Dataset) -> xr.Dataset:
-    """The skill's maps, once the observations that both results keep show that they are of one predictand."""
+    """The skill's maps, in the order of the forecast's cells."""
+    refusal = GridselError("The skill is of another predictand: its cells are not the forecast's.")
     cells = forecast["mean"]
     maps = skill[[name for name, values in skill.data_vars.items() if values.dims == skill["rpss"].dims]]
     if set(maps["rpss"].dims) != set(cells.dims):
-        raise GridselError("The skill is of another predictand: its cells are not the forecast's.")
+        raise refusal
     try:
-        maps = on_cells_of(maps, cells, None, "The skill").transpose(*cells.dims)
+        return on_cells_of(maps, cells, None, "The skill").transpose(*cells.dims)
     except GridselError:
-        raise GridselError("The skill is of another predictand: its cells are not the forecast's.") from None
-    for end in ("first", "last"):
-        name, year = f"{end}_observed", forecast.attrs[f"{end}_year"]
-        is_comparable = name in forecast and name in maps and skill.attrs[f"{end}_year"] == year
-        if is_comparable and not have_same_values(forecast[name].values, maps[name].values):
-            raise GridselError(f"The skill is of another predictand: the two observed other values in {year}.")
-    return maps
+        raise refusal from None
+
+
+def _refuse_other_observations(forecast: xr.Dataset, name: str, year: int, skill: xr.Dataset, skill_year: int) -> None:
+    """Both results keep a year of observations under this name. If it is the same year, they must be the same."""
+    is_comparable = year == skill_year and name in forecast and name in skill
+    if is_comparable and not have_same_values(forecast[name].values, skill[name].values):
+        raise GridselError(f"The skill is of another predictand: the two observed other values in {year}.")

@@ -7,20 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gridsel.kernels.ranks import discrimination
+from gridsel.results.variables import SCORES
 from gridsel.verification.references import Forecasts, on_same_events
 
-MEANINGS = {
-    "msss": "Mean-square skill score",
-    "rmse": "Root-mean-square error",
-    "correlation": "Correlation with the observations",
-    "rpss": "Ranked probability skill score",
-    "bss_below": "Brier skill score of the lowest third",
-    "bss_above": "Brier skill score of the highest third",
-    "crpss": "Continuous ranked probability skill score",
-    "roc_below": "ROC area of the lowest third",
-    "roc_above": "ROC area of the highest third",
-    "discrimination": "Generalised discrimination score",
-}
 FEWEST_YEARS = 5
 # Scores of order see probabilities in steps of 5%, as outlooks are issued. They would otherwise give full weight to
 # the slight wobble of a forecast without a signal, which follows the years already seen and so ranks them wrongly.
@@ -43,17 +32,18 @@ class Outcomes(NamedTuple):
 class Losses(NamedTuple):
     """The errors of the hindcasts and of their reference, which are NaN unless both have one."""
 
-    own: np.ndarray
-    other: np.ndarray
+    hindcast: np.ndarray
+    reference: np.ndarray
 
     @classmethod
-    def of(cls, own: np.ndarray, other: np.ndarray) -> "Losses":
-        is_gap = np.isnan(own + other)
-        return cls(np.where(is_gap, np.nan, own), np.where(is_gap, np.nan, other))
+    def of(cls, hindcast: np.ndarray, reference: np.ndarray) -> "Losses":
+        is_gap = np.isnan(hindcast + reference)
+        return cls(np.where(is_gap, np.nan, hindcast), np.where(is_gap, np.nan, reference))
 
     def ratio(self, counts: np.ndarray) -> np.ndarray:
+        """The ratio of their sums, in which each year counts as often as `counts` (..., year) says."""
         with np.errstate(all="ignore"):
-            return _sums(counts, self.own) / _sums(counts, self.other)
+            return _sums(counts, self.hindcast) / _sums(counts, self.reference)
 
 
 def _sums(counts: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -65,61 +55,68 @@ class Trial:
     """Hindcasts beside their reference and their climatology. Arrays are (year, cell)."""
 
     observed: np.ndarray
-    own: Forecasts
-    other: Forecasts
+    hindcast: Forecasts
+    reference: Forecasts
     climate: Forecasts
 
     def at(self, years: np.ndarray, cells: np.ndarray) -> "Trial":
+        """The trial in some years and cells, both given by their places."""
+
         def take(values: np.ndarray) -> np.ndarray:
             return values.take(cells, axis=1)[years]
 
         climate = Forecasts(*map(take, self.climate))
-        other = climate if self.other is self.climate else Forecasts(*map(take, self.other))
-        return Trial(take(self.observed), Forecasts(*map(take, self.own)), other, climate)
+        reference = climate if self.reference is self.climate else Forecasts(*map(take, self.reference))
+        return Trial(take(self.observed), Forecasts(*map(take, self.hindcast)), reference, climate)
 
     def _outcomes(self, forecasts: Forecasts) -> Outcomes:
         return Outcomes.of(self.observed, forecasts.threshold_low, forecasts.threshold_high, forecasts.prob_below)
 
     @cached_property
     def outcomes(self) -> Outcomes:
-        return self._outcomes(self.own)
+        return self._outcomes(self.hindcast)
 
     @cached_property
     def losses(self) -> dict[str, Losses]:
-        """Behind each skill score."""
-        if self.other is self.climate:
-            own, other, fell = self.own, self.other, self.outcomes
+        """The losses behind each skill score."""
+        if self.reference is self.climate:
+            hindcast = self.hindcast
+            reference = self.reference
+            outcomes = self.outcomes
         else:
-            own, other = on_same_events(self.own, self.other)
-            fell = self._outcomes(own)
-        below = Losses.of((own.prob_below - fell.below) ** 2, (other.prob_below - fell.below) ** 2)
-        above = Losses.of((own.prob_above - fell.above) ** 2, (other.prob_above - fell.above) ** 2)
+            hindcast, reference = on_same_events(self.hindcast, self.reference)
+            outcomes = self._outcomes(hindcast)
+        below = Losses.of((hindcast.prob_below - outcomes.below) ** 2, (reference.prob_below - outcomes.below) ** 2)
+        above = Losses.of((hindcast.prob_above - outcomes.above) ** 2, (reference.prob_above - outcomes.above) ** 2)
         return {
-            "msss": Losses.of((own.mean - self.observed) ** 2, (other.mean - self.observed) ** 2),
-            "rpss": Losses(below.own + above.own, below.other + above.other),
+            "msss": Losses.of((hindcast.mean - self.observed) ** 2, (reference.mean - self.observed) ** 2),
+            "rpss": Losses(below.hindcast + above.hindcast, below.reference + above.reference),
             "bss_below": below,
             "bss_above": above,
-            "crpss": Losses.of(own.crps, other.crps),
+            "crpss": Losses.of(hindcast.crps, reference.crps),
         }
 
     def scores(self, counts: np.ndarray) -> dict[str, np.ndarray]:
         """Each score as (sample, cell), where `counts` (sample, year) says how often each year counts."""
-        found = {}
+        scores = {}
         for name, losses in self.losses.items():
             # A cell may have a mean in years in which it has no terciles.
-            has_enough = np.isfinite(losses.own).sum(axis=0) >= FEWEST_YEARS
-            found[name] = np.where(has_enough, 1 - losses.ratio(counts), np.nan)
-        found |= self._accuracy(counts) | self._order(counts)
-        return {name: np.where(np.isfinite(found[name]), found[name], np.nan) for name in MEANINGS}
+            has_enough = np.isfinite(losses.hindcast).sum(axis=0) >= FEWEST_YEARS
+            scores[name] = np.where(has_enough, 1 - losses.ratio(counts), np.nan)
+        scores |= self._accuracy(counts) | self._order(counts)
+        return {name: np.where(np.isfinite(scores[name]), scores[name], np.nan) for name in SCORES}
 
     def _accuracy(self, counts: np.ndarray) -> dict[str, np.ndarray]:
-        is_present = np.isfinite(self.own.mean + self.observed)
+        """The scores of the mean that need no reference."""
+        is_present = np.isfinite(self.hindcast.mean + self.observed)
         # Less the cell's overall mean, so that a large mean costs no digits.
         centre = self.observed.mean(axis=0, where=is_present)
-        forecast = np.where(is_present, self.own.mean - centre, 0)
+        forecast = np.where(is_present, self.hindcast.mean - centre, 0)
         observed = np.where(is_present, self.observed - centre, 0)
         n = counts @ is_present
-        forecast_sum, observed_sum = counts @ forecast, counts @ observed
+        forecast_sum = counts @ forecast
+        observed_sum = counts @ observed
+        # These three are n² times the covariance and the variances.
         covariance = n * (counts @ (forecast * observed)) - forecast_sum * observed_sum
         forecast_variance = n * (counts @ forecast**2) - forecast_sum**2
         observed_variance = n * (counts @ observed**2) - observed_sum**2
@@ -130,22 +127,23 @@ class Trial:
             }
 
     def _order(self, counts: np.ndarray) -> dict[str, np.ndarray]:
+        """The scores that ask only whether the probabilities put the years in the right order."""
         # Ties move climatology's own probabilities from fold to fold, and that is no forecast.
-        steps_below = np.round((self.own.prob_below - self.climate.prob_below) / _STEP)
-        steps_above = np.round((self.own.prob_above - self.climate.prob_above) / _STEP)
-        fell = self.outcomes
+        steps_below = np.round((self.hindcast.prob_below - self.climate.prob_below) / _STEP)
+        steps_above = np.round((self.hindcast.prob_above - self.climate.prob_above) / _STEP)
+        outcomes = self.outcomes
         return {
-            "roc_below": discrimination(steps_below, fell.below, counts),
-            "roc_above": discrimination(steps_above, fell.above, counts),
-            "discrimination": discrimination(steps_above - steps_below, fell.above - fell.below, counts),
+            "roc_below": discrimination(steps_below, outcomes.below, counts),
+            "roc_above": discrimination(steps_above, outcomes.above, counts),
+            "discrimination": discrimination(steps_above - steps_below, outcomes.above - outcomes.below, counts),
         }
 
     def beats_climatology(self) -> np.ndarray:
-        """In squared error, at each cell."""
-        losses = Losses.of((self.own.mean - self.observed) ** 2, (self.climate.mean - self.observed) ** 2)
-        return np.nansum(losses.own, axis=0) < (1 - 1e-9) * np.nansum(losses.other, axis=0)
+        """Whether the hindcasts have less squared error than climatology, at each cell."""
+        losses = Losses.of((self.hindcast.mean - self.observed) ** 2, (self.climate.mean - self.observed) ** 2)
+        return np.nansum(losses.hindcast, axis=0) < (1 - 1e-9) * np.nansum(losses.reference, axis=0)
 
     def boldness(self) -> np.ndarray:
         """The squared departure from the reference over the reference's squared error, at each cell."""
-        losses = Losses.of((self.own.mean - self.other.mean) ** 2, self.losses["msss"].other)
+        losses = Losses.of((self.hindcast.mean - self.reference.mean) ** 2, self.losses["msss"].reference)
         return losses.ratio(np.ones(len(self.observed)))

@@ -1,6 +1,6 @@
 """What selection would find in noise."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,36 +8,46 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from gridsel.errors import GridselError, whole_number
-from gridsel.geography import area_mean, area_weights
-from gridsel.inputs.folds import Design
-from gridsel.inputs.pairing import Column, Paired, Predictors, pair
-from gridsel.inputs.subsample import at_cells, representative_cells
-from gridsel.kernels.prediction import predict
-from gridsel.kernels.tolerances import EXACT
-from gridsel.results.models import identifiers, result_attrs
+from gridsel.geography import area_mean, cell_areas
+from gridsel.inputs.columns import Predictors
+from gridsel.inputs.pairing import Paired, pair
+from gridsel.inputs.subsample import representative_cells
+from gridsel.inputs.training import TrainingSet
+from gridsel.parameters import shared_parameters
+from gridsel.results.kinds import Kind
+from gridsel.results.models import NOT_FITTED
+from gridsel.results.schema import as_result, predictor_variables
 from gridsel.results.status import Status
-from gridsel.selection.methods import method_title
+from gridsel.selection.candidates import Candidates
+from gridsel.selection.methods import METHODS
 from gridsel.selection.selector import Selector
-from gridsel.tiles import CellJob, Output, map_cells
+from gridsel.settings import DEFAULT_DIM, NoiseSettings, SelectionSettings
+from gridsel.tiles import CellJob, Maps, Tile, map_and_sum_cells
 from gridsel.verification.discoveries import discoveries
 from gridsel.verification.surrogates import Surrogates, random_phases
 
-MAX_SURROGATES = 100_000
 # The test of one predictor needs only an area mean, so a large map is represented by this many of its cells.
 _TESTED_CELLS = 1024
 
 
+@shared_parameters
 def noise_test(
     predictand: xr.DataArray,
     predictors: Predictors,
     methods: str | Iterable[str] | None = None,
     *,
-    surrogates: int = 1000,
-    seed: int = 0,
-    fdr: float = 0.1,
-    dim: str = "year",
-    **selection: Any,
+    surrogates: int = NoiseSettings.surrogates,
+    seed: int = NoiseSettings.seed,
+    fdr: float = NoiseSettings.fdr,
+    min_years: int | None = None,
+    alpha: float = SelectionSettings.alpha,
+    count_variance: bool = SelectionSettings.count_variance,
+    max_predictors: int | None = None,
+    always: str | Iterable[str] | None = None,
+    leave_out: int = SelectionSettings.leave_out,
+    family: str = SelectionSettings.family,
+    trials: int | xr.DataArray | None = None,
+    dim: str = DEFAULT_DIM,
 ) -> xr.Dataset:
     """Repeat `select`, screening included, on surrogate predictors that have nothing to do with the predictand.
 
@@ -46,22 +56,24 @@ def noise_test(
 
     Parameters
     ----------
-    predictand, predictors, methods, dim, **selection
-        As for `select`.
+    {predictand, predictors, methods}
     surrogates : int, default 1000
-        How many sets. No p-value can be less than 1 / (surrogates + 1).
+        How many sets of surrogates. No p-value can be less than 1 / (surrogates + 1).
     seed : int, default 0
-        Of their random phases.
+        The seed of their random phases.
     fdr : float, default 0.1
         The false discovery rate that the maps of significance are held to.
+    {min_years, alpha, count_variance, max_predictors, always, leave_out, family, trials}
+    {dim}
 
     Returns
     -------
     xarray.Dataset
-        For each method: `coloured_<method>`, the share of the fitted area where a predictor that does not stay real
-        is selected; `chance_<method>(surrogate)`, that share for each surrogate; `field_p_<method>`; the maps
-        `p_<method>`, the chance of a fit as close as the selected model's, and `significant_<method>`; and
-        `predictor_p_<method>_<name>`, the chance of as close a fit over the map if only that predictor is replaced.
+        `coloured_<method>` is the share of the fitted area where a predictor that does not stay real is selected.
+        `chance_<method>(surrogate)` is that share for each surrogate, and `field_p_<method>` compares the two. The
+        map `p_<method>` is the chance of a fit as close as the selected model's, and `significant_<method>` its
+        verdict. `predictor_p_<method>_<predictor>` is the chance of as close a fit over the whole map if only that
+        predictor is replaced.
 
     Examples
     --------
@@ -72,173 +84,171 @@ def noise_test(
     >>> float(noise.predictor_p_aicc_nino34)
     0.01
     """
+    arguments = locals()
+    settings = NoiseSettings.among(arguments)
     paired = pair(predictand, predictors, dim)
-    selector = Selector.of(paired, methods, **selection)
-    check_noise_settings(surrogates, seed, fdr)
-    phases = random_phases(surrogates, len(paired.years), seed)
-    trends = frozenset(k for k, column in enumerate(paired.columns.values()) if column.is_trend)
-    trials = _Trials(selector, Design.of(paired), phases, trends)
-    found = _map_test(paired, trials)
-    with np.errstate(invalid="ignore"):
-        shares = found.attrs["coloured"] / found.attrs["fitted"]
-    predictor_ps = _predictor_tests(paired, trials)
-    result: dict[str, Any] = {}
-    for row, name in enumerate(selector.methods):
-        title = method_title(name)
-        result |= _map_variables(name, shares[:, row], found["p"][row], fdr)
-        for k, word in enumerate(identifiers(paired.names)):
-            meaning = f"p-value of what {paired.names[k]} adds to the other predictors, under {title}"
-            result[f"predictor_p_{name}_{word}"] = (), predictor_ps[k, row], {"long_name": meaning, "units": "1"}
-    kept_real = [name for k, name in enumerate(paired.names) if k not in trials.tested_together]
-    attrs = {"seed": seed, "fdr": fdr, "kept_real": ", ".join(kept_real)}
-    return xr.Dataset(result, attrs=result_attrs(paired) | attrs)
+    selector = Selector.of(Candidates.of(paired, SelectionSettings.among(arguments)), methods)
+    phases = random_phases(settings.surrogates, len(paired.years), settings.seed)
+    trends = frozenset(place for place, column in enumerate(paired.columns.values()) if column.is_trend)
+    experiment = _Experiment(selector, TrainingSet.of(paired), phases, trends)
+
+    p_maps, coloured_shares = _map_test(paired, experiment)
+    predictor_ps = _predictor_tests(paired, experiment)
+    variables: dict[str, Any] = {}
+    for row, method in enumerate(selector.methods):
+        variables |= _method_variables(method, p_maps[row], coloured_shares[:, row], settings.fdr)
+        names = predictor_variables(f"predictor_p_{method}", paired.names)
+        variables.update(zip(names, predictor_ps[:, row], strict=True))
+    kept_real = [name for place, name in enumerate(paired.names) if place not in experiment.tested_together]
+    record = paired.record(
+        Kind.NOISE, selector.candidates.settings, seed=settings.seed, fdr=settings.fdr, kept_real=", ".join(kept_real)
+    )
+    return as_result(xr.Dataset(variables), record, method={name: METHODS[name].title for name in selector.methods})
 
 
-def check_noise_settings(surrogates: int, seed: int, fdr: float) -> None:
-    whole_number("seed", seed, 0)
-    if whole_number("surrogates", surrogates, 1) > MAX_SURROGATES:
-        raise GridselError(f"surrogates may be at most {MAX_SURROGATES:,}, not {surrogates:,}.")
-    if not 0 < fdr < 1:
-        raise GridselError(f"fdr must lie between 0 and 1, not {fdr:g}.")
-
-
-def noise_methods(noise: xr.Dataset) -> list[str]:
-    return [str(name).removeprefix("coloured_") for name in noise if str(name).startswith("coloured_")]
-
-
-def _map_variables(name: str, shares: np.ndarray, p: xr.DataArray, fdr: float) -> dict[str, Any]:
-    """One method's. The first of `shares` is that of the real predictors."""
-    title = method_title(name)
-    meaning = f"Share of the fitted area where {title} selects a tested predictor"
-    field_p = (shares >= shares[0] - 1e-12).mean() if np.isfinite(shares[0]) else np.nan
-    significant = np.where(np.isnan(p.values), -1, discoveries(p.values, fdr)).astype(np.int8)
-    flags = {"flag_values": np.array([-1, 0, 1], np.int8), "flag_meanings": "not_fitted not_significant significant"}
+def _method_variables(method: str, p: xr.DataArray, coloured_shares: np.ndarray, fdr: float) -> dict[str, Any]:
+    """The first of the shares is that of the real predictors, which counts as one of the trials."""
+    real_share = coloured_shares[0]
+    field_p = np.mean(coloured_shares >= real_share - 1e-12) if np.isfinite(real_share) else np.nan
+    significant = np.where(np.isnan(p.values), NOT_FITTED, discoveries(p.values, fdr)).astype(np.int8)
     return {
-        f"coloured_{name}": ((), shares[0], {"long_name": meaning, "units": "1"}),
-        f"chance_{name}": ("surrogate", shares[1:], {"long_name": f"{meaning} from noise", "units": "1"}),
-        f"field_p_{name}": ((), field_p, {"long_name": f"Field significance of {title}", "units": "1"}),
-        f"p_{name}": p.assign_attrs(long_name=f"Local p-value of {title}", units="1"),
-        f"significant_{name}": (p.dims, significant, {"long_name": f"Significance of {title}", **flags}),
+        f"coloured_{method}": real_share,
+        f"chance_{method}": ("surrogate", coloured_shares[1:]),
+        f"field_p_{method}": field_p,
+        f"p_{method}": p,
+        f"significant_{method}": (p.dims, significant),
     }
 
 
 class _Selected(NamedTuple):
     """Each is (method, cell)."""
 
-    masks: np.ndarray  # with bits in the user's order
+    masks: np.ndarray
     misfit: np.ndarray  # -2 ln L, up to a constant for each cell
 
 
 @dataclass(frozen=True)
-class _Trials:
+class _Experiment:
     """Selection from the real predictors and from their surrogates. Predictors are named by their places."""
 
     selector: Selector
-    design: Design
-    phases: np.ndarray
+    training: TrainingSet
+    phases: np.ndarray  # of each set of surrogates
     trends: frozenset[int]
 
     @property
     def tested_together(self) -> frozenset[int]:
         """Those that the field test replaces. A trend is among them only if there is nothing else to test."""
-        subsets = self.selector.subsets
-        free = frozenset(self.selector.order[: subsets.count - subsets.forced])
-        return free - self.trends or free
+        free = frozenset(self.selector.candidates.subsets.free_places)
+        return free - self.trends if free - self.trends else free
 
-    def fitted_cells(self, y: np.ndarray, columns: Sequence[np.ndarray]) -> np.ndarray:
-        return np.flatnonzero(self.selector.status(self.design.sample(self.selector, y, columns)) == Status.FITTED)
+    def fitted_cells(self, tile: Tile) -> np.ndarray:
+        status = self.selector.candidates.status(self.training.sample(tile.y, tile.columns))
+        return np.flatnonzero(status == Status.FITTED)
 
-    def run(self, y: np.ndarray, columns: Sequence[np.ndarray], tested: frozenset[int]) -> Iterable[_Selected]:
-        """What the real predictors give, and then each set of surrogates for the `tested` ones."""
-        yield self._select(self.design, y, columns)
-        learnt = self.design.learnt_places
-        kept = [column for k, column in enumerate(columns) if k not in tested | learnt and column.ndim == 1]
+    def real(self, tile: Tile) -> _Selected:
+        return self._select(self.training, tile.y, tile.columns)
+
+    def surrogates(self, tile: Tile, tested: frozenset[int]) -> Iterator[_Selected]:
+        """What each set of surrogates for the `tested` predictors gives."""
+        learnt = frozenset(self.training.learnt_places())
+        # A surrogate keeps its regression on the shared series that stay real, and its trend unless that is tested.
+        kept = [tile.columns[place] for place in range(len(tile.columns)) if place not in tested | learnt]
+        kept = [column for column in kept if column.ndim == 1]
         if not tested & self.trends:
-            kept.append(self.design.years)
-        of_columns = {k: Surrogates(columns[k], kept) for k in tested - learnt}
-        learners = self.design.learners
-        of_learners = {k: Surrogates(learners[k].values, kept) for k in tested & set(learners)}
+            kept.append(self.training.period)
+        of_columns = {place: Surrogates(tile.columns[place], kept) for place in tested - learnt}
+        real_learners = self.training.learners
+        of_learners = {place: Surrogates(real_learners[place].values, kept) for place in tested & set(real_learners)}
         for phases in self.phases:
-            fakes = [of_columns[k].turned(phases) if k in of_columns else own for k, own in enumerate(columns)]
-            turned = {k: replace(learners[k], values=source.turned(phases)) for k, source in of_learners.items()}
-            yield self._select(replace(self.design, learners=learners | turned), y, fakes)
+            columns = list(tile.columns)
+            for place, source in of_columns.items():
+                columns[place] = source.turned(phases)
+            learners = dict(real_learners)
+            for place, source in of_learners.items():
+                learners[place] = replace(learners[place], values=source.turned(phases))
+            yield self._select(replace(self.training, learners=learners), tile.y, columns)
 
-    def _select(self, design: Design, y: np.ndarray, columns: Sequence[np.ndarray]) -> _Selected:
-        selector = self.selector
-        sample = design.sample(selector, y, columns)
-        masks = np.full((len(selector.methods), y.shape[1]), -1)
-        misfit = np.full(masks.shape, np.nan)
-        for group in sample.groups(np.ones(y.shape[1], bool)):
-            for row, chosen in enumerate(selector.choose_in(sample, group, design.years)):
-                masks[row, group.cells] = chosen
-                if selector.family.is_count:
-                    misfit[row, group.cells] = -2 * selector.family.fit(sample, chosen, group.cells).loglik
-                else:
-                    sse = predict(sample, group, chosen.astype(int)).sse
-                    misfit[row, group.cells] = group.n * np.log(np.maximum(sse, EXACT))
-        return _Selected(selector.user_masks(masks), misfit)
+    def _select(self, training: TrainingSet, y: np.ndarray, columns: list[np.ndarray]) -> _Selected:
+        """At cells that can all be fitted."""
+        sample = training.sample(y, columns)
+        shape = (len(self.selector.methods), sample.cell_count)
+        selected = _Selected(masks=np.empty(shape, int), misfit=np.empty(shape))
+        for cells in sample.split(np.ones(sample.cell_count, bool)):
+            group = sample.group(cells)
+            choice = self.selector.choose_in(sample, group, training.period)
+            for row, method in enumerate(self.selector.methods):
+                selected.masks[row, cells] = choice.masks[method]
+                selected.misfit[row, cells] = self.selector.candidates.family.misfit(
+                    sample, group, choice.masks[method]
+                )
+        return selected
 
 
-def _at(columns: Sequence[np.ndarray], cells: np.ndarray) -> list[np.ndarray]:
-    return [column if column.ndim == 1 else column[:, cells] for column in columns]
-
-
-def _map_test(paired: Paired, trials: _Trials) -> xr.Dataset:
-    """The local p-values, with the areas `coloured` (trial, method) and `fitted` (method,) as attributes."""
-    # The areas travel as one more local column, so that each tile can add up its own.
-    area = area_weights(paired.predictand).variable.set_dims(dict(paired.predictand.sizes))
-    carrying = replace(paired, columns={**paired.columns, "\0area": Column(area, paired.complete, str, str)})
-    selector = trials.selector
-    outputs = {"p": Output(float, {"method": len(selector.methods)})}
+def _map_test(paired: Paired, experiment: _Experiment) -> tuple[xr.DataArray, np.ndarray]:
+    """The local p-values (method, *cells), and the coloured share of the fitted area (trial, method)."""
+    selector = experiment.selector
     # Short tasks would each pay Python's overhead once for every surrogate.
-    cost = selector.cost * len(trials.phases) / 20
-    job = CellJob(partial(_test_cells, trials), outputs, cost, width=selector.width, totals=("coloured", "fitted"))
-    return map_cells(job, carrying)
+    cost = selector.cost * len(experiment.phases) / 20
+    job = CellJob(
+        partial(_test_cells, experiment), {"p": float}, cost, selector.width, {"method": len(selector.methods)}
+    )
+    one_map = paired.predictand[0]
+    area = cell_areas(one_map)
+    maps, coloured_area = map_and_sum_cells(job, paired.predictand, paired.arrays, area.reshape(one_map.shape))
+    fitted_area = np.isfinite(maps["p"].values).reshape(len(selector.methods), -1) @ area
+    with np.errstate(invalid="ignore"):
+        return maps["p"], coloured_area / fitted_area
 
 
-def _test_cells(trials: _Trials, y: np.ndarray, columns: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-    *predictors, areas = columns
-    methods = len(trials.selector.methods)
-    p = np.full((methods, y.shape[1]), np.nan)
-    coloured = np.zeros((len(trials.phases) + 1, methods))
-    cells = trials.fitted_cells(y, predictors)
+def _test_cells(experiment: _Experiment, tile: Tile, out: Maps) -> np.ndarray:
+    """Fills in the p-values. Returns the area (trial, method) where a tested predictor is selected, real ones first."""
+    out["p"][:] = np.nan
+    coloured_area = np.zeros((1 + len(experiment.phases), len(experiment.selector.methods)))
+    cells = experiment.fitted_cells(tile)
     if not len(cells):
-        return {"p": p, "coloured": coloured, "fitted": np.zeros(methods)}
-    area = areas.reshape(len(y), -1)[0, cells]
-    tested_bits = sum(1 << k for k in trials.tested_together)
+        return coloured_area
+    tile = tile.at(cells)
+    tested_mask = sum(1 << place for place in experiment.tested_together)
 
-    def holds_tested(selected: _Selected) -> np.ndarray:
-        return (selected.masks >= 0) & (selected.masks & tested_bits > 0)
+    def is_coloured(selected: _Selected) -> np.ndarray:
+        return (selected.masks != NOT_FITTED) & (selected.masks & tested_mask != 0)
 
-    as_good = np.zeros((methods, len(cells)))
-    for turn, selected in enumerate(trials.run(y[:, cells], _at(predictors, cells), trials.tested_together)):
-        if turn == 0:
-            real = selected
-        coloured[turn] = holds_tested(selected) @ area
-        as_good += ~(selected.misfit > real.misfit)
-    p[:, cells] = np.select([real.masks < 0, holds_tested(real)], [np.nan, as_good / len(coloured)], 1)
-    return {"p": p, "coloured": coloured, "fitted": (real.masks >= 0) @ area}
+    real = experiment.real(tile)
+    coloured_area[0] = is_coloured(real) @ tile.area
+    worse_trials = np.zeros(real.masks.shape, int)
+    for trial, selected in enumerate(experiment.surrogates(tile, experiment.tested_together), start=1):
+        coloured_area[trial] = is_coloured(selected) @ tile.area
+        worse_trials += selected.misfit > real.misfit
+    p = (len(coloured_area) - worse_trials) / len(coloured_area)
+    # Where no tested predictor is selected, there is nothing that could be significant.
+    p[~is_coloured(real)] = 1
+    p[real.masks == NOT_FITTED] = np.nan
+    out["p"][:, cells] = p
+    return coloured_area
 
 
-def _predictor_tests(paired: Paired, trials: _Trials) -> np.ndarray:
-    """p-values (predictor, method). Those that are learnt from one source are tested as one."""
+def _predictor_tests(paired: Paired, experiment: _Experiment) -> np.ndarray:
+    """The p-values (predictor, method). Predictors that are learnt from one source are tested as one."""
     import dask
 
-    index, area = representative_cells(paired.predictand)
-    y, *columns = dask.compute(*at_cells(paired, index))
-    cells = np.sort(trials.fitted_cells(y, columns)[:_TESTED_CELLS])
-    p = np.full((len(columns), len(trials.selector.methods)), np.nan)
+    some = representative_cells(paired)
+    y, columns = dask.compute(some.y, some.columns)
+    tile = Tile(y, columns, some.area, None)
+    cells = np.sort(experiment.fitted_cells(tile)[:_TESTED_CELLS])
+    p = np.full((len(columns), len(experiment.selector.methods)), np.nan)
     if not len(cells):
         return p
-    y, columns, area = y[:, cells], _at(columns, cells), area[cells]
+    tile = tile.at(cells)
+    real = experiment.real(tile)
+    all_trials = 1 + len(experiment.phases)
     first = 0
     while first < len(columns):
         count = paired.learners[first].count if first in paired.learners else 1
-        tested = frozenset(range(first, first + count))
-        misfits = (selected.misfit for selected in trials.run(y, columns, tested))
-        real = next(misfits)
-        # A surrogate that fits the same, but for rounding, is as good.
-        as_good = sum(~(area_mean(fake - real, area) > 1e-9) for fake in misfits)
-        p[first : first + count] = (1 + as_good) / (1 + len(trials.phases))
+        worse_trials = np.zeros(len(real.misfit), int)
+        for selected in experiment.surrogates(tile, frozenset(range(first, first + count))):
+            # A surrogate that fits the same, but for rounding, is as good.
+            worse_trials += area_mean(selected.misfit - real.misfit, tile.area) > 1e-9
+        p[first : first + count] = (all_trials - worse_trials) / all_trials
         first += count
     return p

@@ -1,22 +1,26 @@
 """What a hindcast's skill is measured against."""
 
-import json
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 from scipy import special
 
 from gridsel.errors import GridselError
+from gridsel.forecasting.driver import Driver
 from gridsel.forecasting.hindcasts import run_folds
-from gridsel.forecasting.procedure import Procedure
+from gridsel.forecasting.transforms import Scale
 from gridsel.inputs.folds import Fold, hindcast_folds
-from gridsel.inputs.pairing import Paired, pair, period_of
+from gridsel.inputs.pairing import Paired, pair
 from gridsel.inputs.predictors import ByLabel, Trend
+from gridsel.results.kinds import Kind
+from gridsel.results.record import Record
+from gridsel.settings import REFERENCES, MethodSettings, SelectionSettings
 
-REFERENCES = ("climatology", "trend", "normal", "persistence")
 _NORMAL_YEARS = 30
+# With last year's value as the predictor, each gap costs two years.
+_PERSISTENCE_MIN_YEARS = 5
 
 
 class Forecasts(NamedTuple):
@@ -35,8 +39,14 @@ class Forecasts(NamedTuple):
 
     @classmethod
     def of_climatology(cls, past: xr.Dataset) -> "Forecasts":
-        names = "climatology", "crps_climatology", "climate_below", "climate_above", "threshold_low", "threshold_high"
-        return cls(*(flat(past[name]) for name in names))
+        return cls(
+            mean=flat(past["climatology"]),
+            crps=flat(past["crps_climatology"]),
+            prob_below=flat(past["climate_below"]),
+            prob_above=flat(past["climate_above"]),
+            threshold_low=flat(past["threshold_low"]),
+            threshold_high=flat(past["threshold_high"]),
+        )
 
     def cut_at(self, low: np.ndarray, high: np.ndarray) -> "Forecasts":
         """With its probabilities moved to other thresholds, along the normal distribution that its own two fix."""
@@ -62,120 +72,126 @@ def flat(values: xr.DataArray) -> np.ndarray:
     return values.values.reshape(len(values), -1)
 
 
-def on_same_events(own: Forecasts, other: Forecasts) -> tuple[Forecasts, Forecasts]:
+def on_same_events(first: Forecasts, second: Forecasts) -> tuple[Forecasts, Forecasts]:
     """Both, for the same categories. Where their terciles differ, they meet half-way, which favours neither."""
-    low = (own.threshold_low + other.threshold_low) / 2
-    high = (own.threshold_high + other.threshold_high) / 2
-    return own.cut_at(low, high), other.cut_at(low, high)
+    low = (first.threshold_low + second.threshold_low) / 2
+    high = (first.threshold_high + second.threshold_high) / 2
+    return first.cut_at(low, high), second.cut_at(low, high)
 
 
-def reference_forecasts(past: xr.Dataset, reference: str | xr.Dataset) -> tuple[str, Forecasts]:
+def have_same_values(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether they agree wherever both have a value, up to the rounding of single precision."""
+    in_both = np.isfinite(first) & np.isfinite(second)
+    return bool(np.allclose(first[in_both], second[in_both], rtol=1e-5, atol=0))
+
+
+def reference_forecasts(past: xr.Dataset, record: Record, reference: str | xr.Dataset) -> tuple[str, Forecasts]:
     """The reference's name, and its forecasts of the years and cells of `past`, whose years come first."""
     if isinstance(reference, xr.Dataset):
-        forecasts = Forecasts.of(_aligned(past, reference))
-        return f"another hindcast, by {reference.attrs['method']}", forecasts
+        method = Record.of(reference, Kind.HINDCAST, "A reference must be a hindcast of the same cells.").method
+        return f"another hindcast, by {method}", Forecasts.of(_aligned(past["observed"], reference))
     name = str(reference).strip().lower()
     if name not in REFERENCES:
         raise GridselError(f"reference must be a hindcast, or one of {', '.join(REFERENCES)}; not {reference!r}.")
     if name == "climatology":
         return name, Forecasts.of_climatology(past)
-    return name, Forecasts.of(_hindcast_reference(past, name))
+    hindcast_of = {"trend": _by_trend, "normal": _by_latest_years, "persistence": _by_persistence}
+    return name, Forecasts.of(hindcast_of[name](past, record))
 
 
-def _aligned(past: xr.Dataset, reference: xr.Dataset) -> xr.Dataset:
-    observed = past["observed"]
-    if "observed" not in reference or "crps" not in reference:
+def _aligned(observed: xr.DataArray, reference: xr.Dataset) -> xr.Dataset:
+    year_dim = observed.dims[0]
+    if dict(reference["observed"].sizes) | {year_dim: len(observed)} != dict(observed.sizes):
         raise GridselError("A reference must be a hindcast of the same cells.")
-    sizes = dict(reference["observed"].sizes) | {observed.dims[0]: len(observed)}
-    if sizes != dict(observed.sizes):
-        raise GridselError("A reference must be a hindcast of the same cells.")
-    reference = reference.compute().reindex_like(observed).transpose(*observed.dims)
+    reference = reference.compute().reindex_like(observed).transpose(*observed.dims, ...)
     if not have_same_values(observed.values, reference["observed"].values):
         raise GridselError("The reference is a hindcast of other observations, so the two cannot be compared.")
     return reference
 
 
-def have_same_values(first: np.ndarray, second: np.ndarray) -> bool:
-    """Wherever both have one, and up to the rounding of single precision."""
-    in_both = np.isfinite(first) & np.isfinite(second)
-    return bool(np.allclose(first[in_both], second[in_both], rtol=1e-5, atol=0))
+def _by_trend(past: xr.Dataset, record: Record) -> xr.Dataset:
+    """The hindcast's own method and folds, with a trend as the only candidate."""
+    paired, is_base = _with_base_period(_paired(past, Trend()), past)
+    had_forced_trend = set(record.trends) & set(record.selection.always or ())
+    selection = replace(record.selection, always=paired.names if had_forced_trend else None, max_predictors=None)
+    folds = hindcast_folds(paired, record.folds, selection.min_years, is_base)
+    return run_folds(paired, _driver(paired, record, record.method, selection), folds)
 
 
-def _hindcast_reference(past: xr.Dataset, name: str) -> xr.Dataset:
-    """The hindcast's own method, scheme and years, with only the reference's predictor."""
-    attrs, settings = past.attrs, json.loads(past.attrs["settings"])
-    observed = past["observed"]
-    dim = str(observed.dims[0])
-    predictor: Any = Trend()
-    options = {key: settings[key] for key in ("alpha", "count_variance")}
-    method, leave_out, min_years = attrs["method"], int(attrs.get("leave_out", 5)), settings["min_years"]
-    if name == "trend" and settings["always_trend"]:
-        options["always"] = name
-    elif name == "normal":
-        method = "aic"
-        options["max_predictors"] = 0
-    elif name == "persistence":
-        predictor = ByLabel(_year_before(observed, dim))
-        # The next year's predictor is the target's own observation, and each gap now costs two years.
-        leave_out = max(leave_out, 3)
-        min_years = 5
-    paired = pair(observed, {name: predictor}, dim)
-    base = None
-    if "base_observed" in past and name != "normal":
-        paired, base = _with_base_period(paired, past["base_observed"])
-    elif name == "persistence":
+def _by_latest_years(past: xr.Dataset, record: Record) -> xr.Dataset:
+    """Climatology, with each fold's 30 latest training years as its base period."""
+    paired = _paired(past, Trend())
+    no_predictors = replace(record.selection, always=None, max_predictors=0)
+    has_data = np.isfinite(flat(past["observed"])).any(axis=1)
+
+    def on_latest_years(fold: Fold) -> Fold:
+        is_latest = np.zeros(len(has_data), bool)
+        is_latest[np.flatnonzero(fold.is_training & has_data)[-_NORMAL_YEARS:]] = True
+        return replace(fold, is_base=is_latest)
+
+    folds = hindcast_folds(paired, record.folds, record.selection.min_years, None)
+    return run_folds(paired, _driver(paired, record, "aic", no_predictors), [on_latest_years(fold) for fold in folds])
+
+
+def _by_persistence(past: xr.Dataset, record: Record) -> xr.Dataset:
+    """The hindcast's own method, with last year's value as the only candidate."""
+    paired, is_base = _with_base_period(_paired(past, ByLabel(_year_before(past["observed"]))), past)
+    if is_base is None:
         # The years that lack last year's value still count towards the terciles.
-        base = np.ones(len(paired.years), bool)
-    procedure = Procedure.of(
-        paired,
-        method,
-        "none",
-        settings["dry_below"],
-        family=attrs["family"],
-        leave_out=settings["inner_leave_out"],
-        **options,
-    )
-    transform = None if attrs["transform"] == "none" else attrs["transform"]
-    procedure = replace(procedure, transform=transform, insists=False, may_be_amount=settings["may_be_amount"])
-    folds = hindcast_folds(paired, attrs["scheme"], leave_out, int(attrs.get("initial_years", 20)), min_years, base)
-    if name == "normal":
-        has_data = np.isfinite(flat(observed)).any(axis=1)
-        folds = [_on_latest_years(fold, has_data) for fold in folds]
-    period = period_of(paired)
-    return run_folds(paired, procedure, folds).isel({dim: slice(period[0], period[-1] + 1)})
+        is_base = np.ones(len(paired.years), bool)
+    # The next year's predictor is the target's own observation, so that year must be left out too.
+    scheme = replace(record.folds, leave_out=max(record.folds.leave_out, 3))
+    folds = hindcast_folds(paired, scheme, _PERSISTENCE_MIN_YEARS, is_base)
+    selection = replace(record.selection, always=None, max_predictors=None)
+    return run_folds(paired, _driver(paired, record, record.method, selection), folds)
 
 
-def _with_base_period(paired: Paired, base_observed: xr.DataArray) -> tuple[Paired, np.ndarray]:
-    """The pairing, with the base period's observations added but not trained on; and which years are its."""
-    ((name, column),) = paired.columns.items()
-    dim, dims = paired.dim, paired.predictand.dims
-    base_years = base_observed["base_year"].values
-    years = np.union1d(paired.years, base_years)
-    places = np.searchsorted(paired.years, years).clip(max=len(paired.years) - 1)
-    in_period, is_base = np.isin(years, paired.years), np.isin(years, base_years)
-    values = np.full((len(years), *paired.predictand.shape[1:]), np.nan)
-    values[in_period] = paired.predictand.values
+def _paired(past: xr.Dataset, predictor: Trend | ByLabel) -> Paired:
+    observed = past["observed"]
+    return pair(observed, {"reference": predictor}, str(observed.dims[0]))
+
+
+def _driver(paired: Paired, record: Record, method: str, selection: SelectionSettings) -> Driver:
+    """On the scale that the hindcast used. The labels that chose it are not kept with its observations."""
+    driver = Driver.of(paired, MethodSettings(method, transform="none", dry_below=record.dry_below), selection)
+    transform = None if record.transform == "none" else record.transform
+    return replace(driver, scale=Scale(transform, may_be_amount=record.may_be_amount))
+
+
+def _with_base_period(paired: Paired, past: xr.Dataset) -> tuple[Paired, np.ndarray | None]:
+    """The pairing with the observations of any base period added, but not trained on; and which years are its."""
+    if "base_observed" not in past:
+        return paired, None
+    dim = paired.dim
+    predictand = paired.predictand
+    years = np.union1d(paired.years, past["base_year"].values)
+    is_in_period = np.isin(years, paired.years)
+    is_base = np.isin(years, past["base_year"].values)
+    values = np.full((len(years), *predictand.shape[1:]), np.nan)
+    values[is_in_period] = predictand.values
     # The hindcast trained only on the years in which it has an observation somewhere.
-    trains = np.isfinite(values).reshape(len(years), -1).any(axis=1)
-    values[is_base] = base_observed.transpose("base_year", *dims[1:]).values
-    coords = {key: coord for key, coord in paired.predictand.coords.items() if dim not in coord.dims}
-    if "trials" in paired.predictand.coords:
-        coords["trials"] = xr.DataArray(paired.predictand["trials"].values[places], dims=[dim])
-    predictor = column.values[places].where(xr.Variable(dim, trains))
-    columns = {name: replace(column, values=predictor, covered=in_period)}
-    return Paired(xr.DataArray(values, coords, dims), years, columns), is_base
+    was_trained_on = np.isfinite(values).reshape(len(years), -1).any(axis=1)
+    values[is_base] = past["base_observed"].transpose("base_year", *predictand.dims[1:]).values
+
+    # An added year takes the place of the nearest later one, or else of the last.
+    places = np.searchsorted(paired.years, years).clip(max=len(paired.years) - 1)
+    coords = {name: coord for name, coord in predictand.coords.items() if dim not in coord.dims}
+    if "trials" in predictand.coords:
+        coords["trials"] = xr.DataArray(predictand["trials"].values[places], dims=[dim])
+    columns = {
+        name: replace(
+            column, values=column.values[places].where(xr.Variable(dim, was_trained_on)), is_covered=is_in_period
+        )
+        for name, column in paired.columns.items()
+    }
+    return Paired(xr.DataArray(values, coords, predictand.dims), years, columns), is_base
 
 
-def _year_before(observed: xr.DataArray, dim: str) -> xr.DataArray:
+def _year_before(observed: xr.DataArray) -> xr.DataArray:
+    dim = observed.dims[0]
     earlier = observed.shift({dim: 1})
     labels = observed[dim].values
     if labels.dtype.kind not in "fiu":
         return earlier
     follows_on = np.diff(labels, prepend=labels[0]) == 1
     return earlier.where(xr.Variable(dim, follows_on))
-
-
-def _on_latest_years(fold: Fold, has_data: np.ndarray) -> Fold:
-    rows = fold.design.rows[: fold.design.train]
-    latest = rows[has_data[rows]][-_NORMAL_YEARS:]
-    return replace(fold, base=np.isin(np.arange(len(has_data)), latest))

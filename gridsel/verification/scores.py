@@ -1,6 +1,7 @@
 """How good hindcasts were."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -8,14 +9,18 @@ import xarray as xr
 from gridsel.errors import GridselError, whole_number
 from gridsel.geography import area_mean, cell_areas
 from gridsel.kernels.ranks import modal_share
+from gridsel.results.kinds import Kind
 from gridsel.results.migrations import upgraded
+from gridsel.results.record import Record
+from gridsel.results.schema import as_result
+from gridsel.results.variables import HEADLINE_SCORES, SCORES
+from gridsel.settings import DEFAULT_DIM, DEFAULT_REFERENCE
 from gridsel.verification.diagrams import curves, tally
 from gridsel.verification.discoveries import discoveries
-from gridsel.verification.measures import FEWEST_YEARS, MEANINGS, Trial
+from gridsel.verification.measures import FEWEST_YEARS, Trial
 from gridsel.verification.references import Forecasts, flat, reference_forecasts
-from gridsel.verification.uncertainty import Error, jackknife_counts, upward_stretch
+from gridsel.verification.uncertainty import Uncertainty, jackknife_counts, upward_stretch
 
-TESTED = ("msss", "rpss")
 FALSE_DISCOVERY_RATE = 0.1
 # Cells are scored this many at a time. Intervals need every score of every sample, and so take only this many.
 _TILE = 2000
@@ -24,7 +29,7 @@ _CORRELATION_REFITTING = {"cv": 1.4, "past": 1.1}
 
 
 def score(
-    past: xr.Dataset, reference: str | xr.Dataset = "climatology", *, resamples: int = 500, seed: int = 0
+    past: xr.Dataset, reference: str | xr.Dataset = DEFAULT_REFERENCE, *, resamples: int = 500, seed: int = 0
 ) -> xr.Dataset:
     """Maps of skill, their area means, and the data of reliability and ROC diagrams.
 
@@ -61,97 +66,120 @@ def score(
     >>> bool(gridsel.score(past, reference="trend").rpss_low > 0)
     True
     """
-    if not isinstance(past, xr.Dataset) or not {"mean", "observed", "crps"} <= set(past.data_vars):
-        raise GridselError("score takes the Dataset that gridsel.hindcast returns.")
+    record = Record.of(past, Kind.HINDCAST, "score takes the Dataset that gridsel.hindcast returns.")
     resamples = whole_number("resamples", resamples, 0)
     rng = np.random.default_rng(whole_number("seed", seed, 0))
-    dim = "year" if "year" in past.dims else past["mean"].dims[0]
-    past = upgraded(past).compute().transpose(dim, ...)
-    scheme = past.attrs["scheme"]
-    reference_name, other = reference_forecasts(past, reference)
-    climate = other if reference_name == "climatology" else Forecasts.of_climatology(past)
-    trial = Trial(flat(past["observed"]), Forecasts.of(past), other, climate)
+    past = _years_first(past)
+    reference_name, of_reference = reference_forecasts(past, record, reference)
+    climate = of_reference if reference_name == "climatology" else Forecasts.of_climatology(past)
+    trial = Trial(flat(past["observed"]), Forecasts.of(past), of_reference, climate)
 
-    is_scored = np.isfinite(trial.own.mean) & np.isfinite(trial.observed) & np.isfinite(other.mean)
-    n_years = is_scored.sum(axis=0)
-    years = np.flatnonzero(np.isfinite(trial.own.mean).any(axis=1))
+    is_hindcast = np.isfinite(trial.hindcast.mean)
+    n_years = (is_hindcast & np.isfinite(trial.observed) & np.isfinite(of_reference.mean)).sum(axis=0)
+    years = np.flatnonzero(is_hindcast.any(axis=1))
     cells = np.flatnonzero(n_years >= FEWEST_YEARS)
     if not len(cells):
         raise GridselError(f"No cell has the {FEWEST_YEARS} years of hindcasts and observations that a score needs.")
+    dim = past["mean"].dims[0]
     template = past["mean"][0].drop_vars([name for name in past.coords if dim in past[name].dims])
     area = cell_areas(template)
 
-    tiles, tallies = [], []
-    for tile in np.array_split(cells, 1 + len(cells) // _TILE):
-        of_tile = trial.at(years, tile)
-        tiles.append(_cell_scores(of_tile, flat(past["model"])[:, tile], scheme))
-        tallies.append(tally(of_tile, area[tile]))
-    found = {name: np.concatenate([tile[name] for tile in tiles]) for name in tiles[0]}
+    at_cells, tallies = _score_cells(trial, flat(past["model"]), years, cells, area, record.scheme)
     some = np.sort(rng.permutation(cells)[:_TILE])
-    margins = _margins(trial.at(years, some), area[some], resamples, scheme)
+    margins = _margins(trial.at(years, some), area[some], resamples, record.scheme)
 
-    def as_map(values: np.ndarray, meaning: str, units: str = "1") -> xr.DataArray:
-        whole = np.full(template.size, np.nan)
+    def as_map(values: np.ndarray, elsewhere: float = np.nan) -> xr.Variable:
+        whole = np.full(template.size, elsewhere, values.dtype)
         whole[cells] = values
-        attrs = {"long_name": meaning, "units": units}
-        return xr.DataArray(whole.reshape(template.shape), template.coords, template.dims, attrs=attrs)
+        return xr.Variable(template.dims, whole.reshape(template.shape))
 
-    result: dict[str, Any] = {}
-    own_units = past["mean"].attrs.get("units", "1")
-    for name, meaning in MEANINGS.items():
-        units = own_units if name == "rmse" else "1"
-        shown = np.where(found["beats_climatology"], found[name], np.nan) if name == "correlation" else found[name]
-        result[name] = as_map(shown, meaning, units)
-        result |= _summary(name, area_mean(found[name], area[cells]), margins[name], units)
-    for name in TESTED:
-        is_significant = discoveries(found[f"{name}_p"], FALSE_DISCOVERY_RATE)
-        verdict = np.where(is_significant | np.isnan(found[name]), np.sign(found[name]), 0)
-        meaning = f"{MEANINGS[name]}: 1 where significantly above zero, and -1 where below"
-        result[f"{name}_significant"] = as_map(verdict, meaning)
-    result["stability"] = as_map(found["stability"], "Share of folds that chose the most chosen model")
-    result["n_years"] = as_map(n_years[cells], "Years scored").fillna(0).astype(np.int32)
-    attrs = past.attrs | {"reference": reference_name}
+    variables: dict[str, Any] = {}
+    for name in SCORES:
+        variables[name] = as_map(at_cells[name])
+        variables |= _summary(name, area_mean(at_cells[name], area[cells]), margins[name])
+    variables["correlation"] = as_map(np.where(at_cells["beats_climatology"], at_cells["correlation"], np.nan))
+    for name in HEADLINE_SCORES:
+        variables[f"{name}_significant"] = as_map(_verdict(at_cells[name], at_cells[f"{name}_p"]))
+    variables["stability"] = as_map(at_cells["stability"])
+    variables["n_years"] = as_map(n_years[cells].astype(np.int32), elsewhere=0)
+
     # Years that are empty everywhere pad some files, and are no part of the skill.
-    observed_rows = np.flatnonzero(np.isfinite(trial.observed).any(axis=1))
-    for end, row in {"first": observed_rows[0], "last": observed_rows[-1]}.items():
-        result[f"{end}_observed"] = as_map(trial.observed[row, cells], f"Observed in the {end} year", own_units)
-        if past[dim].dtype.kind in "iu":
-            attrs[f"{end}_year"] = int(past[dim][row])
-    return xr.Dataset(result | curves(np.sum(tallies, axis=0)), attrs=attrs)
+    first, last = np.flatnonzero(np.isfinite(trial.observed).any(axis=1))[[0, -1]]
+    variables["first_observed"] = as_map(trial.observed[first, cells])
+    variables["last_observed"] = as_map(trial.observed[last, cells])
+    record = replace(record, kind=Kind.SKILL, reference=reference_name)
+    if past[dim].dtype.kind in "iu":
+        record = replace(record, first_year=int(past[dim][first]), last_year=int(past[dim][last]))
+    return as_result(xr.Dataset(variables | curves(tallies), template.coords), record)
 
 
-def _cell_scores(trial: Trial, models: np.ndarray, scheme: str) -> dict[str, np.ndarray]:
-    every_year = np.ones((1, len(trial.observed)))
-    found = {name: values[0] for name, values in trial.scores(every_year).items()}
-    for name in TESTED:
-        gains = trial.losses[name].other - trial.losses[name].own
+def _years_first(past: xr.Dataset) -> xr.Dataset:
+    """The hindcast in memory, in the present format, and with its years as the first dimension."""
+    past = upgraded(past)
+    lost = [name for name in (*Forecasts._fields, "observed", "model") if name not in past]
+    if lost:
+        raise GridselError(f"score takes the Dataset that gridsel.hindcast returns. This lacks {', '.join(lost)}.")
+    dim = DEFAULT_DIM if DEFAULT_DIM in past.dims else past["mean"].dims[0]
+    return past.compute().transpose(dim, ...)
+
+
+def _score_cells(
+    trial: Trial, models: np.ndarray, years: np.ndarray, cells: np.ndarray, area: np.ndarray, scheme: str
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Each cell's scores by name, and the tallies of the diagrams over all those cells."""
+    tiles = []
+    tallies = []
+    for tile_cells in np.array_split(cells, 1 + len(cells) // _TILE):
+        of_tile = trial.at(years, tile_cells)
+        tiles.append(_score_tile(of_tile, models[:, tile_cells], scheme))
+        tallies.append(tally(of_tile, area[tile_cells]))
+    return {name: np.concatenate([tile[name] for tile in tiles]) for name in tiles[0]}, np.sum(tallies, axis=0)
+
+
+def _score_tile(trial: Trial, models: np.ndarray, scheme: str) -> dict[str, np.ndarray]:
+    every_year_once = np.ones((1, len(trial.observed)))
+    scores = {name: values[0] for name, values in trial.scores(every_year_once).items()}
+    for name in HEADLINE_SCORES:
+        gains = trial.losses[name].reference - trial.losses[name].hindcast
         with np.errstate(invalid="ignore"):
             mean_gain = np.nansum(gains, axis=0) / np.isfinite(gains).sum(axis=0)
-        found[f"{name}_p"] = np.where(np.isnan(found[name]), np.nan, Error.of_mean(gains, scheme).p_value(mean_gain))
-    return found | {"stability": modal_share(models.T), "beats_climatology": trial.beats_climatology()}
+        p = Uncertainty.of_mean(gains, scheme).p_value(mean_gain)
+        scores[f"{name}_p"] = np.where(np.isnan(scores[name]), np.nan, p)
+    return scores | {"stability": modal_share(models.T), "beats_climatology": trial.beats_climatology()}
 
 
-def _margins(trial: Trial, area: np.ndarray, resamples: int, scheme: str) -> dict[str, tuple[float, float]]:
-    """How far below and above each area mean its interval ends. A year leaves the whole map at once."""
+def _verdict(skill: np.ndarray, p: np.ndarray) -> np.ndarray:
+    """1 where the skill is significantly above zero, -1 where below, 0 where neither, and NaN without a score."""
+    verdict = np.where(discoveries(p, FALSE_DISCOVERY_RATE), np.sign(skill), 0)
+    return np.where(np.isnan(skill), np.nan, verdict)
+
+
+class _Margins(NamedTuple):
+    """How far from an area mean its interval ends."""
+
+    below: float
+    above: float
+
+
+def _margins(trial: Trial, area: np.ndarray, resamples: int, scheme: str) -> dict[str, _Margins]:
+    """Those of each score, by a jackknife in which a year leaves the whole map at once."""
     if resamples < 2:
-        return dict.fromkeys(MEANINGS, (np.nan, np.nan))
+        return dict.fromkeys(SCORES, _Margins(np.nan, np.nan))
     samples = trial.scores(jackknife_counts(len(trial.observed), resamples))
-    margins = {name: float(Error.of_jackknife(area_mean(samples[name], area), scheme).margin) for name in MEANINGS}
-    margins["correlation"] *= _CORRELATION_REFITTING[scheme]
-    stretch = upward_stretch(margins["msss"], float(area_mean(trial.boldness(), area)))
-    return {name: (margin, margin if name == "rmse" else stretch * margin) for name, margin in margins.items()}
+    half_widths = {}
+    for name in SCORES:
+        half_widths[name] = float(Uncertainty.of_jackknife(area_mean(samples[name], area), scheme).margin)
+    half_widths["correlation"] *= _CORRELATION_REFITTING[scheme]
+    stretch = upward_stretch(half_widths["msss"], float(area_mean(trial.boldness(), area)))
+    margins = {name: _Margins(half_width, stretch * half_width) for name, half_width in half_widths.items()}
+    # The stretch is for skill. An error has none.
+    return margins | {"rmse": _Margins(half_widths["rmse"], half_widths["rmse"])}
 
 
-def _summary(name: str, mean: np.ndarray, margins: tuple[float, float], units: str) -> dict[str, Any]:
+def _summary(name: str, mean: np.ndarray, margins: _Margins) -> dict[str, np.ndarray]:
     """The variables of one score's area mean, and of its interval, which ends where the score itself must."""
-    least = -np.inf if name.endswith("ss") or name.startswith("bss") else -1 if name == "correlation" else 0
-    most = np.inf if name == "rmse" else 1
-    ends = {
-        "mean": (mean, "area mean"),
-        "low": (np.maximum(mean - margins[0], least), "lower end of the 90% interval"),
-        "high": (np.minimum(mean + margins[1], most), "upper end of the 90% interval"),
-    }
     return {
-        f"{name}_{end}": ((), value, {"long_name": f"{MEANINGS[name]}, {words}", "units": units})
-        for end, (value, words) in ends.items()
+        f"{name}_mean": mean,
+        f"{name}_low": np.maximum(mean - margins.below, SCORES[name].least),
+        f"{name}_high": np.minimum(mean + margins.above, SCORES[name].most),
     }

@@ -6,7 +6,7 @@ import numpy as np
 
 
 def random_phases(count: int, years: int, seed: int) -> np.ndarray:
-    """(surrogate, frequency): how far each wave of a series is turned, as a complex number of length 1."""
+    """How far each wave of a series is turned, as complex numbers (surrogate, frequency) of length 1."""
     phases = np.exp(2j * np.pi * np.random.default_rng(seed).random((count, years // 2 + 1)))
     # The mean cannot turn, and the two-year wave of an even record can only change its sign.
     phases[:, 0] = 1
@@ -16,7 +16,10 @@ def random_phases(count: int, years: int, seed: int) -> np.ndarray:
 
 
 class Surrogates:
-    """Of `values` (year, ...). They keep its gaps, and its regression on the `kept` series (year,)."""
+    """Surrogates of `values` (year, ...), which keep its gaps and its regression on the `kept` series (year,).
+
+    What that regression leaves keeps its spectrum, and so its autocorrelation, while each wave is shifted in time.
+    """
 
     def __init__(self, values: np.ndarray, kept: Sequence[np.ndarray]) -> None:
         self._shape = values.shape
@@ -29,6 +32,7 @@ class Surrogates:
         self._spectrum = np.fft.rfft(rest, axis=0)
 
     def turned(self, phases: np.ndarray) -> np.ndarray:
+        """One surrogate. Series that are turned by the same phases keep their correlation with each other."""
         rest = np.fft.irfft(self._spectrum * phases[:, None], self._shape[0], axis=0)
         # The real rest owes nothing to the kept series, so neither may this one.
         rest -= self._basis @ (self._basis.T @ rest)
@@ -37,7 +41,7 @@ class Surrogates:
 
 
 def _orthonormal_basis(kept: Sequence[np.ndarray], years: int) -> np.ndarray:
-    """(year, k), spanning a constant and the series, whose gaps count as their means."""
+    """A basis (year, vector) that spans a constant and the series, whose gaps count as their means."""
     columns = [np.ones(years)]
     for series in kept:
         is_present = np.isfinite(series)
@@ -53,6 +57,7 @@ def _fit_around_gaps(series: np.ndarray, basis: np.ndarray) -> np.ndarray:
     is_present = np.isfinite(series)
     products = basis.T @ np.where(is_present, series, 0)
     has_gaps = ~is_present.all(axis=0)
+    # The basis is orthonormal only over all years, so a column with gaps needs its own normal equations.
     grams = np.einsum("yc,yi,yj->cij", is_present[:, has_gaps], basis, basis)
     products[:, has_gaps] = np.einsum("cij,jc->ic", np.linalg.pinv(grams, hermitian=True), products[:, has_gaps])
     return basis @ products

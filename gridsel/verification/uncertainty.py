@@ -15,13 +15,13 @@ _SKEW = 0.375
 _MOST_STRETCH = 5.0
 
 
-class Error(NamedTuple):
+class Uncertainty(NamedTuple):
     standard_error: np.ndarray
     dof: np.ndarray
 
     @classmethod
-    def of_mean(cls, series: np.ndarray, scheme: str) -> "Error":
-        """Of the mean of each column of `series` (year, ...), taken as a first-order autoregression. NaN is a gap."""
+    def of_mean(cls, series: np.ndarray, scheme: str) -> "Uncertainty":
+        """That of the mean of each column of `series` (year, ...), as a first-order autoregression. NaN is a gap."""
         is_present = np.isfinite(series)
         n = is_present.sum(axis=0)
         with np.errstate(all="ignore"):
@@ -35,8 +35,9 @@ class Error(NamedTuple):
         return cls(standard_error, np.maximum(independent_years - 1, 2))
 
     @classmethod
-    def of_jackknife(cls, scores: np.ndarray, scheme: str) -> "Error":
+    def of_jackknife(cls, scores: np.ndarray, scheme: str) -> "Uncertainty":
         """From the scores that leave out each year, or each run of years, in turn."""
+        # But for a constant and a sign, n - 1 times those scores are the pseudo-values, whose mean is the score.
         return cls.of_mean((len(scores) - 1) * scores, scheme)
 
     @property
@@ -54,7 +55,7 @@ def jackknife_counts(years: int, most: int) -> np.ndarray:
     """(sample, year): 0 for the years that each of at most `most` samples leaves out, and otherwise 1."""
     samples = min(years, most)
     left_out_by = np.arange(years) * samples // years
-    return (left_out_by != np.arange(samples)[:, None]).astype(float)
+    return np.where(left_out_by == np.arange(samples)[:, None], 0.0, 1.0)
 
 
 def upward_stretch(msss_margin: float, boldness: float) -> float:
@@ -64,4 +65,6 @@ def upward_stretch(msss_margin: float, boldness: float) -> float:
     skill is both too low and deceptively steady. `boldness` is the forecasts' mean squared departure from the
     reference, over the reference's mean squared error.
     """
-    return min(1 + _SKEW * msss_margin / boldness, _MOST_STRETCH) if boldness > 0 else 1.0
+    if not boldness > 0:
+        return 1.0
+    return min(1 + _SKEW * msss_margin / boldness, _MOST_STRETCH)

@@ -4,19 +4,22 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.inputs.pairing import Paired, checked_predictand, pair, pair_one, year_span
+from gridsel.inputs.columns import Column, column_of
+from gridsel.inputs.pairing import Paired, checked_predictand, pair, year_span
 from gridsel.inputs.timeline import origin
 from gridsel.io.folder import OutputFolder
+from gridsel.report.summary import cell_counts, indented, why_nothing_fits
+from gridsel.results.status import Status
+from gridsel.selection.candidates import Candidates
 from gridsel.selection.coverage import coverage
 from gridsel.selection.selector import Selector
+from gridsel.settings import SelectionSettings
 from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
 from gridsel.workflow.schema import Config
-from gridsel.workflow.stages import rehearse
-from gridsel.workflow.summary import cell_counts, why_nothing_fits
+from gridsel.workflow.stages import check_settings
 
 _COLLINEAR = 0.8
 
@@ -24,62 +27,87 @@ _COLLINEAR = 0.8
 def check(config: Config) -> str:
     OutputFolder(Path(config.output)).check_writable()
     sources = Sources(config)
-    seasons = config.predictand.folders
-    return "\n\n".join("\n".join(_season(sources, sources.inputs(season))) for season in seasons)
+    paragraphs = [_season_lines(sources, sources.inputs(season)) for season in config.predictand.folders]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs)
 
 
-def _held(data: xr.DataArray) -> str:
+def _season_lines(sources: Sources, inputs: Inputs) -> list[str]:
+    config = sources.config
+    paired = pair(*inputs)
+    candidates = Candidates.of(paired, SelectionSettings.among(selection_keywords(config)))
+    selector = Selector.of(candidates, config.selection.methods)
+    survey = coverage(paired, candidates)
+    lines = [
+        *_input_lines(sources, inputs, paired, survey),
+        *_coverage_lines(paired, survey, candidates.min_years),
+        *_collinearity_lines(paired),
+    ]
+    if not (survey["status"] == Status.FITTED).any():
+        raise GridselError("\n".join([*lines, why_nothing_fits(survey, candidates.min_years)]))
+    issued = check_settings(config, inputs)
+    if issued:
+        lines += [f"Forecast for {issued.target}", *indented(issued.pairing), *indented(issued.warnings)]
+    return [*lines, f"Models: {len(candidates.subsets):,} at each cell, for {', '.join(selector.methods)}"]
+
+
+def _contents(data: xr.DataArray) -> str:
     return f"{data.name} ({data.attrs.get('units') or 'no units'}) in {origin(data)}"
 
 
-def _season(sources: Sources, inputs: Inputs) -> list[str]:
-    config, (predictand, years) = sources.config, checked_predictand(inputs.predictand, "year")
-    paired = pair(predictand, inputs.predictors)
-    keywords = selection_keywords(config)
-    selector = Selector.of(paired, config.selection.methods, **keywords)
-    found = coverage(paired, selector)
-    shape = " x ".join(f"{size} {dim}" for dim, size in predictand.sizes.items() if dim != "year")
+def _input_lines(sources: Sources, inputs: Inputs, paired: Paired, survey: xr.Dataset) -> list[str]:
+    """What each file holds, over all the predictand's years and not only those of the period."""
+    predictand, years = checked_predictand(inputs.predictand, paired.dim)
+    shape = " x ".join(f"{size} {dim}" for dim, size in predictand.sizes.items() if dim != paired.dim)
     lines = [
-        f"Predictand: {_held(predictand)}",
+        f"Predictand: {_contents(predictand)}",
         f"  {predictand.attrs['season']} {predictand.attrs['how']}, {year_span(years)}, on {shape}",
         "Predictors",
     ]
     for name, predictor in inputs.predictors.items():
-        column = pair_one(name, predictor, predictand, years)
-        lines.append(f"  {name}: {column.sentence}")
-        if name in sources.series:
-            kind = "learnt in each fold" if column.learner else "local" if column.values.ndim > 1 else "shared"
-            lines.append(f"    {kind}: {_held(sources.series[name])}; how: {config.predictors[name].how}")
-            first = name if name in paired.columns else f"{name}_1"
-            empty = paired.years[found["empty_years"].sel(series=first).values]
-            if len(lost := np.union1d(years[~column.covered], empty)):
-                lines.append(f"    years lost to {origin(sources.series[name])}: {year_span(lost)}")
-    usable = found["status"].values == 0
-    gappy = int((found["n_years"].values[usable] < len(paired.years)).sum())
-    lines += [
-        f"Period: {paired.years[0]}-{paired.years[-1]}, {len(paired.years)} years; a cell needs {selector.min_years}",
-        f"Cells that can be fitted: {cell_counts(found['status'].values)}; {gappy:,} of those fitted have gaps",
+        column = column_of(name, predictor, predictand, years)
+        lines.append(f"  {name}: {column.sentence(column.first_covered)}")
+        if name not in sources.series:
+            continue
+        source = sources.series[name]
+        lines.append(f"    {_sharing(column)}: {_contents(source)}; how: {sources.config.predictors[name].how}")
+        first_column = name if name in paired.columns else f"{name}_1"
+        empty_years = paired.years[survey["is_empty"].sel(series=first_column).values]
+        lost_years = np.union1d(years[~column.is_covered], empty_years)
+        if len(lost_years):
+            lines.append(f"    years lost to {origin(source)}: {year_span(lost_years)}")
+    return lines
+
+
+def _sharing(column: Column) -> str:
+    if column.learner:
+        return "learnt in each fold"
+    return "shared" if column.is_shared else "local"
+
+
+def _coverage_lines(paired: Paired, survey: xr.Dataset, min_years: int) -> list[str]:
+    years = paired.years
+    status = survey["status"].values
+    with_gaps = int((survey["n_years"].values[status == Status.FITTED] < len(years)).sum())
+    lines = [
+        f"Period: {years[0]}-{years[-1]}, {len(years)} years; a cell needs {min_years}",
+        f"Cells that can be fitted: {cell_counts(status)}; {with_gaps:,} of those fitted have gaps",
     ]
-    if len(empty := paired.years[found["empty_years"].values[0]]):
-        lines.append(f"Years with no value anywhere in {origin(predictand)}: {year_span(empty)}")
-    lines += _collinear(paired)
-    if not usable.any():
-        raise GridselError("\n".join([*lines, why_nothing_fits(found.assign_attrs(min_years=selector.min_years))]))
-    if (issued := rehearse(config, inputs)) is not None:
-        lines += [
-            f"Forecast for {issued.attrs['target']}",
-            *(f"  {line}" for key in ("pairing", "warnings") for line in issued.attrs[key].splitlines()),
-        ]
-    return [*lines, f"Models: {len(selector.subsets):,} at each cell, for {', '.join(selector.methods)}"]
+    empty_years = years[survey["is_empty"].values[0]]
+    if len(empty_years):
+        lines.append(f"Years with no value anywhere in {origin(paired.predictand)}: {year_span(empty_years)}")
+    return lines
 
 
-def _collinear(paired: Paired) -> list[str]:
+def _collinearity_lines(paired: Paired) -> list[str]:
     """Local predictors are judged by their typical cell."""
     series = {name: xr.DataArray(column.values) for name, column in paired.columns.items()}
     lines = []
-    with np.errstate(all="ignore"):
-        for a, b in combinations(series, 2):
-            r = pd.Series(np.ravel(xr.corr(series[a], series[b], paired.dim))).dropna()
-            if len(r) and abs(r.median()) >= _COLLINEAR:
-                lines.append(f"Strongly collinear: {a} and {b} correlate at {r.median():.2f}")
-    return lines or [f"No two predictors correlate beyond {_COLLINEAR}"]
+    for first, second in combinations(series, 2):
+        with np.errstate(all="ignore"):
+            correlations = np.ravel(xr.corr(series[first], series[second], paired.dim))
+        correlations = correlations[~np.isnan(correlations)]
+        if len(correlations) and abs(np.median(correlations)) >= _COLLINEAR:
+            lines.append(f"Strongly collinear: {first} and {second} correlate at {np.median(correlations):.2f}")
+    if not lines:
+        return [f"No two predictors correlate beyond {_COLLINEAR}"]
+    return lines

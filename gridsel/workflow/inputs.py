@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import xarray as xr
 
@@ -20,12 +19,13 @@ from gridsel.io.fields import file_kind, open_field
 from gridsel.io.indices import open_index
 from gridsel.io.sources import fetched
 from gridsel.months import Season
-from gridsel.workflow.schema import Config, Data, Predictor
+from gridsel.workflow.schema import MONTHS_BEFORE, Config, Data, Predictand, Predictor
+
+_LEARNT_KINDS = {"eofs": EOFs, "screened": Screened, "best_region": BestRegion}
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """One target season's. Large fields are still lazy."""
+class Inputs(NamedTuple):
+    """The first two arguments of the public functions, for one target season. Large fields are still lazy."""
 
     predictand: xr.DataArray
     predictors: dict[str, Any]
@@ -48,42 +48,48 @@ class Sources:
         self.files: list[Path] = []
         with under("predictand"):
             self.field = self._open(config.predictand)
-        self.series = {}
-        nested = {
-            f"{name}.{key}": own
-            for name, spec in config.predictors.items()
-            for key, own in (spec.candidates or {}).items()
-        }
-        for name, spec in (config.predictors | nested).items():
-            with under(f"predictors.{name}"):
-                if spec.kind != "trend" and not spec.candidates:
-                    self.series[name] = self.field if spec.kind == "persistence" else self._open(spec)
+        # The data of each predictor that has any. Candidates for screening are named <predictor>.<candidate>.
+        self.series: dict[str, xr.DataArray] = {}
+        for name, spec in config.predictors.items():
+            self._add_series(name, spec)
 
     def inputs(self, season: str) -> Inputs:
-        spec = self.config.predictand
         with under("predictand"):
-            if _is_yearly_on_trust(self.field, spec) and len(spec.folders) > 1:
-                raise GridselError(f"{origin(self.field)} has one value a year, so it can give one season only.")
-            predictand = without_empty_ends(self._reduce(self.field, spec, season))
-            lat, lon = positions(predictand)
-            if extra := set(predictand.dims) - {"year", *lat.dims, *lon.dims}:
-                dim = extra.pop()
+            predictand = self._predictand(self.config.predictand, season)
+        predictors = {}
+        for name, spec in self.config.predictors.items():
+            with under(f"predictors.{name}"):
+                predictors[name] = self._predictor(name, spec, Season.parse(season), predictand)
+        return Inputs(predictand, predictors)
+
+    def _add_series(self, name: str, spec: Predictor) -> None:
+        if spec.candidates:
+            for key, candidate in spec.candidates.items():
+                self._add_series(f"{name}.{key}", candidate)
+        elif spec.kind == "persistence":
+            self.series[name] = self.field
+        elif spec.kind != "trend":
+            with under(f"predictors.{name}"):
+                self.series[name] = self._open(spec)
+
+    def _predictand(self, spec: Predictand, season: str) -> xr.DataArray:
+        if _is_yearly_on_trust(self.field, spec) and len(spec.folders) > 1:
+            raise GridselError(f"{origin(self.field)} has one value a year, so it can give one season only.")
+        predictand = without_empty_ends(self._reduce(self.field, spec, season))
+        lat, lon = positions(predictand)
+        for dim in predictand.dims:
+            if dim not in ("year", *lat.dims, *lon.dims):
                 raise GridselError(
                     f"{origin(predictand)} also varies along '{dim}'. Choose one value, as in "
                     f"pick: {{{dim}: {predictand[dim].values[0]}}}."
                 )
-            if spec.years:
-                held = predictand["year"].values
-                predictand = predictand.sel(year=slice(*spec.years))
-                if not predictand.size:
-                    raise GridselError(
-                        f"years is {list(spec.years)}, but {season} is complete only in {held[0]}-{held[-1]}."
-                    )
-        predictors = {}
-        for name, own in self.config.predictors.items():
-            with under(f"predictors.{name}"):
-                predictors[name] = self._predictor(name, own, Season.parse(season), predictand)
-        return Inputs(predictand, predictors)
+        if not spec.years:
+            return predictand
+        within_years = predictand.sel(year=slice(*spec.years))
+        if not within_years.size:
+            years = predictand["year"].values
+            raise GridselError(f"years is {list(spec.years)}, but {season} is complete only in {years[0]}-{years[-1]}.")
+        return within_years
 
     def _open(self, spec: Data) -> xr.DataArray:
         with fetched(spec.path or []) as files:
@@ -92,7 +98,8 @@ class Sources:
         return data.assign_attrs(spec.given("units", "long_name"))
 
     def _read(self, files: list[Path], spec: Data) -> xr.DataArray:
-        name, keywords = spec.variable, spec.given("pick", "first_lead", "positions")
+        name = spec.variable
+        keywords = spec.given("pick", "first_lead", "positions")
         if isinstance(spec, Predictor):
             name = spec.column or spec.variable
             is_lone_table = spec.kind is None and not spec.positions and file_kind(files[0]) == "table"
@@ -111,8 +118,11 @@ class Sources:
         if spec.region:
             data = region(data, spec.region)
         data = seasonal(data, season, **spec.reducing)
-        if not spec.mask or not Path(spec.mask).is_absolute():
-            return mask(data, spec.mask) if spec.mask else data
+        if not spec.mask:
+            return data
+        # Reading the config made every path absolute, so anything else is a name, such as land.
+        if not Path(spec.mask).is_absolute():
+            return mask(data, spec.mask)
         with fetched(spec.mask) as files:
             self.files += files
             if file_kind(files[0]) == "table":
@@ -120,37 +130,51 @@ class Sources:
             return mask(data, open_field(files))
 
     def _predictor(self, name: str, spec: Predictor, target: Season, predictand: xr.DataArray) -> Any:
-        if spec.candidates:
-            series = {
-                key: self._predictor(f"{name}.{key}", own, target, predictand) for key, own in spec.candidates.items()
-            }
-            return Screened(series, spec.keep or 1)
+        """One predictor, as the public functions take it."""
         if spec.kind == "trend":
             return Trend()
-        data = self.field if spec.kind == "persistence" and not (spec.box or spec.regrid) else self.series[name]
+        learning = spec.given("modes", "keep", "within")
+        if spec.candidates:
+            series = {}
+            for key, candidate in spec.candidates.items():
+                series[key] = self._predictor(f"{name}.{key}", candidate, target, predictand)
+            return Screened(series, **learning)
+        data = self._seasonal_predictor(name, spec, target)
+        if spec.regrid:
+            data = regrid(data, predictand, spec.regrid)
+        if spec.kind in _LEARNT_KINDS:
+            # Every fold reads all of a field that is learnt from.
+            data = data.compute()
+        predictor = Concurrent(data) if spec.concurrent else data
+        return _LEARNT_KINDS[spec.kind](predictor, **learning) if spec.kind in _LEARNT_KINDS else predictor
+
+    def _seasonal_predictor(self, name: str, spec: Predictor, target: Season) -> xr.DataArray:
+        data = self.series[name]
         if spec.kind == "hindcast" and "start" not in data.dims:
             raise GridselError(f"{origin(data)} has no forecast starts and leads, so it is no hindcast.")
         if spec.kind == "persistence":
-            shared = self.config.predictand.keywords("path", "season", "years", "mask", "transform", "dry_below")
-            spec = spec.model_copy(update={k: v for k, v in shared.items() if k not in spec.model_fields_set})
-            if _is_yearly_on_trust(data, spec):
-                spec = spec.model_copy(update={"covers": str(target)})
+            # `explain` narrows the field to one cell, which is all that plain persistence needs to read.
+            if not spec.box and not spec.regrid:
+                data = self.field
+            spec = self._like_predictand(spec, data, target)
         season = _predictor_season(data, spec, target)
-        data = self._reduce(region(data, spec.box) if spec.box else data, spec, season)
-        if spec.box:
-            data = box_mean(data, spec.box).compute()
-        if spec.regrid:
-            data = regrid(data, predictand, spec.regrid)
-        learner = {"eofs": EOFs, "screened": Screened, "best_region": BestRegion}.get(spec.kind or "")
-        if not learner:
-            return Concurrent(data) if spec.concurrent else data
-        # Every fold reads all of a field that is learnt from.
-        data = data.compute()
-        settings = spec.given("modes", "keep", "within")
-        return learner(Concurrent(data) if spec.concurrent else data, **settings)
+        if not spec.box:
+            return self._reduce(data, spec, season)
+        return box_mean(self._reduce(region(data, spec.box), spec, season), spec.box).compute()
+
+    def _like_predictand(self, spec: Predictor, data: xr.DataArray, target: Season) -> Predictor:
+        """Persistence is made as the predictand is, but for the keys that it sets itself."""
+        of_predictand = self.config.predictand.keywords("path", "season", "years", "mask", "transform", "dry_below")
+        spec = spec.model_copy(
+            update={key: value for key, value in of_predictand.items() if key not in spec.model_fields_set}
+        )
+        if _is_yearly_on_trust(data, spec):
+            return spec.model_copy(update={"covers": str(target)})
+        return spec
 
 
 def _is_yearly_on_trust(data: xr.DataArray, spec: Data) -> bool:
+    """Whether there is one value a year, and neither the file nor the config says of which months."""
     return is_yearly(data) and not spec.covers
 
 
@@ -167,14 +191,15 @@ def _predictor_season(data: xr.DataArray, spec: Predictor, target: Season) -> st
         )
     if spec.covers and is_yearly(data) and not spec.months_before:
         return spec.covers
-    return target.before(spec.months_before or 3, spec.gap)
+    return target.before(spec.months_before or MONTHS_BEFORE, spec.gap)
 
 
 def selection_keywords(config: Config) -> dict[str, Any]:
     """The `selection` section's keywords that every stage takes."""
     keywords = config.selection.keywords("methods", "coefficients")
-    spelt = {name.lower(): name for name in config.predictors}
-    always = [
-        name if name in config.predictors else spelt.get(name.lower(), name) for name in keywords.get("always", ())
-    ]
+    # Like the rest of a config, the names in `always` may be in any letter case.
+    by_lower_case = {name.lower(): name for name in config.predictors}
+    always = []
+    for name in config.selection.always or []:
+        always.append(name if name in config.predictors else by_lower_case.get(name.lower(), name))
     return keywords | {"always": always}

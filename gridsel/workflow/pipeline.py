@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -16,24 +17,15 @@ from gridsel.io.cpt_export import suits_cpt, write_cpt_probabilities
 from gridsel.io.folder import OutputFolder
 from gridsel.io.results import open_result, station_table, write_csv, write_netcdf
 from gridsel.io.sources import checksum
+from gridsel.report.summary import summarise
+from gridsel.results.kinds import TITLES, Kind
+from gridsel.results.record import Record
 from gridsel.workflow.config import as_yaml
 from gridsel.workflow.inputs import Inputs, Sources
 from gridsel.workflow.progress import stage
 from gridsel.workflow.schedulers import scheduler
 from gridsel.workflow.schema import Config
-from gridsel.workflow.stages import analyse, rehearse, result_names
-from gridsel.workflow.summary import summarise
-
-TITLES = {
-    "selection": "Selected models",
-    "comparison": "Comparison of selection methods",
-    "diagnostics": "Doubt about the selected models, and checks of their assumptions",
-    "hindcast": "Hindcasts",
-    "skill": "Skill of the hindcasts",
-    "noise": "Selection from surrogate predictors",
-    "forecast": "Forecast",
-    "verification": "Verification of a forecast",
-}
+from gridsel.workflow.stages import analyse, check_settings, result_kinds
 
 
 def run(config: Config) -> str:
@@ -43,13 +35,13 @@ def run(config: Config) -> str:
     with stage("Opening files"):
         sources = Sources(config)
         inputs = {season: sources.inputs(season) for season in prefixes}
-        for own in inputs.values():
-            rehearse(config, own)
+        for of_season in inputs.values():
+            check_settings(config, of_season)
     folder = OutputFolder(Path(config.output), sources.files)
     with folder.locked():
         for prefix in prefixes.values():
-            for name in result_names(config):
-                folder.check(f"{prefix}{name}.nc")
+            for kind in result_kinds(config):
+                folder.check(f"{prefix}{kind}.nc")
         summary = _save_results(config, sources, inputs, folder)
         if config.figures:
             draw(folder)
@@ -61,7 +53,7 @@ def _is_figure(name: str) -> bool:
 
 
 def _save_results(config: Config, sources: Sources, inputs: dict[str, Inputs], folder: OutputFolder) -> list[str]:
-    """Returns each season's summary."""
+    """Analyses and saves each season in turn, and returns their summaries."""
 
     def is_outdated(name: str) -> bool:
         # The old figures stay until there are new ones.
@@ -69,24 +61,30 @@ def _save_results(config: Config, sources: Sources, inputs: dict[str, Inputs], f
 
     summary = []
     with ThreadPoolExecutor(1) as pool, scheduler(config.compute), folder.batch(is_outdated) as draft:
-        checksums = pool.submit(lambda: {str(path): checksum(path) for path in dict.fromkeys(sources.files)})
+        checksums = pool.submit(_checksums, sources.files)
         for season, prefix in config.predictand.folders.items():
             results = analyse(config, inputs.pop(season), season)
-            provenance = {"config": as_yaml(config), "input_sha256": json.dumps(checksums.result())}
             with stage(f"{season}: writing"):
-                for name, result in results.items():
-                    save(result.assign_attrs(provenance), name, prefix, draft)
+                for result in results.values():
+                    record = replace(Record.of(result), config=as_yaml(config), input_sha256=checksums.result())
+                    save(record.attach(result), prefix, draft)
             summary.append(summarise(results))
     return summary
 
 
-def save(result: xr.Dataset, name: str, prefix: str, draft: Callable[[str], Path]) -> None:
-    """One result, in every format that suits it."""
-    write_netcdf(result, draft(f"{prefix}{name}.nc"), TITLES[name])
-    if (table := station_table(result)) is not None:
-        write_csv(table, draft(f"{prefix}{name}.csv"))
-    if name in ("forecast", "hindcast") and suits_cpt(result):
-        write_cpt_probabilities(result, draft(f"{prefix}{name}_cpt.tsv"))
+def _checksums(files: list[Path]) -> str:
+    return json.dumps({str(path): checksum(path) for path in dict.fromkeys(files)})
+
+
+def save(result: xr.Dataset, prefix: str, draft: Callable[[str], Path]) -> None:
+    """One result under the name of its kind, in every format that suits it."""
+    kind = Record.of(result).kind
+    write_netcdf(result, draft(f"{prefix}{kind}.nc"), TITLES[kind])
+    table = station_table(result)
+    if table is not None:
+        write_csv(table, draft(f"{prefix}{kind}.csv"))
+    if kind in (Kind.FORECAST, Kind.HINDCAST) and suits_cpt(result):
+        write_cpt_probabilities(result, draft(f"{prefix}{kind}_cpt.tsv"))
 
 
 def save_figure(figure: Any, path: Path) -> None:
@@ -106,26 +104,19 @@ def draw(folder: OutputFolder) -> None:
     """Draw every figure from the saved results, in the folder or in its seasons' folders."""
     from gridsel.plots.gallery import gallery
 
-    saved = [f"{name}.nc" for name in TITLES]
-    places = sorted(
-        {
-            PurePosixPath(name).parent
-            for name in (*folder.names, *saved)
-            if PurePosixPath(name).name in saved and (folder.path / name).exists()
-        }
-    )
+    places = _folders_with_results(folder)
     if not places:
         raise GridselError(f"{folder.path} holds no results of gridsel run, such as selection.nc.")
-    with (
-        stage("Drawing") as advance,
-        folder.batch(_is_figure) as draft,
-        ExitStack() as files,
-    ):
-        drawings: dict[str, Any] = {}
+    with stage("Drawing") as advance, folder.batch(_is_figure) as draft, ExitStack() as open_files:
+        drawings = {}
         for place in places:
-            paths = {name: folder.path / place / f"{name}.nc" for name in TITLES}
-            results = {name: files.enter_context(open_result(path)) for name, path in paths.items() if path.exists()}
-            drawings |= {str(place / "figures" / f"{name}.png"): make for name, make in gallery(results).items()}
+            results = {}
+            for kind in TITLES:
+                path = folder.path / place / f"{kind}.nc"
+                if path.exists():
+                    results[kind.value] = open_files.enter_context(open_result(path))
+            for name, make in gallery(results).items():
+                drawings[str(place / "figures" / f"{name}.png")] = make
         with ThreadPoolExecutor(1) as pool:
             saves = []
             for name, make in drawings.items():
@@ -135,11 +126,19 @@ def draw(folder: OutputFolder) -> None:
             saving.result()
 
 
+def _folders_with_results(folder: OutputFolder) -> list[PurePosixPath]:
+    """The folder itself, even if its list of files is lost, and those of its seasons."""
+    result_names = [f"{kind}.nc" for kind in TITLES]
+    paths = [PurePosixPath(name) for name in (*folder.names, *result_names)]
+    return sorted({path.parent for path in paths if path.name in result_names and (folder.path / path).exists()})
+
+
 def files_written(folder: OutputFolder, names: list[str] | None = None) -> str:
+    """A sentence that lists some of the folder's files or, by default, all. Figures are only counted."""
     paths = [PurePosixPath(name) for name in names or folder.names]
-    drawn = [path.parent for path in paths if path.parent.name == "figures"]
+    figure_folders = [path.parent for path in paths if path.parent.name == "figures"]
     listed = [str(path) for path in paths if path.parent.name != "figures"]
-    listed += [f"{parent}/ ({drawn.count(parent)} figures)" for parent in dict.fromkeys(drawn)]
+    listed += [f"{parent}/ ({figure_folders.count(parent)} figures)" for parent in dict.fromkeys(figure_folders)]
     lines = [f"Written to {folder.path}: {', '.join(listed)}"]
     if folder.archived:
         lines.append(f"What this replaced is kept in {folder.archive}: {', '.join(folder.archived)}")

@@ -6,6 +6,25 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from gridsel.errors import GridselError, unknown
 from gridsel.months import Season
+from gridsel.settings import (
+    DEFAULT_CRITERION,
+    DEFAULT_FORECAST_METHOD,
+    DEFAULT_HOW,
+    DEFAULT_REFERENCE,
+    FoldSettings,
+    How,
+    MethodSettings,
+    NoiseSettings,
+    OutlookSettings,
+    Reference,
+    Scheme,
+    SelectionSettings,
+)
+
+# The months of a predictor that names no season.
+MONTHS_BEFORE = 3
+# The keys of a predictor that only one kind takes.
+_KIND_OF_KEY = {"modes": "eofs", "keep": "screened", "candidates": "screened", "within": "best_region"}
 
 
 def _lower(value: Any) -> Any:
@@ -13,15 +32,22 @@ def _lower(value: Any) -> Any:
 
 
 def _listed(value: Any) -> Any:
-    return value if value is None or isinstance(value, list) else [value]
+    if value is None or isinstance(value, list):
+        return value
+    return [value]
 
 
 def _words(value: Any) -> Any:
     return [word.strip() for word in value.split(",")] if isinstance(value, str) else _listed(value)
 
 
+def _year_pair(value: Any) -> Any:
+    return value.split("-") if isinstance(value, str) else value
+
+
 def _in_order(years: tuple[int, int]) -> tuple[int, int]:
-    if years[0] > years[1]:
+    first, last = years
+    if first > last:
         raise ValueError("the first year comes after the last")
     return years
 
@@ -33,13 +59,12 @@ def _season(value: Any) -> str:
         raise ValueError(str(error)) from None
 
 
-Lower, Listed = BeforeValidator(_lower), BeforeValidator(_listed)
+Lower = BeforeValidator(_lower)
+Listed = BeforeValidator(_listed)
 Words = BeforeValidator(_words)
 Name = Annotated[str, Lower]
 SeasonName = Annotated[str, BeforeValidator(_season)]
-Years = Annotated[
-    tuple[int, int], BeforeValidator(lambda v: v.split("-") if isinstance(v, str) else v), AfterValidator(_in_order)
-]
+Years = Annotated[tuple[int, int], BeforeValidator(_year_pair), AfterValidator(_in_order)]
 
 
 Kind = Literal["index", "field", "hindcast", "trend", "persistence", "eofs", "screened", "best_region"]
@@ -67,8 +92,9 @@ class Section(BaseModel):
             raise ValueError("a key is given twice, in different letter cases")
         return keys
 
-    def keywords(self, *leaving: str) -> dict[str, Any]:
-        return self.model_dump(exclude_none=True, exclude=set(leaving))
+    def keywords(self, *left_out: str) -> dict[str, Any]:
+        """The keys that have a value, but for those named."""
+        return self.model_dump(exclude_none=True, exclude=set(left_out))
 
     def given(self, *keys: str) -> dict[str, Any]:
         """Those of `keys` that have a value."""
@@ -111,8 +137,8 @@ class Data(Section):
     )
     units: str | None = _key("The units, where the file's label is absent or wrong. No value is converted.")
     long_name: str | None = _key("What to call it in figures. `Rainfall` also marks it as rainfall.")
-    how: Annotated[Literal["mean", "sum", "total", "count"], Lower] = _key(
-        "`mean`, weighted by days; `sum`; `total` of a rate; or `count` of days.", "mean"
+    how: Annotated[How, Lower] = _key(
+        "`mean`, weighted by days; `sum`; `total` of a rate; or `count` of days.", DEFAULT_HOW
     )
     above: float | None = _key("With `how: count`, count the days with at least this value.")
     below: float | None = _key("With `how: count`, count the days with less than this value.")
@@ -139,14 +165,16 @@ class Predictand(Data):
     transform: Name = _key(
         "For forecasts: `sqrt`, `log`, `gamma`, `empirical`, `clip` or `none`. "
         "`auto` is `sqrt` if the name is that of rainfall.",
-        "auto",
+        MethodSettings.transform,
     )
     dry_below: float | None = _key("Cells whose climatological mean is less than this get no terciles.")
 
     @property
     def folders(self) -> dict[str, str]:
         """Each season once, with the prefix of its results' names."""
-        return {season: f"{season}/" if len(set(self.season)) > 1 else "" for season in self.season}
+        if len(set(self.season)) == 1:
+            return {self.season[0]: ""}
+        return {season: f"{season}/" for season in self.season}
 
 
 class Predictor(Data):
@@ -158,7 +186,7 @@ class Predictor(Data):
     column: str | None = _key("The name of an index's column, or its place counted from 1.")
     season: SeasonName | None = _key("Its last occurrence before the target is used. A hindcast takes the target.")
     months_before: int | None = _key(
-        "In place of `season`: this many months before the target. By default 3.", ge=1, le=12
+        f"In place of `season`: this many months before the target. By default {MONTHS_BEFORE}.", ge=1, le=12
     )
     gap: int = _key("With `months_before`: months left between those and the target.", 0, ge=0, le=11)
     concurrent: bool = _key("Pair observations with the season that they overlap. This gives no forecast.", False)
@@ -180,15 +208,11 @@ class Predictor(Data):
         given = self.model_dump(exclude_defaults=True)
         if self.kind == "trend" and len(given) > 1:
             raise ValueError("a trend takes no other key")
-        for key, kind in {
-            "modes": "eofs",
-            "keep": "screened",
-            "candidates": "screened",
-            "within": "best_region",
-        }.items():
+        for key, kind in _KIND_OF_KEY.items():
             if key in given and self.kind != kind:
                 raise ValueError(f"{key} goes with kind: {kind}")
-        if (self.kind in ("trend", "persistence") or bool(self.candidates)) == bool(self.path):
+        needs_path = self.kind not in ("trend", "persistence") and not self.candidates
+        if needs_path != bool(self.path):
             raise ValueError("give either a path, or kind: trend or kind: persistence")
         if self.season and (self.months_before or self.gap):
             raise ValueError("give either season, or months_before and gap")
@@ -202,18 +226,27 @@ class Selection(Section):
         "By default, Tippett's nine or, for counts, all that suit them."
     )
     min_years: int | None = _key("The fewest complete years at a cell. By default 70% of the period, and at least 10.")
-    alpha: float = _key("The level of the significance tests.", 0.05)
-    count_variance: bool = _key("Whether the error variance counts as a parameter, as it does in R.", True)
+    alpha: float = _key("The level of the significance tests.", SelectionSettings.alpha)
+    count_variance: bool = _key(
+        "Whether the error variance counts as a parameter, as it does in R.", SelectionSettings.count_variance
+    )
     max_predictors: int | None = _key("The most that a model may hold, those of `always` included.")
     always: Annotated[list[str] | None, Listed] = _key("Predictors that every model holds.")
-    leave_out: int = _key("The odd window of years that the method `cv` leaves out.", 5)
-    family: Name = _key("`gaussian`; or for counts `poisson`, `negbin`, `binomial` or `betabinomial`.", "gaussian")
+    leave_out: int = _key("The odd window of years that the method `cv` leaves out.", SelectionSettings.leave_out)
+    family: Name = _key(
+        "`gaussian`; or for counts `poisson`, `negbin`, `binomial` or `betabinomial`.", SelectionSettings.family
+    )
     trials: int | None = _key("The most that a binomial count can be. `how: count` supplies it.")
     coefficients: Name | None = _key("The method whose coefficients are saved. By default `aicc`, or else the first.")
 
     @property
     def lead(self) -> str:
-        return self.coefficients or ("aicc" if "aicc" in (self.methods or ["aicc"]) else (self.methods or [])[0])
+        """The method whose coefficients are saved, and that other sections take by default."""
+        if self.coefficients:
+            return self.coefficients
+        if self.methods and DEFAULT_CRITERION not in self.methods:
+            return self.methods[0]
+        return DEFAULT_CRITERION
 
 
 class Diagnostics(Section):
@@ -225,15 +258,15 @@ class Skill(Section):
         "A selection or averaging method. By default the forecast's, or else that of `selection.coefficients`. "
         "Only a selection method gives the price of selection."
     )
-    scheme: Annotated[Literal["cv", "past"], Lower] = _key(
-        "`cv` leaves out a window of years; `past` uses earlier years only.", "cv"
+    scheme: Annotated[Scheme, Lower] = _key(
+        "`cv` leaves out a window of years; `past` uses earlier years only.", FoldSettings.scheme
     )
-    leave_out: int = _key("With `cv`: the odd window.", 5)
-    initial_years: int = _key("With `past`: the years before the first hindcast.", 20)
-    reference: Annotated[Literal["climatology", "trend", "normal", "persistence"], Lower] = _key(
+    leave_out: int = _key("With `cv`: the odd window.", FoldSettings.leave_out)
+    initial_years: int = _key("With `past`: the years before the first hindcast.", FoldSettings.initial_years)
+    reference: Annotated[Reference, Lower] = _key(
         "What skill is measured against: `climatology`; `trend`; `normal`, the 30 latest training years; or "
         "`persistence`, last year's value.",
-        "climatology",
+        DEFAULT_REFERENCE,
     )
 
     @model_validator(mode="after")
@@ -245,20 +278,21 @@ class Skill(Section):
 
 
 class Noise(Section):
-    surrogates: int = _key("How many sets of surrogate predictors.", 1000)
-    seed: int = _key("Of their random phases.", 0)
-    fdr: float = _key("The false discovery rate of the maps of significance.", 0.1)
+    surrogates: int = _key("How many sets of surrogate predictors.", NoiseSettings.surrogates)
+    seed: int = _key("The seed of their random phases.", NoiseSettings.seed)
+    fdr: float = _key("The false discovery rate of the maps of significance.", NoiseSettings.fdr)
 
 
 class Forecast(Section):
     year: int | None = _key("By the season's last month. By default, the year after the predictand's last.")
     method: Name | None = _key(
-        "`pooled` (the default), `average_aicc`, `average_bic` or a selection method. For counts, `aicc`."
+        "`pooled`, `average_aicc`, `average_bic` or a selection method. "
+        f"By default `{DEFAULT_FORECAST_METHOD}` or, for counts, `{DEFAULT_CRITERION}`."
     )
     base_period: Years | None = _key(
         "`[first, last]` year of the normal, for the forecast and for its skill. By default, the training years."
     )
-    intervals: Annotated[list[float], Listed] = _key("Central intervals.", [0.8, 0.95])
+    intervals: Annotated[list[float], Listed] = _key("Central intervals.", list(OutlookSettings.intervals))
     exceed: Annotated[list[float], Listed] = _key("Values whose probability of being passed is wanted.", [])
     exceed_percentiles: Annotated[list[float], Listed] = _key(
         "The same for percentiles of the base period, 0 to 100.", []
@@ -266,8 +300,14 @@ class Forecast(Section):
     boundaries: str | None = _key("A shapefile or GeoJSON in degrees, drawn in place of the coasts and borders.")
 
 
-# A section that is named is wanted, even if it is empty.
-Switch = BeforeValidator(lambda given: None if given is False else {} if given is None else given)
+def _switch(given: Any) -> Any:
+    """A section that is named is wanted, even if it is empty, unless it is `false`."""
+    if given is False:
+        return None
+    return {} if given is None else given
+
+
+Switch = BeforeValidator(_switch)
 
 
 class Compute(Section):

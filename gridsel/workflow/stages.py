@@ -1,167 +1,193 @@
 """The stages of one season's run, each a call of a public function."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.forecasting.forecasts import forecast
-from gridsel.forecasting.hindcasts import hindcast
+from gridsel.forecasting.forecasts import ForecastPlan, forecast
+from gridsel.forecasting.hindcasts import HindcastPlan, hindcast
+from gridsel.inputs.pairing import pair
 from gridsel.io.boundaries import read_boundaries
+from gridsel.report.summary import why_nothing_fits
+from gridsel.results.kinds import Kind
+from gridsel.results.record import Record
+from gridsel.selection.candidates import Candidates
 from gridsel.selection.comparison import compare
-from gridsel.selection.diagnostics import diagnose
-from gridsel.selection.families import COUNTS
-from gridsel.selection.maps import select
-from gridsel.selection.methods import AVERAGES
+from gridsel.selection.diagnostics import diagnose, diagnosing_selector
+from gridsel.selection.families import NESTED_FAMILIES
+from gridsel.selection.maps import lead_method, select
+from gridsel.selection.methods import METHODS
 from gridsel.selection.overdispersion import family_test
+from gridsel.selection.selector import Selector
+from gridsel.settings import (
+    DEFAULT_REFERENCE,
+    FoldSettings,
+    MethodSettings,
+    NoiseSettings,
+    OutlookSettings,
+    SelectionSettings,
+)
 from gridsel.verification.attachments import with_price, with_skill, with_trend_skill
-from gridsel.verification.noise import check_noise_settings, noise_test
+from gridsel.verification.noise import noise_test
 from gridsel.verification.scores import score
 from gridsel.workflow.inputs import Inputs, selection_keywords, under
 from gridsel.workflow.progress import stage
 from gridsel.workflow.schedulers import held
 from gridsel.workflow.schema import Config, Forecast, Skill
-from gridsel.workflow.summary import why_nothing_fits
 
 Results = dict[str, xr.Dataset]
 
 
-def result_names(config: Config) -> list[str]:
+def result_kinds(config: Config) -> list[Kind]:
+    """The results that a run of this config saves for each season."""
     optional = {
-        "diagnostics": config.diagnostics,
-        "hindcast": config.skill,
-        "skill": config.skill,
-        "noise": config.noise,
-        "forecast": config.forecast,
+        Kind.DIAGNOSTICS: config.diagnostics,
+        Kind.HINDCAST: config.skill,
+        Kind.SKILL: config.skill,
+        Kind.NOISE: config.noise,
+        Kind.FORECAST: config.forecast,
     }
-    return ["selection", "comparison", *(name for name, section in optional.items() if section)]
+    return [Kind.SELECTION, Kind.COMPARISON, *(kind for kind, section in optional.items() if section)]
 
 
-def _procedure(config: Config) -> dict[str, Any]:
-    return selection_keywords(config) | {
-        "transform": config.predictand.transform,
-        "dry_below": config.predictand.dry_below,
-    }
-
-
-def select_stage(config: Config, inputs: Inputs) -> xr.Dataset:
-    own = config.selection
+def check_settings(config: Config, inputs: Inputs) -> Record | None:
+    """Refuses whatever a stage would, before any work is done. Returns the record of the forecast, if there is one."""
     with under("selection"):
-        return select(
-            inputs.predictand, inputs.predictors, own.methods, coefficients=own.lead, **selection_keywords(config)
-        )
-
-
-def hindcast_stage(config: Config, inputs: Inputs, method: str, **options: Any) -> xr.Dataset:
-    keywords = _procedure(config)
-    # The selection's window is the inner one here, since `leave_out` is the scheme's.
-    keywords["inner_leave_out"] = keywords.pop("leave_out")
-    keywords |= (config.skill or Skill()).keywords("method", "reference")
-    with under("skill"):
-        return hindcast(inputs.predictand, inputs.predictors, method, **keywords, **options)
-
-
-def forecast_stage(config: Config, inputs: Inputs, section: Forecast) -> xr.Dataset:
-    with under("forecast"):
-        issued = forecast(inputs.predictand, inputs.predictors, **section.keywords("boundaries"), **_procedure(config))
-        return (
-            issued.assign_attrs(boundaries=read_boundaries(Path(section.boundaries))) if section.boundaries else issued
-        )
-
-
-def rehearse(config: Config, inputs: Inputs) -> xr.Dataset | None:
-    """Build the lazy results, which checks their settings and computes nothing. Returns the forecast, if any."""
-    lazy = Inputs(inputs.predictand.chunk() if not inputs.predictand.chunks else inputs.predictand, inputs.predictors)
-    select_stage(config, lazy)
+        selection = SelectionSettings.among(selection_keywords(config))
+        candidates = Candidates.of(pair(*inputs), selection)
+        lead_method(config.selection.lead, Selector.of(candidates, config.selection.methods))
     if config.noise:
         with under("noise"):
-            check_noise_settings(**config.noise.keywords())
+            NoiseSettings.among(config.noise.keywords())
     if config.diagnostics:
         with under("diagnostics"):
-            method = config.diagnostics.method or config.selection.lead
-            diagnose(lazy.predictand, lazy.predictors, method, **selection_keywords(config))
-    issued = forecast_stage(config, lazy, config.forecast) if config.forecast else None
+            diagnosing_selector(candidates, config.diagnostics.method or config.selection.lead)
+    issued = None
+    if config.forecast:
+        with under("forecast"):
+            keywords = config.forecast.keywords() | _scale_keywords(config)
+            plan = ForecastPlan.of(*inputs, OutlookSettings.among(keywords), MethodSettings.among(keywords), selection)
+            issued = plan.record
+            if config.forecast.boundaries:
+                read_boundaries(Path(config.forecast.boundaries))
     if config.skill:
-        hindcast_stage(config, lazy, _skill_method(config, config.skill, issued))
+        with under("skill"):
+            method = MethodSettings.among(
+                {"method": _skill_method(config, config.skill, issued)} | _scale_keywords(config)
+            )
+            HindcastPlan.of(*inputs, FoldSettings.among(config.skill.keywords()), method, selection)
     return issued
 
 
-def _skill_method(config: Config, section: Skill, issued: xr.Dataset | None) -> str:
-    return section.method or (config.selection.lead if issued is None else issued.attrs["method"])
-
-
 def analyse(config: Config, inputs: Inputs, season: str) -> Results:
+    """Every result of one season, by its kind."""
     if inputs.predictand.chunks:
         with stage(f"{season}: reading"):
             inputs = Inputs(held(inputs.predictand), {name: held(data) for name, data in inputs.predictors.items()})
     with stage(f"{season}: selecting"):
         maps = select_stage(config, inputs).compute()
-        results = {"selection": maps, "comparison": compare(maps)}
-    if not results["comparison"]["n_cells"].any():
-        raise GridselError(why_nothing_fits(maps))
+        results: Results = {Kind.SELECTION: maps, Kind.COMPARISON: compare(maps)}
+    if not results[Kind.COMPARISON]["n_cells"].any():
+        raise GridselError(why_nothing_fits(maps, Record.of(maps).min_years))
     # Before the slower stages, since an unpublished predictor is the likeliest reason for a run to stop.
     if config.forecast:
-        with stage(f"{season}: forecasting"):
-            results["forecast"] = forecast_stage(config, inputs, config.forecast).compute()
+        with stage(f"{season}: forecasting"), under("forecast"):
+            results[Kind.FORECAST] = _forecast(config, inputs, config.forecast)
     if config.diagnostics:
         with stage(f"{season}: diagnosing"), under("diagnostics"):
-            results["diagnostics"] = _diagnostics(config, inputs, config.diagnostics.method or config.selection.lead)
+            results[Kind.DIAGNOSTICS] = _diagnostics(config, inputs, config.diagnostics.method or config.selection.lead)
     if config.skill or config.forecast:
         with stage(f"{season}: hindcasting"):
             if config.skill:
-                method = _skill_method(config, config.skill, results.get("forecast"))
+                method = _skill_method(config, config.skill, Record.find(results.get(Kind.FORECAST)))
                 results |= _skill(config, inputs, method, config.skill.reference)
             if config.forecast:
-                results["forecast"] = _with_skill(config, inputs, config.forecast, results)
+                skill = _skill_of_forecast(config, inputs, config.forecast, results)
+                results[Kind.FORECAST] = with_skill(results[Kind.FORECAST], skill)
     if config.noise:
         with stage(f"{season}: testing noise"), under("noise"):
-            options = config.noise.keywords() | selection_keywords(config)
-            results["noise"] = noise_test(inputs.predictand, inputs.predictors, config.selection.methods, **options)
+            keywords = config.noise.keywords() | selection_keywords(config)
+            results[Kind.NOISE] = noise_test(*inputs, config.selection.methods, **keywords)
     return results
 
 
+def select_stage(config: Config, inputs: Inputs) -> xr.Dataset:
+    section = config.selection
+    with under("selection"):
+        return select(*inputs, section.methods, coefficients=section.lead, **selection_keywords(config))
+
+
+def hindcast_stage(
+    config: Config, inputs: Inputs, method: str, base_period: tuple[int, int] | None = None, select_once: bool = False
+) -> xr.Dataset:
+    keywords = selection_keywords(config) | _scale_keywords(config)
+    # The selection's window is the inner one here, since `leave_out` is the scheme's.
+    keywords["inner_leave_out"] = keywords.pop("leave_out")
+    keywords |= (config.skill or Skill()).keywords("method", "reference")
+    with under("skill"):
+        return hindcast(*inputs, method, base_period=base_period, select_once=select_once, **keywords).compute()
+
+
+def _scale_keywords(config: Config) -> dict[str, Any]:
+    return {"transform": config.predictand.transform, "dry_below": config.predictand.dry_below}
+
+
+def _skill_method(config: Config, section: Skill, issued: Record | None) -> str:
+    if section.method:
+        return section.method
+    return issued.method if issued else config.selection.lead
+
+
+def _forecast(config: Config, inputs: Inputs, section: Forecast) -> xr.Dataset:
+    keywords = section.keywords("boundaries") | selection_keywords(config) | _scale_keywords(config)
+    issued = forecast(*inputs, **keywords).compute()
+    if not section.boundaries:
+        return issued
+    return replace(Record.of(issued), boundaries=read_boundaries(Path(section.boundaries))).attach(issued)
+
+
 def _diagnostics(config: Config, inputs: Inputs, method: str) -> xr.Dataset:
-    data, keywords = (inputs.predictand, inputs.predictors), selection_keywords(config)
-    found = diagnose(*data, method, **keywords)
-    if COUNTS.get(found.attrs["family"], (False, None))[1]:
-        found = found.assign(family_test(*data, **keywords).data_vars)
-    return found.compute()
+    keywords = selection_keywords(config)
+    diagnostics = diagnose(*inputs, method, **keywords)
+    if Record.of(diagnostics).family in NESTED_FAMILIES:
+        diagnostics = diagnostics.assign(family_test(*inputs, **keywords).data_vars)
+    return diagnostics.compute()
 
 
-def _scores(past: xr.Dataset, reference: str = "climatology") -> xr.Dataset:
+def _scores(past: xr.Dataset, reference: str = DEFAULT_REFERENCE) -> xr.Dataset:
     """With the skill beyond the trend, wherever a trend is a candidate."""
     skill = score(past, reference)
-    if past.attrs["has_trend"] and reference != "trend":
+    if Record.of(past).trends and reference != "trend":
         return with_trend_skill(skill, score(past, "trend"))
     return skill
 
 
 def _skill(config: Config, inputs: Inputs, method: str, reference: str) -> Results:
-    past = hindcast_stage(config, inputs, method).compute()
+    past = hindcast_stage(config, inputs, method)
     skill = _scores(past, reference)
-    if method not in AVERAGES:
-        skill = with_price(
-            skill, score(hindcast_stage(config, inputs, method, select_once=True), reference, resamples=0)
-        )
-    return {"hindcast": past, "skill": skill}
+    if method in METHODS:
+        selected_once = hindcast_stage(config, inputs, method, select_once=True)
+        skill = with_price(skill, score(selected_once, reference, resamples=0))
+    return {Kind.HINDCAST: past, Kind.SKILL: skill}
 
 
-def _skill_against_base(config: Config, inputs: Inputs, method: str, base_period: tuple[int, int] | None) -> xr.Dataset:
-    if base_period and config.skill and config.skill.scheme == "past":
+def _skill_of_forecast(config: Config, inputs: Inputs, section: Forecast, results: Results) -> xr.Dataset:
+    """The skill of the forecast's own method, against its normal and before its year."""
+    issued = Record.of(results[Kind.FORECAST])
+    scored = Record.find(results.get(Kind.SKILL))
+    if scored and not section.base_period:
+        is_of_forecast = scored.method == issued.method and scored.last_year == issued.last_year
+        if is_of_forecast and scored.reference == "climatology":
+            return results[Kind.SKILL]
+    assert issued.year is not None
+    earlier = Inputs(inputs.predictand.sel(year=slice(issued.year - 1)), inputs.predictors)
+    if section.base_period and config.skill and config.skill.scheme == "past":
         # Too few years may follow a recent base period. The outlook then says what its skill is against instead.
         with suppress(GridselError):
-            return _scores(hindcast_stage(config, inputs, method, base_period=base_period).compute())
-        base_period = None
-    return _scores(hindcast_stage(config, inputs, method, base_period=base_period).compute())
-
-
-def _with_skill(config: Config, inputs: Inputs, section: Forecast, results: Results) -> xr.Dataset:
-    """The forecast with its own method's skill, against its normal and before its year, as `skill` may be already."""
-    issued, skill = results["forecast"], results.get("skill")
-    own = {"method": issued.attrs["method"], "last_year": issued.attrs["last_year"], "reference": "climatology"}
-    if section.base_period or skill is None or any(skill.attrs[key] != value for key, value in own.items()):
-        earlier = Inputs(inputs.predictand.sel(year=slice(issued.attrs["year"] - 1)), inputs.predictors)
-        skill = _skill_against_base(config, earlier, issued.attrs["method"], section.base_period)
-    return with_skill(issued, skill)
+            return _scores(hindcast_stage(config, earlier, issued.method, section.base_period))
+        return _scores(hindcast_stage(config, earlier, issued.method))
+    return _scores(hindcast_stage(config, earlier, issued.method, section.base_period))

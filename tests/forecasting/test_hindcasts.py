@@ -10,8 +10,8 @@ import brute_force
 import gridsel
 import slow_forecasts
 from gridsel.forecasting.transforms import TRANSFORMS
-from gridsel.selection.methods import AVERAGES, TIPPETT, methods_of
-from samples import labelled, monthly_field, regression
+from gridsel.selection.methods import TIPPETT
+from samples import METHODS, labelled, monthly_field, regression
 
 FORECAST = [
     "mean",
@@ -34,7 +34,7 @@ def predictors_of(kind, seed, shape):
     return {"x": made.get(kind, other if kind == "local" else other[:, 0]), "trend": gridsel.Trend()}, other
 
 
-@pytest.mark.parametrize("method", [*methods_of(False), *AVERAGES])
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("kind", KINDS)
 @settings(max_examples=max(2, settings().max_examples // 20))
 @given(seed=st.integers(0, 10**6), place=st.integers(12, 16), transform=st.sampled_from([None, *TRANSFORMS]))

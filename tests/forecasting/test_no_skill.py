@@ -5,16 +5,15 @@ import pytest
 
 import gridsel
 import simulate_skill
-from gridsel.forecasting import parts
+from gridsel.forecasting.outlooks import Outlook
 from gridsel.forecasting.transforms import TRANSFORMS
 from gridsel.results.shading import Shading, shading
-from gridsel.selection.methods import AVERAGES, methods_of
-from samples import labelled
+from samples import METHODS, labelled
 from simulate_skill import AREAS, SCHEMES, SKILLS, WORLDS
 
 CHANCES = ["prob_below", "prob_normal", "prob_above"]
 WAYS = [
-    *({"method": method} for method in (*methods_of(False), *AVERAGES)),
+    *({"method": method} for method in METHODS),
     *({"transform": transform} for transform in TRANSFORMS),
     {"scheme": "past"},
     {"base_period": (1981, 2000)},
@@ -46,7 +45,7 @@ def test_no_signal_gives_exactly_thirds_and_exactly_no_skill(options):
 @pytest.mark.parametrize("transform", ["none", *TRANSFORMS])
 @pytest.mark.parametrize("rounding", [1e-9, 10])
 def test_the_distribution_itself_is_climatology_s_before_any_rounding_is_removed(transform, rounding, monkeypatch):
-    monkeypatch.setattr(parts.Part, "_is_climatology", np.False_)
+    monkeypatch.setattr(Outlook, "_is_climatology", np.False_)
     rain = np.round(skewed_with_gaps() / rounding) * rounding
     past = gridsel.hindcast(*without_a_signal(rain), transform=transform)
     for own, reference in {"mean": "climatology", "crps": "crps_climatology"}.items():

@@ -27,13 +27,15 @@ def test_a_missing_season_is_not_replaced_by_an_older_one():
     son = gridsel.seasonal(CALENDAR, "SON").drop_sel(year=1965)
     column = pair(gridsel.seasonal(CALENDAR, "DJF"), {"x": son}).columns["x"]
     assert np.flatnonzero(np.isnan(column.values)).tolist() == [5]
-    assert column.sentence == "Sep-Nov 1960 predicts Dec 1960-Feb 1961"
+    assert column.sentence(0) == "Sep-Nov 1960 predicts Dec 1960-Feb 1961"
 
 
 def test_the_same_season_takes_an_explicit_option():
     djf = gridsel.seasonal(CALENDAR, "DJF")
     assert pair(djf, {"x": djf}).columns["x"].values[0] == djf[0] and pair(djf, {"x": djf}).years[0] == 1962
-    np.testing.assert_array_equal(pair(djf, {"x": gridsel.Concurrent(djf)}).columns["x"].values, djf)
+    np.testing.assert_array_equal(pair(djf, {"x": gridsel.Concurrent(djf + 1)}).columns["x"].values, djf + 1)
+    with pytest.raises(gridsel.GridselError, match="would be the predictand itself"):
+        gridsel.hindcast(djf, {"x": gridsel.Concurrent(djf)})
 
 
 def test_plain_arrays_are_paired_by_label():
@@ -69,13 +71,13 @@ def test_an_undated_predictor_is_refused_until_the_user_vouches_for_its_labels(w
             pair(july, {"x": predictor})
     column = pair(july, {"x": gridsel.ByLabel(undated)}).columns["x"]
     np.testing.assert_array_equal(column.values, undated)
-    assert column.sentence == "paired by year, without dates"
+    assert column.sentence(0) == "paired by year, without dates"
 
 
 def test_seasonal_gives_dates_back_to_a_series_of_years():
     july, son = (gridsel.seasonal(CALENDAR, season) for season in ("Jul", "SON"))
     column = pair(july, {"x": gridsel.seasonal(son.to_series(), "SON")}).columns["x"]
-    assert column.sentence == "Sep-Nov 1960 predicts Jul 1961" and column.values[0] == son[0]
+    assert column.sentence(0) == "Sep-Nov 1960 predicts Jul 1961" and column.values[0] == son[0]
 
 
 def test_learnt_predictors_take_by_label_inside_or_outside():
@@ -88,7 +90,7 @@ def test_learnt_predictors_take_by_label_inside_or_outside():
 def test_screening_names_the_season_of_every_candidate():
     candidates = {season: gridsel.seasonal(CALENDAR, season) for season in ("SON", "Jul")}
     column = pair(gridsel.seasonal(CALENDAR, "DJF"), {"x": gridsel.Screened(candidates)}).columns["x"]
-    assert "Sep-Nov 1960 predicts" in column.sentence and "Jul 1960 predicts" in column.sentence
+    assert "Sep-Nov 1960 predicts" in column.sentence(0) and "Jul 1960 predicts" in column.sentence(0)
     assert column.source(0) == "Sep-Nov 1960 and Jul 1960"
 
 
@@ -151,7 +153,7 @@ def test_a_hindcast_is_paired_by_the_season_that_it_is_valid_for():
     djf = gridsel.seasonal(CALENDAR, "DJF")
     column = pair(djf, {"x": gridsel.seasonal(hindcast([11]), "DJF")}).columns["x"]
     np.testing.assert_allclose(column.values, djf)
-    assert column.sentence == "the forecast issued in Nov 1960 predicts Dec 1960-Feb 1961"
+    assert column.sentence(0) == "the forecast issued in Nov 1960 predicts Dec 1960-Feb 1961"
 
 
 def test_the_start_month_must_be_named_where_several_serve():

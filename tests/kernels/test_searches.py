@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import special
+from scipy import stats
 
 import brute_force
 import gridsel
+from gridsel.kernels import search as searches
 from gridsel.kernels.ftest import ftest_table
-from gridsel.selection import selector
 from gridsel.selection.methods import TIPPETT
 from samples import labelled, regression
 
@@ -16,7 +16,7 @@ CRITERIA = TIPPETT[:6]
 
 def by(search, *arguments, **options):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(selector, "_enumeration_is_faster", lambda *_: search == "enumeration")
+        patch.setattr(searches, "_enumeration_is_faster", lambda *_: search == "enumeration")
         return gridsel.select(*arguments, min_years=10, **options)
 
 
@@ -55,7 +55,8 @@ def test_thirty_candidates_give_the_true_model():
 
 
 @pytest.mark.parametrize("alpha", [0.9, 0.05, 1e-9])
-def test_critical_values_match_scipy(alpha):
+def test_critical_ratios_are_those_of_the_f_distribution(alpha):
     n, size = np.meshgrid(np.arange(25, 200), np.arange(1, 21), indexing="ij")
-    expected = special.betaincinv((n - size - 1) / 2, size / 2, alpha)
-    np.testing.assert_allclose(ftest_table(199, 0, 20, alpha)[25:, 1:, 0], expected, rtol=1e-9)
+    ratio = ftest_table(199, 0, 20, alpha)[25:, 1:, 0]
+    statistic = (1 / ratio - 1) * (n - size - 1) / size
+    np.testing.assert_allclose(stats.f.sf(statistic, size, n - size - 1), alpha, rtol=1e-8)

@@ -6,7 +6,8 @@ import xarray as xr
 
 import gridsel
 from gridsel.results.captions import predictor_sources, skill_mismatch
-from gridsel.verification.references import REFERENCES
+from gridsel.results.record import Record
+from gridsel.settings import REFERENCES
 from samples import command
 
 
@@ -30,8 +31,8 @@ def test_results_of_version_1_open_with_every_value_and_serve_the_newer_function
         saved = xr.load_dataset(stored / "results" / f"{name}.nc")
         xr.testing.assert_equal(result[list(saved.variables)], saved)
         assert saved.attrs.keys() <= result.attrs.keys() and result.format_version == 2
-    assert predictor_sources(opened["forecast"]) == "last (Nov 2010-Mar 2011); trend"
-    assert skill_mismatch(opened["forecast"]) is None
+    assert predictor_sources(Record.of(opened["forecast"])) == "last (Nov 2010-Mar 2011); trend"
+    assert skill_mismatch(Record.of(opened["forecast"])) is None
     for reference in REFERENCES:
         assert gridsel.score(opened["hindcast"], reference).rpss.notnull().all()
     assert "selection_price" in gridsel.with_price(opened["skill"], opened["skill"])

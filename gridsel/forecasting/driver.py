@@ -1,0 +1,153 @@
+"""Runs any forecast method on one fold: its training years in, its outlooks out.
+
+Learnt predictors, the transform, and whatever the method learns all come from the fold's training years alone. A
+forecast is one fold and a hindcast is one for each year, so neither can leak, or drift from the other.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gridsel.errors import GridselError
+from gridsel.forecasting.methods import FORECAST_METHODS
+from gridsel.forecasting.methods.interface import ForecastMethod, MapMethod, Training, WholeMap
+from gridsel.forecasting.normals import Normals, Observations
+from gridsel.forecasting.outlooks import Outlook
+from gridsel.forecasting.transforms import Scale, Transform
+from gridsel.inputs.folds import Fold
+from gridsel.inputs.pairing import Paired
+from gridsel.inputs.subsample import representative_cells
+from gridsel.inputs.training import TrainingSet
+from gridsel.kernels.sample import Sample
+from gridsel.results.status import Status
+from gridsel.selection.candidates import Candidates
+from gridsel.selection.families import Counts
+from gridsel.selection.methods import method_names
+from gridsel.settings import DEFAULT_CRITERION, DEFAULT_FORECAST_METHOD, MethodSettings, SelectionSettings
+from gridsel.tiles import Tile, is_lazy
+
+
+class ReadyFold(NamedTuple):
+    """A fold with all that is the same for every tile."""
+
+    fold: Fold
+    training: TrainingSet
+    learnt: Any = None  # by the method, from the whole map
+
+    def without_learners(self) -> "ReadyFold":
+        """For predictors that have been learnt already."""
+        return self._replace(training=self.training.without_learners())
+
+
+class FoldForecast(NamedTuple):
+    """Of one tile."""
+
+    status: np.ndarray  # whether each cell can be fitted
+    outlooks: Iterator[Outlook]  # of those that can, in one or two lots
+
+
+@dataclass(frozen=True)
+class Driver:
+    method: ForecastMethod
+    scale: Scale
+    dry_below: float | None
+
+    @classmethod
+    def of(cls, paired: Paired, settings: MethodSettings, selection: SelectionSettings) -> "Driver":
+        """Checks all the settings, and computes nothing."""
+        if not paired.names:
+            raise GridselError("Give at least one predictor.")
+        candidates = Candidates.of(paired, selection)
+        if isinstance(candidates.family, Counts):
+            return cls(_count_method(settings, candidates), Scale(), settings.dry_below)
+        (name,) = method_names([settings.method or DEFAULT_FORECAST_METHOD], FORECAST_METHODS)
+        method = FORECAST_METHODS[name].for_gaussian(name, candidates)
+        return cls(method, Scale.of(settings.transform, paired.predictand), settings.dry_below)
+
+    @property
+    def cost(self) -> float:
+        """Rough microseconds for a cell in one fold."""
+        is_slow_to_carry = self.scale.transform or self.method.width
+        return self.method.cost + 0.02 * self.method.width + (2 if is_slow_to_carry else 0.1)
+
+    def record_details(self) -> dict[str, Any]:
+        """The fields of a result's record that say how it was forecast."""
+        return {
+            "selection": self.method.candidates.settings,
+            "method": self.method.name,
+            "transform": self.scale.transform or "none",
+            "may_be_amount": self.scale.may_be_amount,
+            "dry_below": self.dry_below,
+        }
+
+    def prepare(self, paired: Paired, folds: Sequence[Fold]) -> Any:
+        """A `ReadyFold` for each fold. If that needs lazy inputs to be read, the list is a dask.delayed."""
+        ready = [ReadyFold(fold, TrainingSet.of(paired, fold.is_training, fold.target)) for fold in folds]
+        if not isinstance(self.method, MapMethod):
+            return ready
+        some = representative_cells(paired)
+        learn = partial(self._learn_from_map, self.method, ready, some.area)
+        if not is_lazy(some.y, *some.columns):
+            return learn(some.y, *some.columns)
+        import dask
+
+        return dask.delayed(learn)(some.y, *some.columns)
+
+    def _learn_from_map(
+        self, method: MapMethod, folds: list[ReadyFold], area: np.ndarray, y: np.ndarray, *columns: np.ndarray
+    ) -> list[ReadyFold]:
+        with_data = Tile(y, list(columns), area, None).at(np.flatnonzero(np.isfinite(y).any(axis=0)))
+        learnt_folds = []
+        for ready in folds:
+            sample, _ = self.training_sample(ready.training, with_data.y, with_data.columns)
+            cells = np.flatnonzero(method.candidates.status(sample, ready.fold.min_years) == Status.FITTED)
+            whole_map = WholeMap(sample.at(cells), with_data.area[cells], ready.training.learnt_places(only_local=True))
+            learnt_folds.append(ready._replace(learnt=method.learn(whole_map)))
+        return learnt_folds
+
+    def training_sample(
+        self, training: TrainingSet, y: np.ndarray, columns: Sequence[np.ndarray]
+    ) -> tuple[Sample, Transform | None]:
+        """The sample that the method sees, and the transform that it has been through."""
+        sample = training.sample(y, columns)
+        transform = self.scale.fit(sample.y)
+        if transform is None:
+            return sample, None
+        return replace(sample, y=transform.training(sample.y)), transform
+
+    def forecast(self, ready: ReadyFold, observations: Observations, columns: Sequence[np.ndarray]) -> FoldForecast:
+        """One fold's forecast at the cells of one tile."""
+        sample, transform = self.training_sample(ready.training, observations.complete, columns)
+        status = self.method.candidates.status(sample, ready.fold.min_years)
+        status[(status == Status.FITTED) & sample.lacks_point()] = Status.PREDICTOR_MISSING
+        normals = observations.normals(ready.fold, ready.training.rows)
+        lots = sample.split(status == Status.FITTED)
+        return FoldForecast(status, (self._outlook(ready, sample, transform, normals, cells) for cells in lots))
+
+    def _outlook(
+        self, ready: ReadyFold, sample: Sample, transform: Transform | None, normals: Normals, cells: np.ndarray
+    ) -> Outlook:
+        training = Training(sample.at(cells), ready.training.period, ready.fold.year, cells)
+        prediction = self.method.predict(training, ready.learnt)
+        normals = normals.at(cells)
+        if transform:
+            transform = transform.at(cells)
+            is_amount = transform.is_amount
+        else:
+            is_amount = self.scale.may_be_amount & (normals.footing.least >= 0)
+        return Outlook(
+            cells, prediction, prediction.distribution(normals, transform, is_amount), normals, self.dry_below
+        )
+
+
+def _count_method(settings: MethodSettings, candidates: Candidates) -> ForecastMethod:
+    (name,) = method_names([settings.method or DEFAULT_CRITERION], FORECAST_METHODS)
+    method_class = FORECAST_METHODS[name].for_counts
+    if method_class is None:
+        raise GridselError(f"{name} makes no sense for the {candidates.family.name} family.")
+    if settings.transform not in ("auto", "none"):
+        raise GridselError(f"A transform makes no sense for the {candidates.family.name} family.")
+    return method_class(name, candidates)

@@ -1,0 +1,82 @@
+"""The intervals and chances that a forecast is asked for, beside its mean and terciles."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gridsel.errors import GridselError
+from gridsel.forecasting.outlooks import Outlook
+from gridsel.results.schema import Words
+from gridsel.settings import OutlookSettings
+from gridsel.tiles import Maps
+
+
+@dataclass(frozen=True)
+class Request:
+    """Each number is listed by the word that stands for it in a variable's name."""
+
+    intervals: dict[str, float]  # from 0 to 1
+    values: dict[str, float]
+    percentiles: dict[str, float]
+
+    @classmethod
+    def of(cls, settings: OutlookSettings) -> "Request":
+        intervals = _numbers("intervals", settings.intervals, below=1)
+        values = _numbers("exceed", settings.exceed)
+        percentiles = _numbers("exceed_percentiles", settings.exceed_percentiles, below=100)
+        return cls(
+            intervals={_word(100 * level): level for level in intervals},
+            values={_word(value): value for value in values},
+            percentiles={_word(percent): percent for percent in percentiles},
+        )
+
+    @property
+    def words(self) -> dict[str, Words]:
+        """For the table of variables."""
+        return {
+            "level": {word: f"{100 * level:g}" for word, level in self.intervals.items()},
+            "value": {word: f"{value:g}" for word, value in self.values.items()},
+            "percentile": {word: f"{percent:g}" for word, percent in self.percentiles.items()},
+        }
+
+    @property
+    def names(self) -> list[str]:
+        return [*self._quantile_levels(), *self._chance_names()]
+
+    def answer(self, outlook: Outlook) -> Maps:
+        answers: Maps = {}
+        levels = self._quantile_levels()
+        if levels:
+            answers.update(zip(levels, outlook.distribution.quantiles(np.array(list(levels.values()))), strict=True))
+        points = [np.full(len(outlook.cells), value) for value in self.values.values()]
+        points += [outlook.normals.normal.quantile(percent / 100) for percent in self.percentiles.values()]
+        if points:
+            answers.update(zip(self._chance_names(), outlook.distribution.above(np.array(points)), strict=True))
+        return answers
+
+    def _quantile_levels(self) -> dict[str, float]:
+        levels = {}
+        for word, level in self.intervals.items():
+            levels[f"lower_{word}"] = (1 - level) / 2
+            levels[f"upper_{word}"] = (1 + level) / 2
+        return levels
+
+    def _chance_names(self) -> list[str]:
+        return [f"prob_over_{word}" for word in self.values] + [f"prob_over_p{word}" for word in self.percentiles]
+
+
+def _numbers(name: str, given: Iterable[float] | float, below: float | None = None) -> list[float]:
+    """One number or several, which must lie between 0 and `below` if that is given."""
+    values = np.atleast_1d(np.asarray(given))
+    are_numbers = values.dtype.kind in "fiu" and np.isfinite(values).all()
+    if below is None and not are_numbers:
+        raise GridselError(f"{name} must be numbers, not {given}.")
+    if below is not None and not (are_numbers and ((values > 0) & (values < below)).all()):
+        raise GridselError(f"{name} must be numbers between 0 and {below}, not {given}.")
+    return values.astype(float).tolist()
+
+
+def _word(number: float) -> str:
+    """-2.5 as "minus_2_5"."""
+    return np.format_float_positional(round(number, 12), trim="-").replace("-", "minus_").replace(".", "_")

@@ -1,0 +1,169 @@
+"""One predictor of any kind, on the predictand's years and cells."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from gridsel.errors import GridselError, whole_number
+from gridsel.geography import cell_areas
+from gridsel.inputs.alignment import Months, Timing, on_years_of
+from gridsel.inputs.grids import on_cells_of
+from gridsel.inputs.learning import EofLearner, Learner, RegionLearner, ScreenLearner
+from gridsel.inputs.predictors import BestRegion, ByLabel, EOFs, Screened, Trend
+
+Predictors: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame
+Learnt: TypeAlias = EOFs | Screened | BestRegion
+
+
+@dataclass(frozen=True)
+class Column:
+    """A place is that of a year among the predictand's."""
+
+    # (year,) if the cells share it, and otherwise (year, *cells). A learnt one has zeros, and NaN in missing years.
+    values: xr.Variable
+    is_covered: np.ndarray  # marks the years that its record reaches
+    timings: tuple[Timing | None, ...] = ()  # of each series that it comes from; None for one without dates
+    units: str = ""
+    is_trend: bool = False
+    learner: Learner | None = None  # if it gives several predictors, only the first has it
+    learnt_as: str = ""  # such as "an EOF of 540 series"
+
+    @property
+    def is_shared(self) -> bool:
+        return self.values.ndim == 1
+
+    @property
+    def first_covered(self) -> int:
+        return int(np.argmax(self.is_covered))
+
+    def sentence(self, place: int) -> str:
+        """What predicts what in one year."""
+        if self.is_trend:
+            return "a linear trend"
+        undated = f"paired by {self.values.dims[0]}, without dates"
+        sentences = [timing.sentence(place) if timing else undated for timing in self.timings]
+        if self.learnt_as:
+            sentences.insert(0, self.learnt_as)
+        return _each_once("; ", sentences)
+
+    def source(self, place: int) -> str:
+        """Where one year's value comes from, such as "Sep-Nov 1961". It is empty without dates."""
+        return _each_once(" and ", (timing.source(place) for timing in self.timings if timing))
+
+    def lead(self) -> str:
+        """Those months, counted from the target's first."""
+        return _each_once(" and ", (timing.lead(self.first_covered) for timing in self.timings if timing))
+
+    @property
+    def observed_months(self) -> Months | None:
+        """The span of the observations behind each year's value. A model's forecasts observe nothing of it."""
+        observed = [timing.months for timing in self.timings if timing and timing.issued is None]
+        if not observed:
+            return None
+        first = np.min([months.first for months in observed], axis=0)
+        last = np.max([months.last for months in observed], axis=0)
+        return Months(first, last)
+
+
+def _each_once(separator: str, texts: Iterable[str]) -> str:
+    return separator.join(dict.fromkeys(texts))
+
+
+def by_name(predictors: Predictors) -> dict[str, Any]:
+    if not isinstance(predictors, Mapping | pd.DataFrame):
+        raise GridselError('Give the predictors by name: {"nino34": nino, "trend": gridsel.Trend()}, or as a Dataset.')
+    return {str(name): predictors[name] for name in predictors if name not in ("season_start", "season_end")}
+
+
+def column_of(name: str, predictor: Any, predictand: xr.DataArray, years: np.ndarray) -> Column:
+    dim = predictand.dims[0]
+    if isinstance(predictor, ByLabel) and isinstance(predictor.data, Trend | Learnt):
+        predictor = _with_series_by_label(predictor.data)
+    if isinstance(predictor, Trend):
+        return Column(xr.Variable(dim, years.astype(float)), np.ones(len(years), bool), units=str(dim), is_trend=True)
+    if isinstance(predictor, Learnt):
+        return _learnt_column(name, predictor, predictand)
+    aligned = on_years_of(name, predictor, predictand)
+    values = on_cells_of(aligned.data, predictand, dim, f"Predictor {name}").variable
+    # Shared series are tiny, and the kernels need them whole.
+    values = values.compute() if values.ndim == 1 else values.set_dims(dict(predictand.sizes))
+    if aligned.timing and aligned.timing.is_concurrent and _is_same_data(values, predictand.variable):
+        raise GridselError(f"Predictor {name} cannot be concurrent, as it would be the predictand itself.")
+    return Column(values, aligned.is_covered, (aligned.timing,), str(aligned.data.attrs.get("units", "")))
+
+
+def _is_same_data(first: xr.Variable, second: xr.Variable) -> bool:
+    """Whether two fields agree wherever both have a value. Lazy ones are not read, but told by their dask names."""
+    if first.shape != second.shape:
+        return False
+    if first.chunks or second.chunks:
+        return bool(first.chunks and second.chunks and first.data.name == second.data.name)
+    in_both = np.isfinite(first.values) & np.isfinite(second.values)
+    return bool(in_both.any()) and np.array_equal(first.values[in_both], second.values[in_both])
+
+
+def _with_series_by_label(predictor: Trend | Learnt) -> Trend | Learnt:
+    """`ByLabel` around a learnt predictor applies to each series that it is learnt from."""
+    if isinstance(predictor, Trend):
+        return predictor
+    if isinstance(predictor, Screened) and isinstance(predictor.data, Mapping):
+        return replace(predictor, data={name: ByLabel(series) for name, series in by_name(predictor.data).items()})
+    return replace(predictor, data=ByLabel(predictor.data))
+
+
+def _learnt_column(name: str, predictor: Learnt, predictand: xr.DataArray) -> Column:
+    dim = predictand.dims[0]
+    are_indices = isinstance(predictor.data, Mapping)
+    series = list(by_name(predictor.data).values()) if are_indices else [predictor.data]
+    if not series:
+        raise GridselError(f"Predictor {name} has no candidates to screen.")
+    sources = [on_years_of(name, data, predictand) for data in series]
+    values = np.column_stack([source.data.values.reshape(len(predictand), -1) for source in sources]).astype(float)
+    area = np.concatenate([cell_areas(source.data[0]) for source in sources])
+
+    is_present = np.isfinite(values)
+    # One index's gap costs the year, as a candidate's does. One gridpoint's gap costs only that gridpoint.
+    is_usable_year = is_present.all(axis=1) if are_indices else is_present.any(axis=1)
+    has_values = is_present.any(axis=0)
+    complete_count = _count_complete(name, is_present[is_usable_year][:, has_values], predictand[dim][is_usable_year])
+    learner = _learner(name, predictor, values[:, has_values], area[has_values])
+    return Column(
+        values=xr.Variable(dim, np.where(is_usable_year, 0.0, np.nan)),
+        is_covered=np.all([source.is_covered for source in sources], axis=0),
+        timings=tuple(source.timing for source in sources),
+        learner=learner,
+        learnt_as=f"{learner.words} {complete_count:,} series",
+    )
+
+
+def _count_complete(name: str, is_present: np.ndarray, years: xr.DataArray) -> int:
+    """How many of the candidates (year, candidate) have no gap. It must be at least half of them."""
+    candidates = is_present.shape[1]
+    complete = int(is_present.all(axis=0).sum())
+    if 2 * complete < candidates:
+        worst_year = years.values[is_present.sum(axis=1).argmin()]
+        raise GridselError(
+            f"Predictor {name} is learnt from series without gaps, but only {complete:,} of its "
+            f"{candidates:,} have none. Most are missing for {worst_year}. Choose other years, or mask the field."
+        )
+    return complete
+
+
+def _learner(name: str, predictor: Learnt, values: np.ndarray, area: np.ndarray) -> Learner:
+    learner: Learner
+    if isinstance(predictor, EOFs):
+        learner = EofLearner(values, area, whole_number("modes", predictor.modes, 1))
+    elif isinstance(predictor, Screened):
+        learner = ScreenLearner(values, area, whole_number("keep", predictor.keep, 1))
+    elif 0 < predictor.within <= 1:
+        learner = RegionLearner(values, area, 1, predictor.within)
+    else:
+        raise GridselError(f"within must lie between 0 and 1, not {predictor.within}.")
+    years, candidates = values.shape
+    if learner.count > min(candidates, years - 1):
+        raise GridselError(f"Predictor {name} cannot give {learner.count} series from {candidates} in {years} years.")
+    return learner

@@ -1,0 +1,87 @@
+"""The years that one fit may learn from. Everything that learns from data is given those rows and no others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gridsel.errors import GridselError
+from gridsel.inputs.learning import Learner
+from gridsel.inputs.pairing import Paired
+from gridsel.kernels.sample import Sample
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """A row is the place of a year among those of the pairing."""
+
+    period: np.ndarray  # the calendar years that it may see, those that lack a shared predictor included
+    years: np.ndarray  # those that have every shared predictor, and so train
+    rows: np.ndarray  # of those years
+    target: int | None  # the row to predict, if any
+    learners: dict[int, Learner]  # each by the place of its first predictor
+
+    @classmethod
+    def of(cls, paired: Paired, is_visible: np.ndarray | None = None, target: int | None = None) -> "TrainingSet":
+        """`is_visible` marks the years to learn from. By default, all."""
+        if is_visible is None:
+            is_visible = np.ones(len(paired.years), bool)
+        rows = np.flatnonzero(is_visible & paired.is_complete)
+        training = cls(paired.years[is_visible], paired.years[rows], rows, target, {})
+        if not len(rows):
+            return training
+        all_rows = training.rows_with_target
+        learners = {place: learner.for_fold(all_rows, len(rows)) for place, learner in paired.learners.items()}
+        return replace(training, learners=learners)
+
+    @property
+    def rows_with_target(self) -> np.ndarray:
+        return self.rows if self.target is None else np.append(self.rows, self.target)
+
+    def learnt_places(self, only_local: bool = False) -> list[int]:
+        """The places of the predictors that the learners supply."""
+        places: list[int] = []
+        for first, learner in self.learners.items():
+            if learner.is_local or not only_local:
+                places += range(first, first + learner.count)
+        return places
+
+    def sample(self, y: np.ndarray, columns: Sequence[np.ndarray]) -> Sample:
+        """The training years of some cells, with the target's predictors as the point to predict at."""
+        uses_every_row = len(self.rows) == len(y)
+        if uses_every_row and not self.learners:
+            return Sample.of(y, columns, self.years)
+        training_y = y if uses_every_row else y.take(self.rows, axis=0)
+        return Sample.of(training_y, self._predictors(training_y, columns), self.years)
+
+    def learn(self, y: np.ndarray, columns: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """All predictors in all years, with the learnt ones filled in, and NaN in the years that this does not use.
+
+        They go with `without_learners`, which does not learn them again.
+        """
+        filled = []
+        for values in self._predictors(y[self.rows], columns):
+            column = np.full((len(y), *values.shape[1:]), np.nan)
+            column[self.rows_with_target] = values
+            filled.append(column)
+        return filled
+
+    def without_learners(self) -> "TrainingSet":
+        return replace(self, learners={})
+
+    def _predictors(self, training_y: np.ndarray, columns: Sequence[np.ndarray]) -> list[np.ndarray]:
+        rows = self.rows_with_target
+        predictors = [column[rows] for column in columns]
+        for first, learner in self.learners.items():
+            predictors[first : first + learner.count] = learner.columns(rows, training_y)
+        return predictors
+
+
+def one_series(paired: Paired) -> Sample:
+    """The sample of a predictand that has a single cell."""
+    cells = paired.predictand[0].size
+    if cells != 1:
+        raise GridselError(f"This takes one series, not {cells:,}. Pick a cell with .sel().")
+    y = np.asarray(paired.predictand, float).reshape(-1, 1)
+    columns = [np.asarray(column.values, float).ravel() for column in paired.columns.values()]
+    return TrainingSet.of(paired).sample(y, columns)

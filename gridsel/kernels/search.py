@@ -1,0 +1,50 @@
+"""The model that each criterion and F-test chooses, by whichever exact search is the faster."""
+
+import numpy as np
+
+from gridsel.kernels.bound import bound_leaders
+from gridsel.kernels.criteria import Leaders, choose_by_ftest, choose_by_score
+from gridsel.kernels.enumeration import enumerate_leaders
+from gridsel.kernels.lanes import WIDTH
+from gridsel.kernels.sample import Group, Sample
+from gridsel.kernels.subsets import Subsets
+
+Tables = dict[str, np.ndarray]
+
+
+def choose_by_fit(sample: Sample, group: Group, subsets: Subsets, criteria: Tables, ftests: Tables) -> Tables:
+    """Each method's mask at the cells of a group, or -1, by the method's name.
+
+    `criteria` hold each one's terms, as `choose_by_score` takes them. `ftests` hold each test's `ftest_table`, with
+    the laxest first.
+    """
+    if not criteria and not ftests:
+        return {}
+    leaders = _leaders(sample, group, subsets, criteria, ftests)
+    chosen = {name: choose_by_score(leaders, group.n, subsets.forced, terms) for name, terms in criteria.items()}
+    if ftests:
+        by_level = choose_by_ftest(leaders, group.n, subsets.forced, np.array(list(ftests.values())))
+        chosen.update(zip(ftests, by_level, strict=True))
+    return {name: subsets.in_given_order(masks) for name, masks in chosen.items()}
+
+
+def _enumeration_is_faster(subsets: Subsets) -> bool:
+    return len(subsets) <= 2**13
+
+
+def _leaders(sample: Sample, group: Group, subsets: Subsets, criteria: Tables, ftests: Tables) -> Leaders:
+    if not _enumeration_is_faster(subsets):
+        return _by_bound(group, subsets, criteria, ftests)
+    leaders, is_doubtful = enumerate_leaders(subsets.arranged(group), subsets)
+    if is_doubtful.any():
+        doubtful = sample.group(group.cells[is_doubtful])
+        block, lane = np.divmod(np.flatnonzero(is_doubtful), WIDTH)
+        for rough, exact in zip(leaders, _by_bound(doubtful, subsets, criteria, ftests), strict=True):
+            rough[block, ..., lane] = doubtful.by_cell(exact).T
+    return leaders
+
+
+def _by_bound(group: Group, subsets: Subsets, criteria: Tables, ftests: Tables) -> Leaders:
+    terms = np.array(list(criteria.values())) if criteria else np.zeros((0, 0, 0, 2))
+    laxest_test = next(iter(ftests.values())) if ftests else np.zeros((0, 0, 2))
+    return bound_leaders(subsets.arranged(group), subsets, terms, laxest_test)

@@ -1,0 +1,60 @@
+"""The descriptions of the parameters that several public functions share, so that each is written once."""
+
+import re
+import textwrap
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from gridsel.settings import DEFAULT_CRITERION, DEFAULT_DIM, DEFAULT_FORECAST_METHOD, MethodSettings, SelectionSettings
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PARAMETERS = f"""\
+predictand : xarray.DataArray
+    What is to be predicted, with the dimension `dim` and any others. `seasonal` gives such an array.
+predictors : mapping
+    The candidates, by name. A series of years is shared by all cells. A DataArray that also has the predictand's
+    other dimensions gives each cell its own series. `Trend`, `EOFs` and the other kinds of predictor may be mixed in.
+methods : str or iterable of str, optional
+    The methods of selection, such as "aicc", "bic" or "loo". By default, the nine that Tippett compares or, for
+    counts, all that suit them.
+method : str, optional
+    "pooled", "average_aicc", "average_bic", or any method of `select`. By default "{DEFAULT_FORECAST_METHOD}" or,
+    for counts, "{DEFAULT_CRITERION}".
+transform : {{"auto", "sqrt", "log", "gamma", "empirical", "clip", "none"}}, default "{MethodSettings.transform}"
+    The scale on which the predictand is fitted. "auto" is "sqrt" if its name says that it is rainfall.
+dry_below : float, optional
+    Cells whose climatological mean is less than this get no terciles.
+min_years : int, optional
+    The fewest complete years that a cell needs. By default 70% of the period, and at least 10.
+alpha : float, default {SelectionSettings.alpha}
+    The level of the significance tests.
+count_variance : bool, default {SelectionSettings.count_variance}
+    Whether the error variance counts as a parameter, as it does in R.
+max_predictors : int, optional
+    The most predictors that a model may hold, those of `always` included.
+always : str or iterable of str, optional
+    Predictors that every model holds. Tests are then against the model of these alone.
+leave_out : int, default {SelectionSettings.leave_out}
+    The window of years that the method "cv" leaves out. It must be odd.
+family : {{"gaussian", "poisson", "negbin", "binomial", "betabinomial"}}, default "{SelectionSettings.family}"
+    The distribution of the predictand. All but the first are for counts.
+trials : int or xarray.DataArray, optional
+    The most that a binomial count can be. By default, the number of days that `seasonal` counted among.
+dim : str, default "{DEFAULT_DIM}"
+    The dimension of the years.
+"""
+_ENTRIES = {entry.split()[0]: entry for entry in re.findall(r"^\S.*\n(?: .*\n)+", _PARAMETERS, re.MULTILINE)}
+
+
+def shared_parameters(function: Function) -> Function:
+    """Writes out each line of the docstring that lists parameters in braces, such as `{predictand, predictors}`."""
+
+    def write_out(line: re.Match[str]) -> str:
+        entries = "".join(_ENTRIES[name] for name in line["names"].split(", "))
+        return textwrap.indent(entries, line["indent"])
+
+    # Python's option -OO removes docstrings.
+    if function.__doc__:
+        function.__doc__ = re.sub(r"(?m)^(?P<indent> *)\{(?P<names>[\w, ]+)\}\n", write_out, function.__doc__)
+    return function

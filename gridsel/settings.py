@@ -1,0 +1,142 @@
+"""The settings that the Python functions and the config share. Each default is written here, and nowhere else.
+
+Settings are checked here as far as that needs no data.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from numbers import Real
+from typing import Any, Literal, Self, get_args
+
+from gridsel.errors import GridselError, unknown, whole_number
+
+Scheme = Literal["cv", "past"]
+Reference = Literal["climatology", "trend", "normal", "persistence"]
+How = Literal["mean", "sum", "total", "count"]
+SCHEMES: tuple[str, ...] = get_args(Scheme)
+REFERENCES: tuple[str, ...] = get_args(Reference)
+HOWS: tuple[str, ...] = get_args(How)
+
+DEFAULT_DIM = "year"
+DEFAULT_HOW = "mean"
+DEFAULT_CRITERION = "aicc"
+DEFAULT_FORECAST_METHOD = "pooled"
+DEFAULT_REFERENCE = "climatology"
+MAX_SURROGATES = 100_000
+
+
+def odd_window(name: str, value: object) -> int:
+    window = whole_number(name, value, 1)
+    if window % 2 == 0:
+        raise GridselError(f"{name} must be odd, so that the window has a middle year, not {value}.")
+    return window
+
+
+def _optional_whole_number(name: str, value: object, least: int) -> int | None:
+    return None if value is None else whole_number(name, value, least)
+
+
+@dataclass(frozen=True)
+class Settings:
+    @classmethod
+    def among(cls, keywords: Mapping[str, Any]) -> Self:
+        """These settings, picked by name from a function's arguments or a config's keys, and checked."""
+        given = {field.name: keywords[field.name] for field in fields(cls) if field.name in keywords}
+        return cls(**given).checked()
+
+    def checked(self) -> Self:
+        """The settings as plain Python values, or an error that names the one at fault."""
+        return self
+
+
+@dataclass(frozen=True)
+class SelectionSettings(Settings):
+    """Which models are candidates, and how they are compared."""
+
+    min_years: int | None = None
+    alpha: float = 0.05
+    count_variance: bool = True
+    max_predictors: int | None = None
+    always: Iterable[str] | None = None
+    leave_out: int = 5
+    family: str = "gaussian"
+    trials: Any = None
+
+    def checked(self) -> Self:
+        if not isinstance(self.alpha, Real) or not 0 < self.alpha < 1:
+            raise GridselError(f"alpha must lie between 0 and 1, such as 0.05, not {self.alpha!r}.")
+        always = [self.always] if isinstance(self.always, str) else self.always or []
+        return replace(
+            self,
+            min_years=_optional_whole_number("min_years", self.min_years, 2),
+            alpha=float(self.alpha),
+            count_variance=bool(self.count_variance),
+            max_predictors=_optional_whole_number("max_predictors", self.max_predictors, 0),
+            always=tuple(dict.fromkeys(always)),
+            leave_out=odd_window("leave_out", self.leave_out),
+        )
+
+
+@dataclass(frozen=True)
+class MethodSettings(Settings):
+    """How a forecast is made, whether it is issued or is one of the hindcasts."""
+
+    method: str | None = None
+    base_period: tuple[int, int] | None = None
+    transform: str | None = "auto"
+    dry_below: float | None = None
+
+    def checked(self) -> Self:
+        if not isinstance(self.dry_below, Real | None):
+            raise GridselError(f"dry_below must be a number, not {self.dry_below!r}.")
+        dry_below = None if self.dry_below is None else float(self.dry_below)
+        return replace(self, transform=str(self.transform).strip().lower(), dry_below=dry_below)
+
+
+@dataclass(frozen=True)
+class FoldSettings(Settings):
+    """Which years each hindcast may learn from."""
+
+    scheme: str = "cv"
+    leave_out: int = 5
+    initial_years: int = 20
+
+    def checked(self) -> Self:
+        scheme = str(self.scheme).lower()
+        if scheme not in SCHEMES:
+            raise unknown("scheme", scheme, SCHEMES)
+        settings = replace(self, scheme=scheme, leave_out=odd_window("leave_out", self.leave_out))
+        if scheme == "past":
+            return replace(settings, initial_years=whole_number("initial_years", self.initial_years, 3))
+        return settings
+
+
+@dataclass(frozen=True)
+class OutlookSettings(Settings):
+    """Which year is forecast, and what is wanted of its distribution beside the mean and the terciles."""
+
+    year: int | None = None
+    intervals: Iterable[float] = (0.8, 0.95)
+    exceed: Iterable[float] = ()
+    exceed_percentiles: Iterable[float] = ()
+
+    def checked(self) -> Self:
+        return replace(self, year=_optional_whole_number("year", self.year, 0))
+
+
+@dataclass(frozen=True)
+class NoiseSettings(Settings):
+    """The surrogates of the noise test."""
+
+    surrogates: int = 1000
+    seed: int = 0
+    fdr: float = 0.1
+
+    def checked(self) -> Self:
+        seed = whole_number("seed", self.seed, 0)
+        surrogates = whole_number("surrogates", self.surrogates, 1)
+        if surrogates > MAX_SURROGATES:
+            raise GridselError(f"surrogates may be at most {MAX_SURROGATES:,}, not {surrogates:,}.")
+        if not isinstance(self.fdr, Real) or not 0 < self.fdr < 1:
+            raise GridselError(f"fdr must lie between 0 and 1, not {self.fdr!r}.")
+        return replace(self, surrogates=surrogates, seed=seed, fdr=float(self.fdr))
