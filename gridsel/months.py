@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from typing import Any
 
 from gridsel.errors import GridselError
 
@@ -23,30 +24,49 @@ _SPELLINGS = (
     "november novembre noviembre novembro",
     "december decembre diciembre dezembro dezember",
 )
-_PREFIXES = {
-    word[:length]: month
-    for month, words in enumerate(_SPELLINGS, 1)
-    for word in words.split()
-    for length in range(3, len(word) + 1)
-    if word[:length] != "jui"
-}
+_SHORTEST_ABBREVIATION = 3
+# A month's number, which a spreadsheet may have saved as 7.0 or 7,0.
+_MONTH_NUMBER = re.compile(r"(?P<digits>\d\d?)([.,]0+)?")
+# What stands between the ends of a range: a hyphen, a dash, a slash or "to".
+_RANGE_MARK = re.compile(r"\s*[-\u2013\u2014/]\s*|\s+to\s+")
+# A season may run across the new year.
+_INITIALS_OF_TWO_YEARS = INITIALS + INITIALS
+
+
+def _abbreviations() -> dict[str, int]:
+    """Map every spelling of a month, whole or cut short, to its number."""
+    months = {}
+    for month, spellings in enumerate(_SPELLINGS, 1):
+        for word in spellings.split():
+            for length in range(_SHORTEST_ABBREVIATION, len(word) + 1):
+                months[word[:length]] = month
+    # It begins both juin and juillet.
+    del months["jui"]
+    return months
+
+
+_ABBREVIATIONS = _abbreviations()
 
 
 def month_of(text: str) -> int | None:
-    """1 to 12, from a month's name or number."""
-    word = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().strip(" .").lower()
-    if re.fullmatch(r"\d\d?([.,]0+)?", word):
-        number = int(re.split("[.,]", word)[0])
+    """Read a month's name or number as 1 to 12. Anything else gives None."""
+    unaccented = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    word = unaccented.strip(" .").lower()
+    match = _MONTH_NUMBER.fullmatch(word)
+    if match:
+        number = int(match["digits"])
         return number if 1 <= number <= 12 else None
-    return _PREFIXES.get(word)
+    return _ABBREVIATIONS.get(word)
 
 
 def describe(first: int, last: int) -> str:
-    """Month numbers in words: "Jul 1961", "Sep-Nov 1961" or "Dec 1961-Feb 1962"."""
+    """Put a range of month numbers in words: "Jul 1961", "Sep-Nov 1961" or "Dec 1961-Feb 1962"."""
     end = f"{NAMES[last % 12]} {last // 12}"
     if first == last:
         return end
-    return f"{NAMES[first % 12]}{'' if first // 12 == last // 12 else f' {first // 12}'}-{end}"
+    if first // 12 == last // 12:
+        return f"{NAMES[first % 12]}-{end}"
+    return f"{NAMES[first % 12]} {first // 12}-{end}"
 
 
 @dataclass(frozen=True)
@@ -58,36 +78,45 @@ class Season:
 
     @classmethod
     def parse(cls, season: "str | int | Season") -> "Season":
-        """From initials (DJF), a range (Dec-Feb, 12-2), one month (Jul, 7) or "annual"."""
+        """Read initials (DJF), a range (Dec-Feb, 12-2), one month (Jul, 7) or "annual"."""
         if isinstance(season, Season):
             return season
         text = str(season).strip()
         if text.lower() in ("annual", "year"):
             return cls(1, 12)
-        ends = [month_of(part) for part in re.split(r"\s*[-\u2013\u2014/]\s*|\s+to\s+", text)]
-        if len(ends) <= 2 and ends[0] and ends[-1]:
-            return cls(ends[0], (ends[-1] - ends[0]) % 12 + 1)
-        starts = [m for m in range(12) if 0 < len(text) <= 12 and (INITIALS * 2).startswith(text.upper(), m)]
-        if len(starts) == 1:
-            return cls(starts[0] + 1, len(text))
-        if starts:
-            raise GridselError(f"The season '{text}' is ambiguous. Write {' or '.join(NAMES[m] for m in starts)}.")
+        ends = _RANGE_MARK.split(text)
+        first = month_of(ends[0])
+        last = month_of(ends[-1])
+        if len(ends) <= 2 and first and last:
+            return cls(first, (last - first) % 12 + 1)
+        first_months = _months_that_begin(text)
+        if len(first_months) == 1:
+            return cls(first_months[0], len(text))
+        if first_months:
+            names = " or ".join(NAMES[month - 1] for month in first_months)
+            raise GridselError(f"The season '{text}' is ambiguous. Write {names}.")
         raise GridselError(f"'{text}' is no run of consecutive months. Write a season as DJF, Dec-Feb or Jul.")
 
     @classmethod
     def spanning(cls, first: int, last: int) -> "Season":
+        """Make the season that runs from one month number to another, both included."""
         return cls(int(first) % 12 + 1, int(last - first) + 1)
 
     @property
     def last(self) -> int:
+        """The last month, 1 to 12."""
         return (self.first + self.length - 2) % 12 + 1
 
     def start(self, year: int) -> int:
-        """The month number at which the season of `year` begins."""
+        """Return the month number at which the season of `year` begins."""
         return 12 * year + self.last - self.length
 
+    def months_since_start(self, months: Any) -> Any:
+        """Count, for each of some month numbers, the months since this season last began: 0 to 11."""
+        return (months - self.first + 1) % 12
+
     def before(self, months: int, gap: int = 0) -> "Season":
-        """The season of `months` months that ends `gap` months before this one begins."""
+        """Return the season of `months` months that ends `gap` months before this one begins."""
         return Season((self.first - 1 - gap - months) % 12 + 1, months)
 
     def __str__(self) -> str:
@@ -95,4 +124,11 @@ class Season:
             return NAMES[self.first - 1]
         if self.length > 6:
             return f"{NAMES[self.first - 1]}-{NAMES[self.last - 1]}"
-        return (INITIALS * 2)[self.first - 1 : self.first - 1 + self.length]
+        return _INITIALS_OF_TWO_YEARS[self.first - 1 : self.first - 1 + self.length]
+
+
+def _months_that_begin(initials: str) -> list[int]:
+    """List the months, 1 to 12, from which consecutive months have these initials."""
+    if not 0 < len(initials) <= 12:
+        return []
+    return [month for month in range(1, 13) if _INITIALS_OF_TWO_YEARS.startswith(initials.upper(), month - 1)]
