@@ -1,6 +1,7 @@
 """From each step's value to the amount that fell in it."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -13,7 +14,19 @@ from gridsel.inputs.timeline import origin
 # ECMWF labels its accumulated fields with the amount alone, whatever time that took.
 _ECMWF_METRES = re.compile(r"m( of water( equivalent)?)?")
 _ECMWF_NAMES = ("tp", "cp", "lsp", "sf", "e", "pev", "ro", "sro", "ssro", "smlt")
+# In days.
 _HOUR = 1 / 24
+# Hourly data are judged by a few runs of five days, at up to this many cells along each dimension.
+_SAMPLED_RUNS = 6
+_HOURS_IN_RUN = 120
+_SAMPLED_CELLS = 30
+
+
+class _HourlyChanges(NamedTuple):
+    """A sample of the changes from one hour to the next."""
+
+    values: np.ndarray  # (hour, cell)
+    ends_at_one: np.ndarray  # (hour,): whether it ends at one o'clock, when a running total has started again
 
 
 def _units(data: xr.DataArray) -> str:
@@ -21,7 +34,7 @@ def _units(data: xr.DataArray) -> str:
 
 
 def _is_daily_mean(data: xr.DataArray) -> bool:
-    """Whether GRIB's keys say that it is the mean of daily accumulations."""
+    """Tell whether GRIB's keys say that it is the mean of daily accumulations."""
     return data.attrs.get("GRIB_stepType") == "avgad"
 
 
@@ -31,49 +44,64 @@ def _is_ecmwf_accumulation(data: xr.DataArray) -> bool:
 
 
 def with_hourly_amounts(data: xr.DataArray, steps: Steps, how: str) -> tuple[xr.DataArray, Steps]:
-    """ECMWF's hourly accumulations as the amounts of their own steps. Any other data are left as they are.
+    """Turn ECMWF's hourly accumulations into the amounts of their own steps. Any other data are left as they are.
 
     Each ends at its stamp. ERA5 gives that hour's amount, and ERA5-Land the running total since midnight.
     """
+    units = _units(data)
     is_accumulated = _is_ecmwf_accumulation(data) or data.attrs.get("GRIB_stepType") == "accum"
+    is_amount = is_accumulated or has_amount_units(data)
     is_hourly = np.allclose(steps.lengths, _HOUR) and "days" not in data.coords
-    if not is_hourly or not (is_accumulated or has_amount_units(data)) or rate_of(_units(data)):
+    if not is_hourly or not is_amount or rate_of(units):
         return data, steps
-    hours = np.round(steps.start * 24) % 24
-    changes, is_one = _hourly_changes(data, hours)
-    is_running = _is_running_total(data, changes, is_one) if is_accumulated else _falls_only_at_one(changes, is_one)
+    hour_of_day = np.round(steps.start * 24) % 24
+    changes = _sample_changes(data, hour_of_day)
+    is_running = _is_running_total(data, changes) if is_accumulated else _falls_only_at_one(changes)
     if is_running:
-        midnights = np.flatnonzero(hours == 0)
-        end = steps.start[midnights]
-        daily = data.isel(time=midnights).assign_attrs(units=f"{_units(data)}/day")
-        return daily, Steps(steps.calendar, end - 1, end)
+        # The total at midnight is that of the day before.
+        midnights = np.flatnonzero(hour_of_day == 0)
+        day_ends = steps.start[midnights]
+        daily = data.isel(time=midnights).assign_attrs(units=f"{units}/day")
+        return daily, Steps(steps.calendar, start=day_ends - 1, end=day_ends)
     if how == "mean" or not is_accumulated:
         return data, steps
-    return data.assign_attrs(units=f"{_units(data)}/hour"), Steps(steps.calendar, steps.start - _HOUR, steps.start)
+    hourly = data.assign_attrs(units=f"{units}/hour")
+    return hourly, Steps(steps.calendar, start=steps.start - _HOUR, end=steps.start)
 
 
-def _hourly_changes(data: xr.DataArray, hours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A sample of them, as (hour, cell), and which of those hours end at one o'clock."""
-    starts = np.linspace(0, max(len(hours) - 120, 0), 6).astype(int)
-    sampled = np.unique(starts[:, None] + np.arange(min(120, len(hours))))
-    thinning = {dim: slice(None, None, 1 + size // 30) for dim, size in data.sizes.items() if dim != "time"}
-    values = data.isel(thinning | {"time": sampled}).transpose("time", ...).values.reshape(len(sampled), -1)
-    is_next = np.diff(sampled) == 1
-    return np.diff(values, axis=0)[is_next], hours[sampled[1:]][is_next] == 1
+def _sample_changes(data: xr.DataArray, hour_of_day: np.ndarray) -> _HourlyChanges:
+    run_length = min(_HOURS_IN_RUN, len(hour_of_day))
+    run_starts = np.linspace(0, len(hour_of_day) - run_length, _SAMPLED_RUNS).astype(int)
+    sampled = np.unique(run_starts[:, np.newaxis] + np.arange(run_length))
+    thinning = {dim: slice(None, None, 1 + size // _SAMPLED_CELLS) for dim, size in data.sizes.items() if dim != "time"}
+    sample = data.isel(thinning | {"time": sampled}).transpose("time", ...)
+    changes = np.diff(sample.values.reshape(len(sampled), -1), axis=0)
+    ends_at_one = hour_of_day[sampled[1:]] == 1
+    is_within_run = np.diff(sampled) == 1
+    return _HourlyChanges(changes[is_within_run], ends_at_one[is_within_run])
 
 
-def _falls_only_at_one(changes: np.ndarray, is_one: np.ndarray) -> bool:
-    """The mark of a running total that has lost ECMWF's labels. Packing can make it fall by a trace at any hour."""
-    falls = np.nansum(np.maximum(-changes, 0), axis=1)
-    return bool(np.count_nonzero(falls[is_one]) > 2 and falls[~is_one].sum() < 0.02 * falls[is_one].sum())
+def _falls_only_at_one(changes: _HourlyChanges) -> bool:
+    """This marks a running total that has lost ECMWF's labels. Packing can make it fall by a trace at any hour."""
+    falls = np.nansum(np.maximum(-changes.values, 0), axis=1)
+    falls_at_one = falls[changes.ends_at_one]
+    other_falls = falls[~changes.ends_at_one]
+    return bool(np.count_nonzero(falls_at_one) > 2 and other_falls.sum() < 0.02 * falls_at_one.sum())
 
 
-def _is_running_total(data: xr.DataArray, changes: np.ndarray, is_one: np.ndarray) -> bool:
-    """A running total loses a whole day's amount at one o'clock, and gains only an hour's at other times."""
-    sizes = np.nansum(np.abs(changes), axis=1)
-    if not is_one.any() or sizes[is_one].mean() <= 4 * sizes[~is_one].mean():
+def _is_running_total(data: xr.DataArray, changes: _HourlyChanges) -> bool:
+    """A running total loses a whole day's amount at one o'clock, and gains only an hour's at other times.
+
+    So its change at one o'clock is about 24 times the others, where that of hourly amounts is about the same.
+    """
+    if not changes.ends_at_one.any():
         return False
-    if sizes[is_one].mean() > 12 * sizes[~is_one].mean():
+    sizes = np.nansum(np.abs(changes.values), axis=1)
+    size_at_one = sizes[changes.ends_at_one].mean()
+    usual_size = sizes[~changes.ends_at_one].mean()
+    if size_at_one <= 4 * usual_size:
+        return False
+    if size_at_one > 12 * usual_size:
         return True
     raise GridselError(
         f"{origin(data)} may hold each hour's amount, as ERA5 does, or the day's running total, as ERA5-Land does. "
@@ -82,7 +110,7 @@ def _is_running_total(data: xr.DataArray, changes: np.ndarray, is_one: np.ndarra
 
 
 def amounts_per_value(data: xr.DataArray, lengths: np.ndarray, is_one_step: bool, how: str) -> tuple[np.ndarray, str]:
-    """What turns each value into its step's amount, for "sum" or "total"; and that amount's units.
+    """Return the factors that turn each value into its step's amount, for "sum" or "total", and that amount's units.
 
     `lengths` are the steps', in days, and `is_one_step` says that each is a whole season.
     """
@@ -103,19 +131,23 @@ def amounts_per_value(data: xr.DataArray, lengths: np.ndarray, is_one_step: bool
 
 
 def _rate_multiples(rate: Rate, lengths: np.ndarray) -> np.ndarray:
+    """Count how many of the rate's units of time fit in each step."""
     multiples = np.round(lengths / rate.days, 9)
     usual = np.median(multiples)
+    nearest_whole = round(usual)
+    is_nearly_whole = nearest_whole >= 1 and abs(usual / nearest_whole - 1) < 0.15
     # Months and dekads differ in length, and each is one of its kind all the same.
-    if rate.days > 1.5 and round(usual) >= 1 and abs(usual / round(usual) - 1) < 0.15:
-        return np.full(len(lengths), float(round(usual)))
+    if rate.days > 1.5 and is_nearly_whole:
+        return np.full(len(lengths), float(nearest_whole))
     return multiples
 
 
 def _unlabelled_multiples(data: xr.DataArray, lengths: np.ndarray, how: str) -> np.ndarray:
-    """Where the units name no time."""
-    name, units = origin(data), _units(data)
-    is_long = np.median(lengths) > 1 + MOMENT
-    if _is_daily_mean(data) and is_long:
+    """Find the factors for units that name no time: the step's days if a value is a day's amount, and otherwise 1."""
+    name = origin(data)
+    units = _units(data)
+    is_over_a_day = np.median(lengths) > 1 + MOMENT
+    if _is_daily_mean(data) and is_over_a_day:
         if has_amount_units(data):
             raise GridselError(
                 f"{name} was ECMWF's mean of daily amounts, and has since been converted to {units}. Set how: total, "
@@ -123,13 +155,13 @@ def _unlabelled_multiples(data: xr.DataArray, lengths: np.ndarray, how: str) -> 
             )
         return lengths
     if _is_ecmwf_accumulation(data):
-        if how == "total" and is_long:
+        if how == "total" and is_over_a_day:
             return lengths
         raise GridselError(
             f"{name} is in {units}, which ECMWF's files use for an hour's amount, a day's, and a month's mean of "
             "daily amounts. Set how: total, and units to m/hour, m/day or m/month, whichever each value is."
         )
-    if how == "total" and has_amount_units(data) and is_long:
+    if how == "total" and has_amount_units(data) and is_over_a_day:
         raise GridselError(
             f"{name} is in {units}, which is no rate. If each value is its step's total, set how: sum. "
             f"If it is a day's, set units: {units}/day."
@@ -140,7 +172,7 @@ def _unlabelled_multiples(data: xr.DataArray, lengths: np.ndarray, how: str) -> 
 
 
 def how_to_total(data: xr.DataArray, steps: Steps) -> str | None:
-    """ "sum" or "total", whichever gives the season's rainfall; or None for other data, and where neither is sure."""
+    """Say whether "sum" or "total" gives the season's rainfall. Return None for other data, or if neither is sure."""
     if not (is_rainfall(data) or has_amount_units(data)):
         return None
     usual_length = np.median(steps.lengths)
@@ -151,4 +183,5 @@ def how_to_total(data: xr.DataArray, steps: Steps) -> str | None:
     rate = rate_of(_units(data))
     if rate is None or np.allclose(_rate_multiples(rate, steps.lengths), 1):
         return "sum"
+    # Real files call seasonal totals mm/day, so a rate is trusted only over steps of up to a month.
     return "total" if usual_length < 32 else None

@@ -5,7 +5,7 @@ import xarray as xr
 
 
 def mean_of_models(data: xr.DataArray) -> xr.DataArray:
-    """Over `model`, for each `year`. A model that joins or drops out does not shift it by that model's bias.
+    """Average over `model` in each `year`, so that a model that joins or drops out does not bring or take its bias.
 
     Each model counts less its usual distance from the mean, as found in earlier years only. While all models are
     present, those distances cancel, and this is the plain mean.
@@ -25,7 +25,7 @@ def mean_of_models(data: xr.DataArray) -> xr.DataArray:
 
 
 def _linked_mean(values: np.ndarray) -> np.ndarray:
-    """From (..., year, model) to (..., year). A year with only new models cannot be linked to the rest, and is NaN."""
+    """Reduce (..., year, model) to (..., year). A year with only new models cannot be linked to the rest, so is NaN."""
     by_year = np.moveaxis(values, -2, 0)
     distance_sums = np.zeros(by_year.shape[1:])
     years_seen = np.zeros(by_year.shape[1:], int)
@@ -33,10 +33,11 @@ def _linked_mean(values: np.ndarray) -> np.ndarray:
     for forecasts in by_year:
         is_present = np.isfinite(forecasts)
         is_first_year = ~years_seen.any(axis=-1, keepdims=True)
-        counts = is_present & ((years_seen > 0) | is_first_year)
-        corrected = forecasts - distance_sums / years_seen.clip(1)
+        is_counted = is_present & ((years_seen > 0) | is_first_year)
+        usual_distances = distance_sums / years_seen.clip(1)
+        corrected = forecasts - usual_distances
         with np.errstate(invalid="ignore"):
-            mean = corrected.sum(axis=-1, where=counts) / counts.sum(axis=-1)
+            mean = corrected.sum(axis=-1, where=is_counted) / is_counted.sum(axis=-1)
         distances = forecasts - np.expand_dims(mean, -1)
         distance_sums += np.nan_to_num(distances)
         years_seen += np.isfinite(distances)

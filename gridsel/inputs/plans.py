@@ -5,105 +5,132 @@ from typing import NamedTuple
 import numpy as np
 
 from gridsel.errors import GridselError
+from gridsel.inputs.calendars import Calendar
 from gridsel.inputs.steps import MOMENT, Steps
 from gridsel.months import Season
 
 # In days. A step up to this long, such as a week, may lie across a season's edge. A longer one must lie inside.
-_STRADDLING = 16
+_LONGEST_STRADDLING = 16
 _LONGEST_MONTH = 31
 
 
 class Plan(NamedTuple):
-    """The steps of the seasons that are covered, in order."""
+    """The steps of the seasons that are covered, in order. Each field has one value for each step."""
 
-    steps: np.ndarray  # their places along time
-    year: np.ndarray  # of each one's season
-    days: np.ndarray  # of each that lie in the season
-    lengths: np.ndarray  # of each, in days
-    season_days: np.ndarray  # the length of each one's season
-    absent_days: np.ndarray  # of each one's season, for which there is no step
+    steps: np.ndarray  # its place along time
+    year: np.ndarray  # the year of its season
+    days: np.ndarray  # how many of its days lie in the season
+    lengths: np.ndarray  # its whole length, in days
+    season_days: np.ndarray  # the length of its season
+    absent_days: np.ndarray  # the days of its season for which there is no step
 
     @property
     def years(self) -> np.ndarray:
+        """Every year from the first season to the last, covered or not."""
         return np.arange(self.year[0], self.year[-1] + 1)
 
-    def by_year(self, values: np.ndarray) -> np.ndarray:
-        """The sum of a value of each step, for each of `years`."""
-        return np.bincount(self.year - self.year[0], values)
+    @property
+    def rows(self) -> np.ndarray:
+        """The place of each step's year among `years`."""
+        return self.year - self.year[0]
 
-    def of_year(self, values: np.ndarray) -> np.ndarray:
-        """A value that each season's steps share, for each of `years`; or 0 for a year without any."""
-        found = np.zeros(len(self.years))
-        found[self.year - self.year[0]] = values
-        return found
+    def sum_by_year(self, values: np.ndarray) -> np.ndarray:
+        """Add up a value of each step, for each of `years`."""
+        return np.bincount(self.rows, values)
+
+    def one_by_year(self, values: np.ndarray) -> np.ndarray:
+        """Take the value that a season's steps share, for each of `years`. A year without steps gets 0."""
+        yearly = np.zeros(len(self.years))
+        yearly[self.rows] = values
+        return yearly
 
 
 class _Seasons(NamedTuple):
-    """For each of some days, the season that began last."""
+    """For each of some days, the season that began last. It may have ended before that day."""
 
     year: np.ndarray
     start: np.ndarray
     end: np.ndarray
 
     @classmethod
-    def at(cls, days: np.ndarray, steps: Steps, season: Season) -> "_Seasons":
-        months = steps.calendar.month_of(days)
-        first = months - (months - season.first + 1) % 12
-        after = first + season.length
-        return cls((after - 1) // 12, steps.calendar.start_of(first), steps.calendar.start_of(after))
+    def latest_at(cls, days: np.ndarray, calendar: Calendar, season: Season) -> "_Seasons":
+        months = calendar.month_of(days)
+        first_month = months - season.months_since_start(months)
+        last_month = first_month + season.length - 1
+        return cls(year=last_month // 12, start=calendar.start_of(first_month), end=calendar.start_of(last_month + 1))
 
 
 def without_overlaps(steps: Steps, season: Season, name: str) -> np.ndarray:
-    """The places of the steps to use. Where they overlap, those are the season's own, or else the single months."""
-    places = np.arange(len(steps.start))
-    if not _overlap(steps):
-        return places
-    seasons = _Seasons.at(steps.start + MOMENT, steps, season)
-    is_season = (steps.start == seasons.start) & (steps.end == seasons.end)
-    places = places[is_season if is_season.any() else steps.lengths <= _LONGEST_MONTH]
-    if _overlap(steps.take(places)):
+    """Return the places of the steps to use. If they overlap, those are the season's own, or else the single months."""
+    if not _has_overlaps(steps):
+        return np.arange(len(steps.start))
+    seasons = _Seasons.latest_at(steps.start + MOMENT, steps.calendar, season)
+    is_whole_season = (steps.start == seasons.start) & (steps.end == seasons.end)
+    places = np.flatnonzero(is_whole_season)
+    if not len(places):
+        places = np.flatnonzero(steps.lengths <= _LONGEST_MONTH)
+    if _has_overlaps(steps.take(places)):
         raise GridselError(f"{name} has time steps that overlap. Correct or remove its time bounds.")
     if not len(places):
-        raise GridselError(_why_not(steps, season, name))
+        raise GridselError(_why_no_season(steps, season, name))
     return places
 
 
-def _overlap(steps: Steps) -> bool:
+def _has_overlaps(steps: Steps) -> bool:
     return bool((steps.start[1:] < steps.end[:-1] - MOMENT).any())
 
 
 def plan_season(steps: Steps, season: Season, max_missing_days: int, name: str) -> Plan:
-    """A step counts for the season in which it ends, so that nothing observed after a season enters it.
+    """Choose the steps of each year's season, and leave out the seasons that lack too many days.
 
-    A week that runs past the season's end shows that the record covers those days, but gives no value for them.
+    A step counts for the season in which it ends, so that nothing observed after a season enters it. A week that runs
+    past the season's end shows that the record covers those days, but gives no value for them.
     """
-    may_straddle = steps.lengths <= _STRADDLING
-    ending = _Seasons.at(steps.end - MOMENT, steps, season)
-    is_used = (steps.end <= ending.end + MOMENT) & (may_straddle | (steps.start >= ending.start - MOMENT))
-    days = steps.end - np.maximum(steps.start, ending.start)
-    starting = _Seasons.at(steps.start + MOMENT, steps, season)
-    runs_past = may_straddle & (steps.start < starting.end - MOMENT) & (steps.end > starting.end + MOMENT)
+    season_at_start = _Seasons.latest_at(steps.start + MOMENT, steps.calendar, season)
+    season_at_end = _Seasons.latest_at(steps.end - MOMENT, steps.calendar, season)
+    may_straddle = steps.lengths <= _LONGEST_STRADDLING
 
-    first_year = starting.year.min()
-    count = ending.year.max() - first_year + 1
-    covered = np.bincount(ending.year[is_used] - first_year, days[is_used], count)
-    covered = covered + np.bincount(
-        starting.year[runs_past] - first_year, (starting.end - steps.start)[runs_past], count
-    )
-    season_days = ending.end - ending.start
-    absent_days = np.round(season_days - covered[ending.year - first_year], 3)
+    ends_inside = steps.end <= season_at_end.end + MOMENT
+    starts_inside = steps.start >= season_at_end.start - MOMENT
+    is_used = ends_inside & (starts_inside | may_straddle)
+    days_inside = steps.end - np.maximum(steps.start, season_at_end.start)
+
+    starts_before_end = steps.start < season_at_start.end - MOMENT
+    ends_after_end = steps.end > season_at_start.end + MOMENT
+    runs_past = may_straddle & starts_before_end & ends_after_end
+    days_before_end = season_at_start.end - steps.start
+
+    first_year = season_at_start.year.min()
+    row_at_start = season_at_start.year - first_year
+    row_at_end = season_at_end.year - first_year
+    year_count = row_at_end.max() + 1
+    days_with_values = np.bincount(row_at_end[is_used], days_inside[is_used], minlength=year_count)
+    days_without_values = np.bincount(row_at_start[runs_past], days_before_end[runs_past], minlength=year_count)
+    covered_days = days_with_values + days_without_values
+
+    season_days = season_at_end.end - season_at_end.start
+    absent_days = np.round(season_days - covered_days[row_at_end], 3)
     used = np.flatnonzero(is_used & (absent_days <= max_missing_days))
     if not len(used):
-        raise GridselError(_why_not(steps, season, name))
-    return Plan(used, ending.year[used], days[used], steps.lengths[used], season_days[used], absent_days[used])
+        raise GridselError(_why_no_season(steps, season, name))
+    return Plan(
+        steps=used,
+        year=season_at_end.year[used],
+        days=days_inside[used],
+        lengths=steps.lengths[used],
+        season_days=season_days[used],
+        absent_days=absent_days[used],
+    )
 
 
-def _why_not(steps: Steps, season: Season, name: str) -> str:
-    held = list(dict.fromkeys(map(str, steps.seasons())))
-    if np.median(steps.lengths) <= _STRADDLING:
+def _why_no_season(steps: Steps, season: Season, name: str) -> str:
+    usual_length = np.median(steps.lengths)
+    if usual_length <= _LONGEST_STRADDLING:
         return f"{name} has no {season} with all its days. If a few are missing, set max_missing_days."
-    if len(held) > 1:
-        return f"{name} has no complete {season}. It holds values for {', '.join(held)}."
-    if held == [str(season)]:
-        return f"{name} has values for only a part of {season}: {np.median(steps.lengths):g} days of it."
-    return f"{name} has one value a year, for {held[0]}, so it cannot give {season}. Set season: {held[0]}."
+    available = list(dict.fromkeys(map(str, steps.seasons())))
+    if len(available) > 1:
+        return f"{name} has no complete {season}. It holds values for {', '.join(available)}."
+    only_season = available[0]
+    if only_season == str(season):
+        return f"{name} has values for only a part of {season}: {usual_length:g} days of it."
+    return f"{name} has one value a year, for {only_season}, so it cannot give {season}. Set season: {only_season}."

@@ -8,9 +8,11 @@ import xarray as xr
 
 from gridsel.errors import GridselError
 
+# A word for rain anywhere in a name, though not in terrain or drainage; or one of the usual short names.
 _RAIN_NAME = re.compile(
     r"precip|(?<![a-z])rain|prcp|snowfall|^(apcp|rf|rfe|pr|pre|prec|prate|ppt|tp|rr|prsn)$", re.IGNORECASE
 )
+# Millimetres, inches or kg m-2, alone or over some time.
 _AMOUNT_UNITS = re.compile(r"(mm|millimet\w+|inch(es)?|in|kg[ .]m(\^|\*\*)?-2|kg/m\^?2)([ /].*)?", re.IGNORECASE)
 # Things that share rainfall's name or its units, and may be negative.
 _SIGNED_NAME = re.compile(r"anom|departure|differen|minus|balance", re.IGNORECASE)
@@ -27,9 +29,16 @@ _SPELLINGS = {
     r"\b(dekad|decad)\b": "(10 day)",
     r"(/| per )\s*(\d+)\s*-?([a-z]+)": r"/(\2 \3)",
 }
+# A slash, "per" or a power of -1.
+_LOOKS_LIKE_RATE = re.compile(r"/|\bper\b|-1\b")
+_PER_STEP = re.compile(r"season|step", re.IGNORECASE)
+# What ends the amount in mm/day, mm day-1, mm.s-1 or mmday-1.
+_AFTER_AMOUNT = re.compile(r"[\s/.*]|day")
 
 
 class Rate(NamedTuple):
+    """Units such as mm/day, taken apart."""
+
     amount: str  # its units, such as "mm"
     days: float  # in which that amount falls
 
@@ -40,7 +49,7 @@ def _is_named(data: xr.DataArray, pattern: re.Pattern[str]) -> bool:
 
 
 def is_rainfall(data: xr.DataArray) -> bool:
-    """Judged by its names alone, so that no year's value can sway it. Sea level too is measured in mm."""
+    """Judge by its names alone. No year's value may sway this, and sea level too is measured in mm."""
     return _is_named(data, _RAIN_NAME) and not _is_named(data, _SIGNED_NAME)
 
 
@@ -49,23 +58,23 @@ def _is_signed(data: xr.DataArray) -> bool:
 
 
 def has_amount_units(data: xr.DataArray) -> bool:
-    """Whether its units are those of rainfall, and its names say nothing against that."""
+    """Tell whether its units are those of rainfall, and its names say nothing against that."""
     return bool(_AMOUNT_UNITS.fullmatch(str(data.attrs.get("units", "")))) and not _is_signed(data)
 
 
 def is_never_negative(data: xr.DataArray) -> bool:
-    """Rainfall, by its names or its units. Evaporation shares those units, but dew makes it negative."""
+    """Tell whether it is rainfall, by names or units. Evaporation shares those units, but dew makes it negative."""
     return is_rainfall(data) or (has_amount_units(data) and not _is_named(data, _EVAPORATION_NAME))
 
 
 def may_be_amount(data: xr.DataArray) -> bool:
-    """Whether its labels leave open that it is an amount, so that a cell which was never negative stays so."""
+    """Tell whether its labels allow that it is an amount, so that a cell which was never negative stays so."""
     has_no_units = not data.attrs.get("units") and not _is_signed(data)
     return has_no_units or has_amount_units(data)
 
 
 def _parse(units: str) -> Any:
-    """As UDUNITS reads them, as they are written or else in lower case; or None."""
+    """Read units with UDUNITS, as they are written or else in lower case. Return None if it cannot."""
     import cf_units
 
     for text in (units, units.lower()):
@@ -82,19 +91,25 @@ def _parse(units: str) -> Any:
 
 
 def rate_of(units: str) -> Rate | None:
-    """None for units that are no amount over a time."""
-    units = unicodedata.normalize("NFKC", units).replace("\u2212", "-")
+    """Take apart units that are an amount over a time. Any others give None."""
+    units = unicodedata.normalize("NFKC", units).replace("\N{MINUS SIGN}", "-")
     # In capitals, MM would be no length.
-    units = units.strip().lower() if units.isupper() and len(units) > 2 else units.strip()
-    unit = _parse(units)
-    if unit is None:
-        if re.search(r"/|\bper\b|-1\b", units) and not re.search(r"season|step", units, re.IGNORECASE):
+    if units.isupper() and len(units) > 2:
+        units = units.lower()
+    units = units.strip()
+    rate = _parse(units)
+    if rate is None:
+        if _LOOKS_LIKE_RATE.search(units) and not _PER_STEP.search(units):
             raise GridselError(
                 f"The units '{units}' are not understood. Set units to such as mm/day, or mm for totals."
             )
         return None
-    for label in (re.split(r"[\s/.*]|day", units)[0], "kg m-2"):
-        amount = _parse(label)
-        if amount is not None and (amount / unit).is_convertible("day"):
-            return Rate(label, float((amount / unit).convert(1.0, "day")))
+    first_word = _AFTER_AMOUNT.split(units)[0]
+    for amount_units in (first_word, "kg m-2"):
+        amount = _parse(amount_units)
+        if amount is None:
+            continue
+        duration = amount / rate
+        if duration.is_convertible("day"):
+            return Rate(amount_units, days=float(duration.convert(1.0, "day")))
     return None

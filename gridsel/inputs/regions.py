@@ -1,6 +1,8 @@
 """Boxes and masks."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -19,78 +21,173 @@ NAMED_BOXES: dict[str, Mapping[str, Sequence[float]]] = {
 }
 
 
-def _limits(box: Box) -> tuple[float, float, float, float]:
-    """South, north, west, and the width eastward."""
+class _Limits(NamedTuple):
+    """A box, in degrees."""
+
+    south: float
+    north: float
+    west: float
+    width: float  # eastward, up to 360
+
+
+def _limits(box: Box) -> _Limits:
     if isinstance(box, str):
         name = "".join(filter(str.isalnum, box.lower().replace("ñ", "n")))
         if name not in NAMED_BOXES:
             raise unknown("box", box, NAMED_BOXES)
         box = NAMED_BOXES[name]
-    try:
-        (south, north), (west, east) = sorted(box.get("lat") or (-90, 90)), box.get("lon") or (0, 360)
+    with suppress(AttributeError, TypeError, ValueError):
+        south, north = sorted(box.get("lat") or (-90, 90))
+        west, east = box.get("lon") or (0, 360)
         if set(box) <= {"lat", "lon"} and -90 <= south <= north <= 90:
-            return south, north, west, 360 if east - west >= 360 else (east - west) % 360
-    except (AttributeError, TypeError, ValueError):
-        pass
+            width = 360 if east - west >= 360 else (east - west) % 360
+            return _Limits(south, north, west, width)
     raise GridselError(f"A box is a name or {{lat: [south, north], lon: [west, east]}} in degrees, not {box!r}.")
 
 
 def region(data: xr.DataArray, box: Box) -> xr.DataArray:
-    """The cells whose centres lie in a box: {"lat": [south, north], "lon": [west, east]}, or a NINO box's name.
+    """Keep the cells whose centres lie in a box.
 
-    The box runs east from `west`, across Greenwich or the date line if need be, in either convention.
+    Parameters
+    ----------
+    data : xarray.DataArray
+        A grid or stations, with `lat` and `lon`.
+    box : mapping or str
+        {"lat": [south, north], "lon": [west, east]} in degrees, of which either may be left out; or "nino12",
+        "nino3", "nino34" or "nino4". The box runs east from `west`, across Greenwich or the date line if need be, in
+        either convention.
+
+    Returns
+    -------
+    xarray.DataArray
+        The cells in the box. Where it crosses the seam of a grid, the longitudes run on without a jump. Of a
+        curvilinear grid, the rows and columns that touch the box are kept, with NaN outside it.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> sst = gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc")
+    >>> gridsel.region(sst, {"lat": [-5, 5], "lon": [170, -170]}).lon.values.tolist()
+    [172.5, 177.5, 182.5, 187.5]
     """
-    south, north, west, width = _limits(box)
+    limits = _limits(box)
     lat, lon = positions(data)
-    east = east_of(west, lon)
-    in_lat, in_lon = (lat >= south - ROUNDING) & (lat <= north + ROUNDING), east <= width + ROUNDING
-    inside = in_lat & in_lon
-    if not inside.any():
+    is_in_lat = (lat >= limits.south - ROUNDING) & (lat <= limits.north + ROUNDING)
+    is_in_lon = east_of(limits.west, lon) <= limits.width + ROUNDING
+    is_inside = is_in_lat & is_in_lon
+    if not is_inside.any():
         raise GridselError(
             f"The region {box} holds no cell of {origin(data)}, which covers latitudes {float(lat.min()):g} to "
             f"{float(lat.max()):g} and longitudes {float(lon.min()):g} to {float(lon.max()):g}."
         )
     if is_stations(data):
-        return data.isel({lat.dims[0]: inside.values})
+        return data.isel({lat.dims[0]: is_inside.values})
     if lat.ndim == 2:
-        rows, columns = (np.flatnonzero(inside.any([other])) for other in reversed(lat.dims))
-        spans = {dim: slice(at[0], at[-1] + 1) for dim, at in zip(lat.dims, (rows, columns), strict=True)}
-        return data.isel(spans).where(inside.isel(spans).variable)
-    columns = np.flatnonzero(in_lon)
-    data = data.isel({lat.dims[0]: np.flatnonzero(in_lat)})
-    if width == 360:
+        return _cropped_curvilinear(data, is_inside)
+    data = data.isel({lat.dims[0]: np.flatnonzero(is_in_lat)})
+    if limits.width == 360:
         return data
+    return _columns_running_east(data, lon, np.flatnonzero(is_in_lon), limits.west)
+
+
+def _cropped_curvilinear(data: xr.DataArray, is_inside: xr.DataArray) -> xr.DataArray:
+    row_dim, column_dim = is_inside.dims
+    rows = np.flatnonzero(is_inside.any([column_dim]))
+    columns = np.flatnonzero(is_inside.any([row_dim]))
+    spans = {row_dim: slice(rows[0], rows[-1] + 1), column_dim: slice(columns[0], columns[-1] + 1)}
+    return data.isel(spans).where(is_inside.isel(spans).variable)
+
+
+def _columns_running_east(data: xr.DataArray, lon: xr.DataArray, columns: np.ndarray, west: float) -> xr.DataArray:
+    """Keep some columns of a grid, in their order east of `west`."""
+    degrees_east = east_of(west, lon.values)
     # A meridian that the file holds twice, as 0 and 360, is kept once.
-    columns = columns[np.unique(east.values[columns].round(4), return_index=True)[1]]
-    kept = lon[columns]
-    # Across the file's seam, the labels are continued so that they stay in order.
-    labels = kept if (np.diff(kept) > 0).all() else kept + 360 * np.round((west + east[columns] - kept) / 360)
-    return data.isel({lon.dims[0]: columns}).assign_coords({lon.name: (lon.dims, labels.values, lon.attrs)})
+    _, order = np.unique(degrees_east[columns].round(4), return_index=True)
+    columns = columns[order]
+    labels = lon.values[columns]
+    is_ascending = (np.diff(labels) > 0).all()
+    if not is_ascending:
+        # Across the file's seam, the labels are continued so that they stay in order.
+        whole_turns = np.round((west + degrees_east[columns] - labels) / 360)
+        labels = labels + 360 * whole_turns
+    return data.isel({lon.dims[0]: columns}).assign_coords({lon.name: (lon.dims, labels, lon.attrs)})
 
 
 def box_mean(data: xr.DataArray, box: Box) -> xr.DataArray:
-    """An index: the area-weighted mean of the cells of a box that have data."""
+    """Make an index from a field: the area-weighted mean over a box.
+
+    Parameters
+    ----------
+    data : xarray.DataArray
+        A grid, or stations, which all weigh the same; with `lat` and `lon`.
+    box : mapping or str
+        {"lat": [south, north], "lon": [west, east]} in degrees, of which either may be left out; or "nino12",
+        "nino3", "nino34" or "nino4". The box runs east from `west`, across Greenwich or the date line if need be.
+
+    Returns
+    -------
+    xarray.DataArray
+        At each step, the mean of the cells that have a value and whose centres lie in the box. It keeps the other
+        dimensions and the attributes of `data`.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> sst = gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc")
+    >>> nino34 = gridsel.box_mean(sst, "nino34")
+    >>> nino34.dims
+    ('time',)
+    >>> nino34.values[:3].round(1)
+    array([-0.3,  0.7, -0.7])
+    """
     inside = region(data, box)
     lat, lon = positions(inside)
-    return inside.weighted(area_weights(inside)).mean({*lat.dims, *lon.dims}, keep_attrs=True)
+    cell_dims = {*lat.dims, *lon.dims}
+    return inside.weighted(area_weights(inside)).mean(cell_dims, keep_attrs=True)
 
 
 def mask(data: xr.DataArray, keep: str | xr.DataArray) -> xr.DataArray:
-    """The data where `keep` holds, and missing elsewhere.
+    """Keep the land, the sea or the cells of your own mask, and make the others missing.
 
-    `keep` is "land" or "sea", judged at each cell's centre on Natural Earth's 1:110m coasts; or a field on the
-    same grid, which keeps the cells where it is neither zero nor missing.
+    Parameters
+    ----------
+    data : xarray.DataArray
+        A grid or stations, with `lat` and `lon`.
+    keep : {"land", "sea"} or xarray.DataArray
+        Land and sea are judged at each cell's centre, on Natural Earth's 1:110m coasts. A field on the same grid
+        keeps the cells where it is neither zero nor missing.
+
+    Returns
+    -------
+    xarray.DataArray
+        Shaped as `data` is, with NaN in the cells that are not kept.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> sst = gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc").isel(time=0, drop=True)
+    >>> int(sst.count()), int(gridsel.mask(sst, "sea").count())
+    (450, 420)
+    >>> int(gridsel.mask(sst, sst.lat > 0).count())
+    308
     """
     if isinstance(keep, str):
-        import shapely
-
-        if keep.lower() not in ("land", "sea"):
-            raise unknown("mask", keep, ("land", "sea"))
-        lat, lon = xr.broadcast(*positions(data))
-        land = shapely.intersects_xy(outlines()[0], (lon.values + 180) % 360 - 180, lat.values)
-        wanted = xr.Variable(lat.dims, land == (keep.lower() == "land"))
+        is_kept = _is_land_or_sea(data, keep)
     else:
-        wanted = (on_cells_of(keep, data, None, f"The mask {origin(keep)}").fillna(0) != 0).variable.compute()
-    if not wanted.any():
+        on_same_cells = on_cells_of(keep, data, None, f"The mask {origin(keep)}")
+        is_kept = (on_same_cells.fillna(0) != 0).variable.compute()
+    if not is_kept.any():
         raise GridselError(f"The mask leaves no cell of {origin(data)}.")
-    return data.where(wanted)
+    return data.where(is_kept)
+
+
+def _is_land_or_sea(data: xr.DataArray, surface: str) -> xr.Variable:
+    import shapely
+
+    if surface.lower() not in ("land", "sea"):
+        raise unknown("mask", surface, ("land", "sea"))
+    lat, lon = xr.broadcast(*positions(data))
+    land, _ = outlines()
+    lon_within_180 = (lon.values + 180) % 360 - 180
+    is_land = xr.Variable(lat.dims, shapely.intersects_xy(land, lon_within_180, lat.values))
+    return is_land if surface.lower() == "land" else ~is_land
