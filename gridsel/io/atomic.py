@@ -12,7 +12,7 @@ DRAFT = ".gridsel-part"
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a hidden draft beside `path`, which takes its place only if the block ends well."""
+    """Yield a hidden draft beside `path`, which takes its place only if the block ends well."""
     draft = path.with_name(f".{path.name}.{os.getpid()}{DRAFT}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -13,10 +13,9 @@ from gridsel.errors import GridselError
 
 
 def netcdf_store(path: Path, mode: str = "r") -> xr.backends.NetCDF4DataStore:
-    """For xarray to read or write. It is opened again whenever it is needed, on any worker."""
-    return xr.backends.NetCDF4DataStore(
-        xr.backends.CachingFileManager(_NetCDF, str(path.absolute()), mode=mode), mode=mode
-    )
+    """Make a store for xarray to read or write. The file is opened again whenever it is needed, on any worker."""
+    manager: Any = xr.backends.CachingFileManager(_NetCDF, str(path.absolute()), mode=mode)
+    return xr.backends.NetCDF4DataStore(manager, mode=mode)
 
 
 class _NetCDF(netCDF4.Dataset):
@@ -30,13 +29,13 @@ class _NetCDF(netCDF4.Dataset):
 
 
 def open_raw(path: Path, kind: str) -> list[xr.Dataset]:
-    """One Dataset; or, for GRIB, one for each set of variables that share their axes."""
+    """Open a file as one Dataset or, for GRIB, as one for each set of variables that share their axes."""
     try:
         if kind == "GRIB":
             return _open_grib(path)
         if kind == "Zarr":
             return [xr.open_dataset(path, engine="zarr", decode_cf=False, cache=False, consolidated=False)]
-        _read_last_values(path)
+        _check_not_cut_short(path)
         return [xr.open_dataset(netcdf_store(path), engine="store", decode_cf=False, cache=False)]
     except ImportError:
         extra = kind.lower()
@@ -45,19 +44,21 @@ def open_raw(path: Path, kind: str) -> list[xr.Dataset]:
         raise GridselError(f"{path} is cut short, damaged, or not {kind}.") from None
 
 
-def _read_last_values(path: Path) -> None:
-    """The library reads what a classic file has lost as zeros. From memory, it refuses to."""
+def _check_not_cut_short(path: Path) -> None:
+    """Read each variable's last value from memory. From disk, netCDF4 reads what a classic file has lost as zeros."""
     from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
     with path.open("rb") as file:
-        if file.read(3) != b"CDF":
+        is_classic = file.read(3) == b"CDF"
+        if not is_classic:
             return
         contents = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     with NETCDF4_PYTHON_LOCK, netCDF4.Dataset("in memory", memory=contents) as dataset:
         dataset.set_auto_maskandscale(False)
         for variable in dataset.variables.values():
             if variable.size:
-                variable[(-1,) * variable.ndim]
+                last_element = (-1,) * variable.ndim
+                variable[last_element]
 
 
 def _open_grib(path: Path) -> list[xr.Dataset]:

@@ -1,12 +1,8 @@
 """The text format of IRI's Climate Predictability Tool, version 10."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -14,95 +10,138 @@ import xarray as xr
 from gridsel.errors import GridselError, choose
 from gridsel.inputs.timeline import first_days
 from gridsel.io.codes import Guard, masked
-from gridsel.io.dates import Period, cpt_period
-from gridsel.io.numbers import is_blank, numbers
+from gridsel.io.cpt_blocks import Block, read_blocks
+from gridsel.io.numbers import numbers
 from gridsel.io.options import Options
-from gridsel.io.text import read_lines, split
+from gridsel.io.periods import Period, cpt_period
 
-_TAG = re.compile(r"(?:cpt|cf):(\w+)\s*=\s*([^,;\t]*)", re.IGNORECASE)
-_KEYS = {"z": "level", "model": "model", "m": "member", "c": "category"}
+# Apart from time, these tags may tell the blocks of a field apart.
+_TAG_OF_DIMENSION = {"level": "z", "model": "model", "member": "m", "category": "c"}
 _MAX_VALUES = 2**28
 
 
-@dataclass(frozen=True)
-class _Block:
-    line: int
-    tags: dict[str, str]
-    columns: list[str]
-    extras: dict[str, list[str]]  # the cpt:X, cpt:Y and other rows of a station block
-    labels: list[str]
-    values: np.ndarray
+class _Record(NamedTuple):
+    """What identifies one map, or one row of stations or indices."""
+
+    period: Period
+    lead: int | None  # in months, for a forecast
+    level: str
+    model: str
+    member: str
+    category: str
+
+
+class _TimeAxes(NamedTuple):
+    """Where the records lie in time."""
+
+    labels: dict[str, np.ndarray]  # of each record, along each dimension of time
+    days: np.ndarray | None = None  # that each record lasts, where all of them say so
+    months: int | None = None  # that each forecast covers
 
 
 def read_cpt(path: Path, variable: str | None, options: Options) -> xr.DataArray:
-    """One field of the file, or one index."""
-    fields: dict[str, list[_Block]] = defaultdict(list)
-    for block in _blocks(path):
-        fields[block.tags.get("field") or "field"].append(block)
-    if not fields:
+    """Read one field of the file, or one index."""
+    blocks_by_field: dict[str, list[Block]] = defaultdict(list)
+    for block in read_blocks(path):
+        blocks_by_field[block.tags.get("field") or "field"].append(block)
+    if not blocks_by_field:
         raise GridselError(f"{path} has a CPT header but no data.")
-    found: dict[str, xr.DataArray] = {}
-    for name, blocks in fields.items():
-        data = _assemble(path, blocks)
-        if "index" in data.dims:
-            found |= {str(index): data.sel(index=index, drop=True) for index in data["index"].values}
+    variables: dict[str, xr.DataArray] = {}
+    for field_name, blocks in blocks_by_field.items():
+        field = _assemble(path, blocks)
+        if "index" in field.dims:
+            for index_name in field["index"].values:
+                variables[str(index_name)] = field.sel(index=index_name, drop=True)
         else:
-            found[name] = data
-    name = choose(path, list(found), variable)
-    data = found[name].copy(data=masked(found[name].values, options)).rename(name)
+            variables[field_name] = field
+    name = choose(path, list(variables), variable)
+    data = variables[name]
+    data = data.copy(data=masked(data.values, options)).rename(name)
     Guard.of(path, name, data.attrs, options).check(data.values)
     return data
 
 
-def _separator(line: str, width: int) -> str | None:
-    """That of a row of values. CPT writes tabs, but a spreadsheet may have saved others."""
-    return next((mark for mark in "\t;|," if mark in line and len(split(line, mark)) > width), None)
+def _assemble(path: Path, blocks: list[Block]) -> xr.DataArray:
+    """Join one field's blocks, placing each by its tags and not by its order in the file."""
+    first = blocks[0]
+    cell_dims, coords = _cells(path, first)
+    values_by_record = _records(path, blocks, is_gridded=cell_dims == ("lat", "lon"))
+    records = list(values_by_record)
+    time = _time_axes(path, records)
+    if time.months is not None:
+        coords["months"] = time.months
+    if time.days is not None:
+        _, first_of_each_time = np.unique(time.labels["time"], return_index=True)
+        coords["days"] = "time", time.days[first_of_each_time]
+
+    labels_by_dim = time.labels | _further_axes(records)
+    places_by_dim = []
+    for dim, labels in labels_by_dim.items():
+        coords[dim], places = np.unique(labels, return_inverse=True)
+        places_by_dim.append(places)
+    record_shape = values_by_record[records[0]].shape
+    shape = (*(len(coords[dim]) for dim in labels_by_dim), *record_shape)
+    distinct_places = set(zip(*places_by_dim, strict=True))
+    if len(distinct_places) < len(records) or np.prod(shape, dtype=float) > _MAX_VALUES:
+        raise GridselError(f"{path} mixes blocks that make no one field, such as seasons of different lengths.")
+
+    values = np.full(shape, np.nan)
+    values[tuple(places_by_dim)] = list(values_by_record.values())
+    attrs = {name: first.tags[name] for name in ("units", "standard_name") if name in first.tags}
+    return xr.DataArray(values, coords, dims=(*labels_by_dim, *cell_dims), attrs=attrs)
 
 
-def _blocks(path: Path) -> Iterator[_Block]:
-    lines = [
-        (number, line.replace('"', "")) for number, line in enumerate(read_lines(path), 1) if line.strip('"\t ;,|')
-    ]
-    is_header = [line.lstrip()[:3].lower() in ("cpt", "cf:") and "=" in line for _, line in lines]
-    starts = [place for place, header in enumerate(is_header) if header]
-    tags: dict[str, str] = {}
-    listed = next((re.split(r"[\s;,|]+", line)[1:] for _, line in lines[:10] if re.match(r"cpt:T[\s;,|]", line)), [])
-    dates = set()
-    for start, end in pairwise([*starts, len(lines)]):
-        body = [row for row in lines[start + 1 : end] if not re.match(r"xmlns:|cpt:T[\s;,|]", row[1])]
-        tags = tags | {name.lower(): value.strip() for name, value in _TAG.findall(lines[start][1])}
-        dates.add(tags.get("t"))
-        if body or "nrow" in tags:
-            yield _block(path, lines[start][0], tags, body)
-    if tags.get("row", "").upper() == "Y" and len(set(listed) - {""}) > len(dates):
-        raise GridselError(f"{path} lists more dates than it has blocks. The file is cut short.")
+def _cells(path: Path, block: Block) -> tuple[tuple[str, ...], dict[str, Any]]:
+    """Return the dimensions and the coordinates of a block's cells."""
+    rows_are = block.tags.get("row", "").lower()
+    columns_are = block.tags.get("col", "").lower()
+    width = len(block.columns)
+
+    def degrees(cells: list[str]) -> np.ndarray:
+        return numbers(path, cells, [block.line] * len(cells))
+
+    if rows_are == "y" and columns_are == "x":
+        return ("lat", "lon"), {"lat": degrees(block.labels), "lon": degrees(block.columns)}
+    has_distinct_names = len(set(block.columns)) == width
+    if rows_are == "t" and columns_are == "index" and has_distinct_names:
+        return ("index",), {"index": block.columns}
+    lat = block.extras.get("y", [])
+    lon = block.extras.get("x", [])
+    if rows_are == "t" and columns_are == "station" and len(lat) == len(lon) == width:
+        coords = {"lat": ("station", degrees(lat)), "lon": ("station", degrees(lon)), "station": block.columns}
+        return ("station",), coords
+    raise GridselError(
+        f"{path}, line {block.line}: cpt:row and cpt:col must be Y and X; T and index, with distinct names; "
+        "or T and station, with a cpt:X and a cpt:Y for each."
+    )
 
 
-def _block(path: Path, number: int, tags: dict[str, str], body: list[tuple[int, str]]) -> _Block:
-    if not all(re.fullmatch(r"[1-9]\d{0,8}", tags.get(size, ""), re.ASCII) for size in ("nrow", "ncol")):
-        raise GridselError(f"{path}, line {number}: a block needs whole numbers for cpt:nrow and cpt:ncol.")
-    rows, width = int(tags["nrow"]), int(tags["ncol"])
-    separator = _separator(body[-1][1], width) if body else None
-    split_body = [(at, split(line, separator) or [""]) for at, line in body]
-    extras = {cells[0][4:].lower(): cells[1 : width + 1] for _, cells in split_body[1:] if cells[0].startswith("cpt:")}
-    data = [(at, cells) for at, cells in split_body[1:] if not cells[0].startswith("cpt:")]
-    columns = [cell for cell in split_body[0][1] if cell][-width:] if body else []
-    if len(data) != rows or len(columns) != width:
-        raise GridselError(
-            f"{path}, line {number}: the block declares {rows} rows of {width} values, but has {len(data)} of "
-            f"{len(columns)}.{' The file may be cut short.' * (len(data) < rows)}"
-        )
-    for at, cells in data:
-        if len(cells) <= width or any(cells[width + 1 :]):
-            raise GridselError(f"{path}, line {at}: there are {len(cells) - 1} values, where cpt:ncol is {width}.")
-    flat = [cell for _, cells in data for cell in cells[1 : width + 1]]
-    try:
-        values = np.array(flat, float)
-    except ValueError:
-        values = numbers(path, flat, [at for at, _ in data for _ in range(width)])
-    code = [] if is_blank(tags.get("missing", "")) else numbers(path, [tags["missing"]], [number]).tolist()
-    values = masked(values.reshape(rows, width), Options(), code)
-    return _Block(number, tags, columns, extras, [cells[0] for _, cells in data], values)
+def _records(path: Path, blocks: list[Block], is_gridded: bool) -> dict[_Record, np.ndarray]:
+    """A gridded block is one record. In any other, each row is one."""
+    first = blocks[0]
+    values_by_record: dict[_Record, np.ndarray] = {}
+    for block in blocks:
+        if block.columns != first.columns or (is_gridded and block.labels != first.labels):
+            raise GridselError(f"{path}, line {block.line}: the cells differ from those of the first block.")
+        if is_gridded:
+            dates = [block.tags.get("t", "")]
+            values_by_date = block.values[np.newaxis]
+        else:
+            dates = block.labels
+            values_by_date = block.values
+        periods = [_period(path, block.line, date) for date in dates]
+        lead = None
+        if "s" in block.tags:
+            start = _period(path, block.line, block.tags["s"])
+            lead = periods[0].month - start.month
+        labels = {dim: block.tags.get(tag, "") for dim, tag in _TAG_OF_DIMENSION.items()}
+        for date, period, values in zip(dates, periods, values_by_date, strict=True):
+            record = _Record(period, lead, **labels)
+            if record not in values_by_record:
+                values_by_record[record] = values
+            elif not np.array_equal(values_by_record[record], values, equal_nan=True):
+                raise GridselError(f"{path}, line {block.line}: {date} occurs twice, with different values.")
+    return values_by_record
 
 
 def _period(path: Path, line: int, text: str) -> Period:
@@ -112,76 +151,31 @@ def _period(path: Path, line: int, text: str) -> Period:
     return period
 
 
-def _places(path: Path, block: _Block) -> tuple[tuple[str, ...], dict[str, Any]]:
-    """The dimensions and coordinates of the cells."""
-    layout = block.tags.get("row", "").lower(), block.tags.get("col", "").lower()
-
-    def degrees(cells: list[str]) -> np.ndarray:
-        return numbers(path, cells, [block.line] * len(cells))
-
-    if layout == ("y", "x"):
-        return ("lat", "lon"), {"lat": degrees(block.labels), "lon": degrees(block.columns)}
-    if layout == ("t", "index") and len(set(block.columns)) == len(block.columns):
-        return ("index",), {"index": block.columns}
-    if layout == ("t", "station") and all(len(block.extras.get(row, ())) == len(block.columns) for row in "xy"):
-        coords = {"lat": ("station", degrees(block.extras["y"])), "lon": ("station", degrees(block.extras["x"]))}
-        return ("station",), coords | {"station": block.columns}
-    raise GridselError(
-        f"{path}, line {block.line}: cpt:row and cpt:col must be Y and X; T and index, with distinct names; "
-        "or T and station, with a cpt:X and a cpt:Y for each."
-    )
-
-
-def _assemble(path: Path, blocks: list[_Block]) -> xr.DataArray:
-    """One field's blocks, keyed by their tags and not by their order."""
-    first = blocks[0]
-    cells, coords = _places(path, first)
-    records: dict[tuple[Any, ...], np.ndarray] = {}
-    for block in blocks:
-        gridded = len(cells) == 2
-        if block.columns != first.columns or (gridded and block.labels != first.labels):
-            raise GridselError(f"{path}, line {block.line}: the cells differ from those of the first block.")
-        dates = [block.tags.get("t", "")] if gridded else block.labels
-        periods = [_period(path, block.line, date) for date in dates]
-        ahead = periods[0].month - _period(path, block.line, block.tags["s"]).month if "s" in block.tags else None
-        for date, period, values in zip(dates, periods, [block.values] if gridded else block.values, strict=True):
-            key = (period, ahead, *(block.tags.get(tag, "") for tag in _KEYS))
-            if not np.array_equal(records.setdefault(key, values), values, equal_nan=True):
-                raise GridselError(f"{path}, line {block.line}: {date} occurs twice, with different values.")
-    keys = list(zip(*records, strict=True))
-    axes = _time_axes(path, keys[0], keys[1], coords) | {
-        dim: np.array(k) for dim, k in zip(_KEYS.values(), keys[2:], strict=True) if len(set(k)) > 1
-    }
-    index = []
-    for dim, labels in axes.items():
-        coords[dim], once, places = np.unique(labels, return_index=True, return_inverse=True)
-        index.append(places)
-        if dim == "time" and "days" in coords:
-            coords["days"] = "time", coords["days"][once]
-    shape = (*(len(coords[dim]) for dim in axes), *next(iter(records.values())).shape)
-    if len(set(zip(*index, strict=True))) < len(records) or np.prod(shape, dtype=float) > _MAX_VALUES:
-        raise GridselError(f"{path} mixes blocks that make no one field, such as seasons of different lengths.")
-    values = np.full(shape, np.nan)
-    values[tuple(index)] = list(records.values())
-    attrs = {name: first.tags[name] for name in ("units", "standard_name") if name in first.tags}
-    return xr.DataArray(values, coords, (*axes, *cells), attrs=attrs)
-
-
-def _time_axes(
-    path: Path, periods: Sequence[Period], ahead: Sequence[int | None], coords: dict[str, Any]
-) -> dict[str, np.ndarray]:
-    """Each record's labels in time. The seasons' lengths are added to `coords`."""
-    months = np.array([period.month for period in periods])
-    if any(lead is not None for lead in ahead):
+def _time_axes(path: Path, records: list[_Record]) -> _TimeAxes:
+    periods = [record.period for record in records]
+    leads = [record.lead for record in records]
+    first_months = np.array([period.month for period in periods])
+    if any(lead is not None for lead in leads):
         lengths = {period.months for period in periods}
-        if None in ahead or len(lengths) > 1 or 0 in lengths:
+        if None in leads or len(lengths) > 1 or 0 in lengths:
             raise GridselError(
                 f"{path} has forecasts, so each block needs a cpt:S, and a cpt:T of the same count of whole months."
             )
-        coords["months"] = lengths.pop()
-        return {"start": first_days(months - np.array(ahead)), "lead": np.array(ahead)}
+        starts = first_days(first_months - np.array(leads))
+        return _TimeAxes({"start": starts, "lead": np.array(leads)}, months=lengths.pop())
     if all(period.is_year for period in periods):
-        return {"year": months // 12}
+        return _TimeAxes({"year": first_months // 12})
+    time = np.array([period.start for period in periods], "datetime64[s]")
     if all(period.days for period in periods):
-        coords["days"] = np.array([period.days for period in periods], float)
-    return {"time": np.array([period.start for period in periods], "datetime64[s]")}
+        return _TimeAxes({"time": time}, days=np.array([period.days for period in periods], float))
+    return _TimeAxes({"time": time})
+
+
+def _further_axes(records: list[_Record]) -> dict[str, np.ndarray]:
+    """Label the records along level, model, member and category, wherever they differ in those."""
+    axes = {}
+    for dim in _TAG_OF_DIMENSION:
+        labels = [getattr(record, dim) for record in records]
+        if len(set(labels)) > 1:
+            axes[dim] = np.array(labels)
+    return axes

@@ -7,6 +7,7 @@ import os
 from contextlib import suppress
 from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,7 +17,10 @@ from gridsel.io.atomic import DRAFT, replacing
 
 _log = logging.getLogger("gridsel")
 # Seconds to wait for a server, with and without a copy to fall back on.
-_SHORT_WAIT, _LONG_WAIT = 5, 30
+_SHORT_WAIT = 5
+_LONG_WAIT = 30
+_LONGEST_NAME = 100
+_BLOCK_BYTES = 2**20
 
 
 def cache_folder() -> Path:
@@ -26,15 +30,19 @@ def cache_folder() -> Path:
 
 
 class Download:
-    """A new version stands at `path` on trial. The earlier one comes back unless it is kept."""
+    """The copy of one URL in the cache.
+
+    A new version stands at `path` on trial. Once it has been read, `keep` makes it final; `discard` brings the
+    earlier one back.
+    """
 
     def __init__(self, url: str) -> None:
-        name = "".join(c if c.isalnum() or c in ".-_" else "_" for c in Path(urlsplit(url).path).name)
         folder = cache_folder() / hashlib.sha256(url.encode()).hexdigest()[:16]
-        self.path = folder / (name[-100:].lstrip(".") or "data")
+        self.path = folder / _safe_file_name(url)
         self._url = url
         self._earlier = folder / ".earlier"
         self._conditions_file = folder / ".conditions.json"
+        # None unless a new version is on trial.
         self._new_conditions: dict[str, str] | None = None
         # A run that was killed may have left a version on trial.
         self._restore()
@@ -59,17 +67,17 @@ class Download:
         import requests
 
         has_copy = self.path.exists()
-        conditions: dict[str, str] = {}
-        with suppress(OSError, ValueError):
-            conditions = json.loads(self._conditions_file.read_text()) if has_copy else {}
+        conditions = self._saved_conditions() if has_copy else {}
+        wait_to_connect = _SHORT_WAIT if has_copy else _LONG_WAIT
+        timeout = (wait_to_connect, _LONG_WAIT)
         try:
-            wait = _SHORT_WAIT if has_copy else _LONG_WAIT
-            with requests.get(self._url, headers=conditions, stream=True, timeout=(wait, _LONG_WAIT)) as response:
+            with requests.get(self._url, headers=conditions, stream=True, timeout=timeout) as response:
                 response.raise_for_status()
-                if response.status_code != 304:
+                if response.status_code != HTTPStatus.NOT_MODIFIED:
                     self._save(response)
         except OSError as error:
-            cause = getattr(getattr(error, "response", None), "status_code", type(error).__name__)
+            refusal = getattr(error, "response", None)
+            cause = type(error).__name__ if refusal is None else refusal.status_code
             if not has_copy:
                 raise GridselError(
                     f"Could not download {self._url} ({cause}). "
@@ -78,12 +86,18 @@ class Download:
             fetched = datetime.fromtimestamp(self.path.stat().st_mtime)
             _log.warning(f"Could not reach {self._url} ({cause}), so the copy of {fetched:%Y-%m-%d %H:%M} is used.")
 
+    def _saved_conditions(self) -> dict[str, str]:
+        try:
+            return json.loads(self._conditions_file.read_text())
+        except (OSError, ValueError):
+            return {}
+
     def _save(self, response: Any) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         draft = self.path.with_name(f".{os.getpid()}{DRAFT}")
         try:
             with draft.open("wb") as file:
-                file.writelines(response.iter_content(2**20))
+                file.writelines(response.iter_content(_BLOCK_BYTES))
             if self.path.exists():
                 self.path.replace(self._earlier)
             draft.replace(self.path)
@@ -92,8 +106,15 @@ class Download:
         self._new_conditions = _conditions(response.headers)
 
 
+def _safe_file_name(url: str) -> str:
+    """The end of a long name is kept, as its suffix tells the format."""
+    name = Path(urlsplit(url).path).name
+    name = "".join(letter if letter.isalnum() or letter in ".-_" else "_" for letter in name)
+    return name[-_LONGEST_NAME:].lstrip(".") or "data"
+
+
 def _conditions(headers: Any) -> dict[str, str]:
-    """The headers that ask a server for the file only if it has changed since this answer."""
+    """Make the headers that ask a server for the file only if it has changed since this answer."""
     if "ETag" in headers:
         return {"If-None-Match": headers["ETag"]}
     with suppress(KeyError, ValueError, TypeError):

@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
-from itertools import count
 from pathlib import Path, PurePosixPath
 
 from gridsel.errors import GridselError
@@ -26,6 +25,7 @@ _RECORDS = (
     "verification.png",
 )
 _OUTLOOK = "figures/outlook.png"
+_SHA256_DIGITS = 64
 
 
 def _fingerprint(path: Path) -> str:
@@ -33,6 +33,11 @@ def _fingerprint(path: Path) -> str:
 
 
 class OutputFolder:
+    """A folder of results, with a manifest that lists a fingerprint of each file that gridsel wrote there.
+
+    After a batch, `archived` names the files that were copied into the folder `archive` before they were replaced.
+    """
+
     def __init__(self, path: Path, inputs: Iterable[Path] = ()) -> None:
         self.path = path
         self.archive: Path | None = None
@@ -43,17 +48,22 @@ class OutputFolder:
         self._written = self._read_manifest()
 
     def _read_manifest(self) -> dict[str, list[str]]:
-        """The fingerprints that each of our files may have."""
-        if not os.path.exists(self.path / MANIFEST):
+        """Return the fingerprints that each of our files may have. Names that lead out of the folder are ignored."""
+        manifest = self.path / MANIFEST
+        if not os.path.exists(manifest):
             return {}
         try:
-            listed = json.loads((self.path / MANIFEST).read_text()).items()
-            inside = self.path.resolve()
-            return {name: list(marks) for name, marks in listed if (self.path / name).resolve().is_relative_to(inside)}
+            folder = self.path.resolve()
+            written = {}
+            for name, fingerprints in json.loads(manifest.read_text()).items():
+                if (self.path / name).resolve().is_relative_to(folder):
+                    written[name] = list(fingerprints)
+            return written
         except (OSError, ValueError, AttributeError, TypeError):
-            raise GridselError(f"{self.path / MANIFEST} is damaged. Choose another output folder.") from None
+            raise GridselError(f"{manifest} is damaged. Choose another output folder.") from None
 
     def check_writable(self) -> None:
+        """Try a temporary file in the folder or, if that does not exist yet, in the nearest one above it."""
         nearest = next(folder for folder in (self.path, *self.path.absolute().parents) if os.path.exists(folder))
         try:
             tempfile.TemporaryFile(dir=nearest).close()
@@ -62,7 +72,7 @@ class OutputFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps other runs out. The system frees the lock of a run that is killed."""
+        """Keep other runs out. The system frees the lock of a run that is killed."""
         from filelock import FileLock, Timeout
 
         is_new = not os.path.exists(self.path)
@@ -87,10 +97,11 @@ class OutputFolder:
 
     @property
     def names(self) -> list[str]:
+        """The files that gridsel wrote, relative to the folder."""
         return list(self._written)
 
     def check(self, name: str) -> Path:
-        """The path for `name`, if writing there would destroy nothing of the user's."""
+        """Return the path for `name`, if writing there would destroy nothing of the user's."""
         target = self.path / name
         if self._is_input(target):
             raise GridselError(f"{target} would overwrite an input. Choose another output folder.")
@@ -102,7 +113,7 @@ class OutputFolder:
 
     @contextmanager
     def batch(self, replaces: Callable[[str], bool]) -> Iterator[Callable[[str], Path]]:
-        """Yields a function from a file's name to its draft. All drafts take their places together, at the end.
+        """Yield a function from a file's name to its draft. All drafts take their places together, at the end.
 
         Then our earlier files for which `replaces` holds, and that were not written again, are removed, unless they
         have been edited. Any forecast, verification or edited file that goes is first copied to the archive.
@@ -120,15 +131,21 @@ class OutputFolder:
             yield draft
             stale = [name for name in self._written if name not in drafts and replaces(name)]
             changed = {name for name in (*drafts, *stale) if not self._is_as_written(name)}
-            removed = [name for name in stale if name not in changed or not self._has_whole_marks(name)]
+            edited = {name for name in stale if name in changed and self._has_full_fingerprints(name)}
+            removed = [name for name in stale if name not in edited]
             self._archive_what_counts([*drafts, *removed], changed)
-            # Recorded first, so that a run killed in between still knows both the old files and the new.
-            prints = {name: _fingerprint(path) for name, path in drafts.items()}
-            self._record(self._written | {name: [*self._written.get(name, []), mark] for name, mark in prints.items()})
+            new_fingerprints = {name: _fingerprint(path) for name, path in drafts.items()}
+            # Recorded before the drafts take their places, so that a run killed in between knows both versions.
+            old_and_new = dict(self._written)
+            for name, fingerprint in new_fingerprints.items():
+                old_and_new[name] = [*self._written.get(name, []), fingerprint]
+            self._record(old_and_new)
         for name in removed:
             self._remove(name)
-        kept = {name: marks for name, marks in self._written.items() if name not in stale}
-        self._record(kept | {name: [mark] for name, mark in prints.items()})
+        current = {name: fingerprints for name, fingerprints in self._written.items() if name not in stale}
+        for name, fingerprint in new_fingerprints.items():
+            current[name] = [fingerprint]
+        self._record(current)
 
     def _is_input(self, target: Path) -> bool:
         return any(target.resolve().is_relative_to(source) for source in self._inputs)
@@ -143,24 +160,34 @@ class OutputFolder:
 
     def _is_as_written(self, name: str) -> bool:
         target = self.path / name
-        return target.is_file() and _fingerprint(target).startswith(tuple(self._written.get(name, [])))
+        recorded = tuple(self._written.get(name, []))
+        # A folder of format 1 records only the beginning of each fingerprint.
+        return target.is_file() and _fingerprint(target).startswith(recorded)
 
-    def _has_whole_marks(self, name: str) -> bool:
+    def _has_full_fingerprints(self, name: str) -> bool:
         """The short fingerprints in a folder of format 1 are of the first MiB, so a large file never matches."""
-        return all(len(mark) > 64 for mark in self._written[name])
+        return all(len(fingerprint) > _SHA256_DIGITS for fingerprint in self._written[name])
 
     def _archive(self, name: str) -> None:
         if name in self.archived or not (self.path / name).is_file():
             return
         if self.archive is None:
-            now = f"{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}"
-            places = (self.path / "archive" / (f"{now}-{turn}" if turn > 1 else now) for turn in count(1))
-            self.archive = next(place for place in places if not os.path.lexists(place))
+            self.archive = self._unused_archive_folder()
         with replacing(self.archive / name) as draft:
             shutil.copy2(self.path / name, draft)
         self.archived.append(name)
 
+    def _unused_archive_folder(self) -> Path:
+        now = f"{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}"
+        folder = self.path / "archive" / now
+        attempt = 1
+        while os.path.lexists(folder):
+            attempt += 1
+            folder = folder.with_name(f"{now}-{attempt}")
+        return folder
+
     def _remove(self, name: str) -> None:
+        """Remove a file, and any subfolders that this leaves empty."""
         target = self.path / name
         if target.is_file() and not self._is_input(target):
             target.unlink()

@@ -8,14 +8,17 @@ import xarray as xr
 
 from gridsel.errors import ChoiceNeeded, GridselError, unknown
 from gridsel.inputs.timeline import in_order
-from gridsel.io.codes import Guard, looks_like_code, masked
+from gridsel.io.codes import LARGE_CODE, Guard, looks_like_code, masked
 from gridsel.io.fields import file_kind, read_field
+from gridsel.io.headers import DAY_NAMES, YEAR_NAMES
 from gridsel.io.layouts import layout_of
 from gridsel.io.numbers import is_number
 from gridsel.io.options import TABLE_KEYS, Options
 from gridsel.io.sources import Source, fetched
-from gridsel.io.tables import DAY_NAMES, YEAR_NAMES, Table, read_table
+from gridsel.io.tables import Table, read_table
 from gridsel.io.text import heading, key
+
+_DATE_PART_NAMES = YEAR_NAMES | DAY_NAMES | {"month", "doy", "season"}
 
 
 def open_index(
@@ -29,26 +32,26 @@ def open_index(
     skip_lines: int = 0,
     sheet: str | None = None,
 ) -> xr.DataArray:
-    """One series, for `seasonal` to reduce.
+    """Open one series, such as a climate index, for `seasonal` to reduce.
 
     Parameters
     ----------
     path : str or path
         NOAA's PSL and CPC layouts, any other table, CPT's index layout or NetCDF; a file or a URL.
-    column : str or int, optional
+    column : str or int, default None
         A column's name, or its place in the file counted from 1 (-1 is the last), or a NetCDF variable. A name that
         repeats takes the one before it as a prefix: "NINO3.4 ANOM".
-    missing : float or sequence of float, optional
+    missing : float or sequence of float, default None
         The codes of missing values that the file does not declare. An empty list says that every value is real.
-    valid_range : (float, float), optional
+    valid_range : (float, float), default None
         The least and the greatest real value, in place of the file's own. Any other is missing.
-    date_format : str, optional
+    date_format : str, default None
         For a table: a `strptime` format, where its dates are unusual or could be read in two ways.
-    header : sequence of str, optional
+    header : sequence of str, default None
         For a table: the names of its columns, such as ["year", "month", "rain"], in place of its own.
     skip_lines : int, default 0
         For a table: the lines at its top that are no part of it.
-    sheet : str, optional
+    sheet : str, default None
         For a workbook: the sheet, where several hold data.
 
     Returns
@@ -59,10 +62,20 @@ def open_index(
     Examples
     --------
     >>> import gridsel
-    >>> gridsel.open_index(gridsel.SAMPLE / "nino34.csv").dims
+    >>> nino34 = gridsel.open_index(gridsel.SAMPLE / "nino34.csv")
+    >>> nino34.dims
     ('time',)
+    >>> nino34.sel(time=slice("1997-10", "1997-12")).values
+    array([2.4 , 2.48, 2.32])
     """
-    options = Options.of(missing, valid_range, skip_lines, date_format=date_format, header=header, sheet=sheet)
+    options = Options.checked(
+        missing=missing,
+        valid_range=valid_range,
+        date_format=date_format,
+        header=header,
+        skip_lines=skip_lines,
+        sheet=sheet,
+    )
     with fetched(path) as files:
         if len(files) == 1 and file_kind(files[0]) == "table":
             series = _from_table(files[0], column, options)
@@ -77,11 +90,14 @@ def open_index(
 
 
 def _from_field(files: list[Path], column: str | int | None, options: Options) -> xr.DataArray:
-    series = read_field(files, None if column is None else str(column), {}, options).load()
-    series = series.squeeze([dim for dim in ("lat", "lon", "station") if series.sizes.get(dim) == 1], drop=True)
-    if extra := set(series.dims) - {"time", "year", "start", "lead", "member", "model"}:
+    variable = None if column is None else str(column)
+    series = read_field(files, variable, {}, options).load()
+    single_cell_dims = [dim for dim in ("lat", "lon", "station") if series.sizes.get(dim) == 1]
+    series = series.squeeze(single_cell_dims, drop=True)
+    further_dims = set(series.dims) - {"time", "year", "start", "lead", "member", "model"}
+    if further_dims:
         raise GridselError(
-            f"{files[0]} varies along {', '.join(sorted(map(str, extra)))}, so it is no index. "
+            f"{files[0]} varies along {', '.join(sorted(map(str, further_dims)))}, so it is no index. "
             "Open it as a field, and take the mean of a box."
         )
     return series
@@ -91,25 +107,21 @@ def _from_table(path: Path, column: str | int | None, options: Options) -> xr.Da
     table = read_table(path, options)
     layout = layout_of(table, options.date_format)
     codes = table.declared_codes()
-    if layout.wide:
-        if column is not None and key(column) in map(key, filter(None, table.names)):
+    if layout.is_wide:
+        column_keys = [key(name) for name in table.names if name]
+        if column is not None and key(column) in column_keys:
             raise GridselError(f"{path} is one series, with a year to a row. Choose from it by season, not by column.")
         name = path.name.split(".")[0]
         values = table.numbers(layout.columns).ravel()
-        # Months not yet published are padded with the code, which declares it as well as a lost trailer would.
-        for end, next_in in (values[:2], values[::-1][:2]):
-            is_padding = abs(end) > 90 and (end < 0 or f"{end:g}".startswith("99"))
-            if looks_like_code(end) and (is_padding or end == next_in):
-                codes.append(end)
+        codes += _padding_codes(values)
     else:
-        name, place = _choose(table, layout.columns, column)
-        values = table.numbers([place])[:, 0]
+        name, place = _choose_column(table, layout.columns, column)
+        values = table.numbers([place]).ravel()
     values = masked(values, options, codes)
     Guard.of(path, name, {}, options).check(values)
-    coords = layout.coords()
-    dim = next(iter(coords))
+    series = xr.DataArray(values, layout.coords(), dims=layout.dim, name=name, attrs={"source_file": path.name})
     try:
-        return in_order(xr.DataArray(values, coords, dim, name, {"source_file": path.name}), dim)
+        return in_order(series, layout.dim)
     except GridselError as error:
         raise GridselError(
             f"{error} If another column tells them apart, such as a quarter, a week or an hour, give each row the "
@@ -117,49 +129,74 @@ def _from_table(path: Path, column: str | int | None, options: Options) -> xr.Da
         ) from None
 
 
-def _value_columns(table: Table, columns: list[int]) -> dict[str, int]:
-    """The columns that hold numbers, by a name of their own."""
-    names, found = table.names, {}
-    for place in columns:
-        name = names[place]
-        if name and sum(key(other) == key(name) for other in names) > 1:
-            name = f"{names[place - 1]} {name}"
-        if any(map(is_number, table.column(place))):
-            found[name if name and name not in found else str(place + 1)] = place
-    return found
+def _padding_codes(values: np.ndarray) -> list[float]:
+    """Months not yet published are padded with the missing code, which declares it as well as a note would."""
+    codes = []
+    for outermost, neighbour in ((values[0], values[1]), (values[-1], values[-2])):
+        is_negative_or_nines = outermost < 0 or f"{outermost:g}".startswith("99")
+        is_unmistakable = abs(outermost) > LARGE_CODE and is_negative_or_nines
+        if looks_like_code(outermost) and (is_unmistakable or outermost == neighbour):
+            codes.append(outermost)
+    return codes
 
 
-def _may_be_index(table: Table, place: int) -> bool:
-    """Not R's row numbers, a part of the date, or a station's number, which is the same on every row."""
-    if not any(table.names):
-        return True
-    is_row_names = place == 0 and not table.names[place]
-    is_of_date = heading(table.names[place]) in YEAR_NAMES | DAY_NAMES | {"month", "doy", "season"}
-    return not is_row_names and not is_of_date and len(set(table.column(place))) > 1
-
-
-def _choose(table: Table, columns: list[int], wanted: str | int | None) -> tuple[str, int]:
-    named = _value_columns(table, columns)
-    if not named:
+def _choose_column(table: Table, columns: list[int], wanted: str | int | None) -> tuple[str, int]:
+    """Return the name and the place of the wanted column or, if none is wanted, of the only likely one."""
+    place_by_name = _value_columns(table, columns)
+    if not place_by_name:
         raise GridselError(f"{table.path} has dates, but no column of values. {TABLE_KEYS}")
     if wanted is None:
-        matches = [name for name, place in named.items() if _may_be_index(table, place)] or list(named)
+        likely = [name for name, place in place_by_name.items() if _may_be_index(table, place)]
+        matches = likely or list(place_by_name)
     else:
-        text = str(wanted).strip()
-        places = {
-            str(place + offset): name for name, place in named.items() for offset in (1, -1 - max(named.values()))
-        }
-        matches = (
-            [name for name in named if name == text]
-            or [name for number, name in places.items() if number == text]
-            or [name for name in named if key(name) == key(text)]
-            or [name for name, place in named.items() if key(table.names[place]) == key(text)]
-        )
+        matches = _matching_columns(table, place_by_name, str(wanted).strip())
         if not matches:
-            raise unknown(f"column of {table.path}:", wanted, named)
+            raise unknown(f"column of {table.path}:", wanted, place_by_name)
     if len(matches) != 1:
         choices = ", ".join(f"'{name}'" for name in matches)
         raise ChoiceNeeded(
             f"{table.path} has {len(matches)} columns of values. Set column to one of: {choices}.", matches
         )
-    return matches[0], named[matches[0]]
+    (name,) = matches
+    return name, place_by_name[name]
+
+
+def _value_columns(table: Table, columns: list[int]) -> dict[str, int]:
+    """Give each column that holds numbers a name of its own, and map that to its place."""
+    keys = [key(name) for name in table.names]
+    place_by_name = {}
+    for place in columns:
+        if not any(map(is_number, table.column(place))):
+            continue
+        name = table.names[place]
+        if name and keys.count(key(name)) > 1:
+            name = f"{table.names[place - 1]} {name}"
+        if not name or name in place_by_name:
+            name = str(place + 1)
+        place_by_name[name] = place
+    return place_by_name
+
+
+def _may_be_index(table: Table, place: int) -> bool:
+    """Rule out R's row numbers, a part of the date, and a station's number, which is the same on every row."""
+    if not any(table.names):
+        return True
+    is_row_numbers = place == 0 and not table.names[place]
+    is_part_of_date = heading(table.names[place]) in _DATE_PART_NAMES
+    return not is_row_numbers and not is_part_of_date and len(set(table.column(place))) > 1
+
+
+def _matching_columns(table: Table, place_by_name: dict[str, int], wanted: str) -> list[str]:
+    """Try the exact name, then the column's number, then the name in any spelling, then the file's own heading."""
+    if wanted in place_by_name:
+        return [wanted]
+    last_place = max(place_by_name.values())
+    for name, place in place_by_name.items():
+        number_from_left = place + 1
+        number_from_right = place - last_place - 1
+        if wanted in (str(number_from_left), str(number_from_right)):
+            return [name]
+    spelt_otherwise = [name for name in place_by_name if key(name) == key(wanted)]
+    if spelt_otherwise:
+        return spelt_otherwise
+    return [name for name, place in place_by_name.items() if key(table.names[place]) == key(wanted)]

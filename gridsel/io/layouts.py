@@ -1,196 +1,276 @@
-"""When each value of a table is."""
+"""Working out the date of each value in a table."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gridsel.errors import GridselError
-from gridsel.inputs.timeline import first_days, whole_months
-from gridsel.io.dates import decimal_months, is_decimal_year, parse_dates, parse_periods, year_of
+from gridsel.inputs.timeline import days_in_months, first_days
+from gridsel.io.dates import decimal_months, is_decimal_year, parse_dates, year_of
+from gridsel.io.headers import DAY_NAMES, MONTH_NAMES
 from gridsel.io.options import TABLE_KEYS
-from gridsel.io.tables import DAY_NAMES, MONTH_NAMES, Table
+from gridsel.io.periods import parse_periods
+from gridsel.io.tables import Table
 from gridsel.io.text import heading, key
 from gridsel.months import INITIALS, Season, month_of
+
+# This many rows decide whether a column holds months, and this share of them must.
+_ROWS_FOR_MONTHS = 50
+_SHARE_OF_MONTHS = 0.8
+# A table with more rows than this to a month is taken to be daily.
+_MOST_ROWS_A_MONTH = 10
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A wide table has one row a year, and its `columns` together are one series."""
+    """The dates of a table's values. A wide table has one row a year, and its `columns` together are one series."""
 
     time: np.ndarray  # (row,) or, if wide, (row, column): dates, or plain years
-    days: np.ndarray | None  # that each value covers, where that is known; shaped as `time` is
-    columns: list[int]
+    columns: list[int]  # that may hold values
+    days: np.ndarray | None = None  # that each value covers, where that is known; shaped as `time` is
 
     @classmethod
     def of_months(cls, first: np.ndarray, count: np.ndarray, columns: list[int]) -> "Layout":
-        steps = whole_months(first, count)
-        return cls(steps["time"], steps["days"][1], columns)
+        """Make the layout of values that each cover `count` months from the month numbers `first`."""
+        return cls(first_days(first), columns, days_in_months(first, count))
 
     @property
-    def wide(self) -> bool:
+    def is_wide(self) -> bool:
         return self.time.ndim == 2
 
+    @property
+    def dim(self) -> str:
+        return "time" if self.time.dtype.kind == "M" else "year"
+
     def coords(self, places: Any = slice(None)) -> dict[str, Any]:
-        """Those of the values at some `places` among all of them, row by row."""
+        """Return the coordinates of the values at some `places`, which count through the table row by row."""
         time = self.time.ravel()[places]
-        if time.dtype.kind != "M":
+        if self.dim == "year":
             return {"year": time}
-        stated = {} if self.days is None else {"days": ("time", self.days.ravel()[places])}
-        return {"time": time.astype("datetime64[s]"), **stated}
+        coords: dict[str, Any] = {"time": time.astype("datetime64[s]")}
+        if self.days is not None:
+            coords["days"] = "time", self.days.ravel()[places]
+        return coords
 
 
 def layout_of(table: Table, date_format: str | None = None) -> Layout:
+    """Work out the dates of a table's values, and refuse one that lies a century from the others."""
     layout = _layout(table, date_format)
-    times = layout.time.reshape(len(table.rows), -1)[:, 0]
-    years = times.astype("datetime64[Y]").astype(int) if times.dtype.kind == "M" else times
-    seen = np.unique(years)
-    if len(seen) > 2 and np.diff(seen).max() > 100:
+    row_times = layout.time[:, 0] if layout.is_wide else layout.time
+    years = row_times if layout.dim == "year" else row_times.astype("datetime64[Y]").astype(int)
+    distinct_years = np.unique(years)
+    if len(distinct_years) > 2 and np.diff(distinct_years).max() > 100:
         stray = table.rows[np.abs(years - np.median(years)).argmax()]
-        raise table.refuse(stray, f"'{stray.cells[table.dated]}' is over a century from the other dates")
+        raise table.refuse(stray, f"'{stray.cells[table.date_column]}' is over a century from the other dates")
     return layout
 
 
+def _without(columns: list[int], unwanted: int) -> list[int]:
+    return [place for place in columns if place != unwanted]
+
+
 def _layout(table: Table, date_format: str | None) -> Layout:
-    cells = table.column(table.dated)
-    others = [place for place in range(len(table.names)) if place != table.dated]
-    years = [year_of(cell) for cell in cells]
+    cells = table.column(table.date_column)
+    columns = _without(list(range(len(table.names))), table.date_column)
     if date_format:
-        return Layout(parse_dates(table.path, cells, table.lines, date_format), None, others)
+        return Layout(parse_dates(table.path, cells, table.lines, date_format), columns)
+    years = [year_of(cell) for cell in cells]
     if all(years):
-        return _by_year(table, np.array(years), others)
+        return _by_year(table, np.array(years), columns)
     if all(year or is_decimal_year(cell) for year, cell in zip(years, cells, strict=True)):
-        months = decimal_months(np.array([cell.replace(",", ".") for cell in cells], float))
+        decimal_years = np.array([cell.replace(",", ".") for cell in cells], float)
+        months = decimal_months(decimal_years)
         if months is None:
             raise table.refuse(table.rows[0], "these decimal years are not the starts or middles of months. Give dates")
-        return Layout(first_days(months), None, others)
-    if periods := parse_periods(cells):
-        return Layout(*periods, others)
-    return Layout(parse_dates(table.path, cells, table.lines, None), None, others)
+        return Layout(first_days(months), columns)
+    periods = parse_periods(cells)
+    if periods:
+        return Layout(periods.starts, columns, periods.days)
+    return Layout(parse_dates(table.path, cells, table.lines, None), columns)
 
 
-def _by_year(table: Table, years: np.ndarray, others: list[int]) -> Layout:
-    month = _month_column(table, years)
-    if month is not None:
-        return _by_month(table, years, month, [place for place in others if place != month])
-    if (day := table.find({"doy", "dayofyear"})) is not None:
-        dates = [f"{year}-{cell}" for year, cell in zip(years, table.column(day), strict=True)]
-        return Layout(parse_dates(table.path, dates, table.lines, "%Y-%j"), None, [k for k in others if k != day])
-    if len(others) == 1 and (season := _heading_season(table.names[others[0]])):
-        return Layout.of_months(season.start(0) + 12 * years, np.array(season.length), others)
-    seasons = _season_columns(table, others)
-    if len(seasons) < 2:
-        return Layout(years, None, others)
-    months = [season.first for season in seasons.values() if season.length == 1]
-    if len(months) > 2 and (np.diff(months) % 12 == 1).all() and 1 in months[1:]:
+def _by_year(table: Table, years: np.ndarray, columns: list[int]) -> Layout:
+    """Lay out a table with a column of years. Other columns, or their headings, may give the rest of the date."""
+    month_column = _month_column(table, years)
+    if month_column is not None:
+        return _by_month(table, years, month_column, _without(columns, month_column))
+    day_column = table.find({"doy", "dayofyear"})
+    if day_column is not None:
+        dates = [f"{year}-{day}" for year, day in zip(years, table.column(day_column), strict=True)]
+        return Layout(parse_dates(table.path, dates, table.lines, "%Y-%j"), _without(columns, day_column))
+    if len(columns) == 1:
+        season = _season_of_heading(table.names[columns[0]])
+        if season:
+            return Layout.of_months(season.start(0) + 12 * years, np.array(season.length), columns)
+    season_by_column = _season_columns(table, columns)
+    if len(season_by_column) < 2:
+        return Layout(years, columns)
+    _refuse_unclear_months(table, season_by_column)
+    seasons = season_by_column.values()
+    first_months = np.stack([_first_month(years, season) for season in seasons], axis=1)
+    lengths = np.array([season.length for season in seasons])
+    return Layout.of_months(first_months, lengths, list(season_by_column))
+
+
+def _refuse_unclear_months(table: Table, season_by_column: dict[int, Season]) -> None:
+    months = [season.first for season in season_by_column.values() if season.length == 1]
+    are_consecutive = len(months) > 2 and (np.diff(months) % 12 == 1).all()
+    has_january_inside = 1 in months[1:]
+    if are_consecutive and has_january_inside:
         raise GridselError(
             f"{table.path} has rows that run across the new year, so the year of each month is unclear. "
             "Give one calendar year a row."
         )
-    if all("" not in row.cells for row in table.rows):
-        for row in table.rows[:-1]:
-            if len(row.cells) <= max(seasons):
-                raise table.refuse(row, f"only {len(row.cells)} columns, so the months are unclear. Mark gaps with NaN")
-    firsts = np.stack([_first_month(years, season) for season in seasons.values()], axis=1)
-    return Layout.of_months(firsts, np.array([season.length for season in seasons.values()]), list(seasons))
+    if any("" in row.cells for row in table.rows):
+        return
+    # No gap is marked by an empty cell, so a short row may lack any of its months. The last year may be unfinished.
+    last_column = max(season_by_column)
+    for row in table.rows[:-1]:
+        if len(row.cells) <= last_column:
+            raise table.refuse(row, f"only {len(row.cells)} columns, so the months are unclear. Mark gaps with NaN")
 
 
 def _season_of(cell: str) -> Season | None:
-    with suppress(GridselError):
-        return Season.parse(cell) if cell and key(cell) not in ("year", "annual") else None
-    return None
+    """Read a month or a season, but not a word for the whole year."""
+    if not cell or key(cell) in ("year", "annual"):
+        return None
+    try:
+        return Season.parse(cell)
+    except GridselError:
+        return None
 
 
-def _heading_season(name: str) -> Season | None:
+def _season_of_heading(name: str) -> Season | None:
     """Two letters, such as SO, may as well be an index's name; and so may MEI, which is also Dutch for May."""
     season = Season(1, 12) if key(name) == "annual" else _season_of(name)
     if season is None or len(name) < 3:
         return None
-    return season if season.length > 1 or key(name).startswith(key(season)) else None
+    is_foreign_month = season.length == 1 and not key(name).startswith(key(season))
+    return None if is_foreign_month else season
 
 
 def _first_month(year: Any, season: Season) -> Any:
-    """NOAA labels a season by the year of its middle month."""
-    return 12 * year + (season.first - 1 + season.length // 2) % 12 - season.length // 2
+    """Return the month number at which a season begins. NOAA labels a season by the year of its middle month."""
+    months_before_middle = season.length // 2
+    middle_month = 12 * year + (season.first - 1 + months_before_middle) % 12
+    return middle_month - months_before_middle
 
 
-def _season_columns(table: Table, others: list[int]) -> dict[int, Season]:
-    """The columns that are months or seasons. Beside all twelve months, seasons and the year add nothing."""
-    named = {place: season for place in others if (season := _season_of(table.names[place]))}
-    months = {place: season for place, season in named.items() if season.length == 1}
-    if len(set(months.values())) == len(months) == 12:
+def _season_columns(table: Table, columns: list[int]) -> dict[int, Season]:
+    """Find the columns that are months or seasons. Beside all twelve months, seasons and the year add nothing."""
+    seasons = {}
+    for place in columns:
+        season = _season_of(table.names[place])
+        if season:
+            seasons[place] = season
+    months = {place: season for place, season in seasons.items() if season.length == 1}
+    if len(months) == 12 and len(set(months.values())) == 12:
         return months
-    initials = "".join(table.names[place][:1].upper() or " " for place in others)
-    start = initials.find(INITIALS)
-    if start < 0 and not any(table.names) and _has_twelve_months(table, others):
-        start = 0
-    if start >= 0:
-        return {place: Season(k + 1, 1) for k, place in enumerate(others[start : start + 12])}
-    inside = range(min(months, default=0), max(months, default=0))
-    unread = [table.names[place] for place in inside if place in others and place not in named]
-    if len(months) > 5 and unread:
-        raise GridselError(f"{table.path} has '{unread[0]}' among its months, which is no month's name. {TABLE_KEYS}")
-    return named
+    twelve_columns = _twelve_months_in_order(table, columns)
+    if twelve_columns:
+        return {place: Season(month, 1) for month, place in enumerate(twelve_columns, 1)}
+    if len(months) > 5:
+        for place in range(min(months), max(months)):
+            if place in columns and place not in seasons:
+                raise GridselError(
+                    f"{table.path} has '{table.names[place]}' among its months, which is no month's name. {TABLE_KEYS}"
+                )
+    return seasons
+
+
+def _twelve_months_in_order(table: Table, columns: list[int]) -> list[int]:
+    """Find January to December by the initials of their headings or, without a header, by their number."""
+    initials = "".join(table.names[place][:1].upper() or " " for place in columns)
+    if INITIALS in initials:
+        january = initials.index(INITIALS)
+        return columns[january : january + 12]
+    if not any(table.names) and _has_twelve_months(table, columns):
+        return columns[:12]
+    return []
 
 
 def _has_twelve_months(table: Table, columns: list[int]) -> bool:
-    """Whether unnamed columns are twelve, or twelve and then their mean or sum."""
+    """Tell whether unnamed columns are twelve, or twelve and then their mean or sum."""
     if len(columns) != 13:
         return len(columns) == 12
     values = table.numbers(columns)
-    months, annual = values[:, :12], values[:, 12]
-    rounding = 0.1 * np.abs(np.diff(months)).mean(axis=1)
-    is_mean = np.abs(months.mean(axis=1) - annual) <= rounding
-    is_sum = np.abs(months.sum(axis=1) - annual) <= rounding
+    months = values[:, :12]
+    annual = values[:, 12]
+    tolerance = 0.1 * np.abs(np.diff(months)).mean(axis=1)
+    is_mean = np.abs(months.mean(axis=1) - annual) <= tolerance
+    is_sum = np.abs(months.sum(axis=1) - annual) <= tolerance
     return bool(np.mean(is_mean | is_sum) > 0.5)
 
 
 def _holds_months(table: Table, place: int) -> bool:
-    return bool(np.mean([bool(month_of(cell) or _season_of(cell)) for cell in table.column(place)[:50]]) > 0.8)
+    cells = table.column(place)[:_ROWS_FOR_MONTHS]
+    is_month = [bool(month_of(cell) or _season_of(cell)) for cell in cells]
+    return bool(np.mean(is_month) > _SHARE_OF_MONTHS)
 
 
 def _month_column(table: Table, years: np.ndarray) -> int | None:
-    headings = {heading(name): place for place, name in reversed(list(enumerate(table.names)))}
-    # A month says more than the season beside it.
-    for name in sorted(MONTH_NAMES & set(headings), key=lambda name: (name.startswith("seas"), headings[name])):
+    """Find the column that gives each row's month or season: by its heading, or else beside the years."""
+    place_by_heading: dict[str, int] = {}
+    for place, name in enumerate(table.names):
+        if heading(name) in MONTH_NAMES:
+            place_by_heading.setdefault(heading(name), place)
+    # A month says more than the season beside it, so seasons sort last.
+    for name in sorted(place_by_heading, key=lambda name: name.startswith("seas")):
         # mm may be the rain.
-        if name != "mm" or _holds_months(table, headings[name]):
-            return headings[name]
-    for place in (table.dated + 1, table.dated - 1):
-        if not 0 <= place < len(table.names) or _season_of(table.names[place]) or not _holds_months(table, place):
-            continue
-        cells = table.column(place)
-        if cells[0].isalpha():
-            return place
-        # Numbers that stay low may be quarters, and those that pass 12 weeks.
-        numbers = {month_of(cell) for cell in cells}
-        is_months = None not in numbers and max(filter(None, numbers)) > 6
-        if len(np.unique(years)) < len(years) and is_months:
+        if name != "mm" or _holds_months(table, place_by_heading[name]):
+            return place_by_heading[name]
+    for place in (table.date_column + 1, table.date_column - 1):
+        if 0 <= place < len(table.names) and _is_unnamed_month_column(table, place, years):
             return place
     return None
 
 
-def _by_month(table: Table, years: np.ndarray, month: int, columns: list[int]) -> Layout:
-    cells = table.column(month)
+def _is_unnamed_month_column(table: Table, place: int, years: np.ndarray) -> bool:
+    if _season_of(table.names[place]) or not _holds_months(table, place):
+        return False
+    cells = table.column(place)
+    if cells[0].isalpha():
+        return True
+    months = {month_of(cell) for cell in cells}
+    # Numbers that pass 12 may be weeks, and those that stay low quarters.
+    if None in months:
+        return False
+    reaches_second_half = not months.isdisjoint(range(7, 13))
+    years_repeat = len(np.unique(years)) < len(years)
+    return reaches_second_half and years_repeat
+
+
+def _by_month(table: Table, years: np.ndarray, month_column: int, columns: list[int]) -> Layout:
+    """Lay out a table with columns of years and months, and perhaps one of dekads or days."""
+    first_months, lengths = _months_of_rows(table, years, month_column)
+    dekad_column = table.find({"dekad", "dek"})
+    if dekad_column is not None:
+        dekads = zip(first_months, table.column(dekad_column), strict=True)
+        periods = parse_periods([f"{month // 12}{month % 12 + 1:02}{dekad}" for month, dekad in dekads])
+        if periods:
+            return Layout(periods.starts, _without(columns, dekad_column), periods.days)
+    day_column = table.find(DAY_NAMES)
+    is_daily = len(first_months) > _MOST_ROWS_A_MONTH * len(set(first_months))
+    if is_daily and not any(table.names) and len(columns) > 1:
+        day_column = month_column + 1
+    if day_column is None:
+        return Layout.of_months(np.array(first_months), np.array(lengths), columns)
+    days = zip(first_months, table.column(day_column), strict=True)
+    dates = [f"{month // 12}-{month % 12 + 1}-{day}" for month, day in days]
+    return Layout(parse_dates(table.path, dates, table.lines, None), _without(columns, day_column))
+
+
+def _months_of_rows(table: Table, years: np.ndarray, month_column: int) -> tuple[list[int], list[int]]:
+    """Return the month number at which each row begins, and how many months it covers."""
+    cells = table.column(month_column)
     season_by_cell = {cell: _season_of(cell) for cell in set(cells)}
-    firsts, lengths = [], []
+    first_months = []
+    lengths = []
     for row, year, cell in zip(table.rows, years.tolist(), cells, strict=True):
         season = season_by_cell[cell]
         if not season:
             raise table.refuse(row, f"'{cell}' is not a month or a season")
-        firsts.append(_first_month(year, season))
+        first_months.append(_first_month(year, season))
         lengths.append(season.length)
-    if (dekad := table.find({"dekad", "dek"})) is not None:
-        codes = [
-            f"{first // 12}{first % 12 + 1:02}{cell}" for first, cell in zip(firsts, table.column(dekad), strict=True)
-        ]
-        if periods := parse_periods(codes):
-            return Layout(*periods, [place for place in columns if place != dekad])
-    day = table.find(DAY_NAMES)
-    if day is None and not any(table.names) and len(columns) > 1 and len(firsts) > 10 * len(set(firsts)):
-        day = month + 1
-    if day is None:
-        return Layout.of_months(np.array(firsts), np.array(lengths), columns)
-    dates = [f"{first // 12}-{first % 12 + 1}-{cell}" for first, cell in zip(firsts, table.column(day), strict=True)]
-    return Layout(parse_dates(table.path, dates, table.lines, None), None, [place for place in columns if place != day])
+    return first_months, lengths

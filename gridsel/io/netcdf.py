@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from gridsel.errors import GridselError
+from gridsel.errors import naming_file
 from gridsel.inputs.timeline import month_numbers
 from gridsel.io.axes import SEASON_DATES, find_roles, position, unrotated
 from gridsel.io.model_runs import along_start_and_lead, is_model_run
@@ -15,81 +15,106 @@ from gridsel.io.options import Options
 from gridsel.io.packing import Stored
 from gridsel.io.times import decode_time, has_date
 
-_KEPT = ("units", "long_name", "standard_name", "GRIB_stepType")
+_KEPT_ATTRS = ("units", "long_name", "standard_name", "GRIB_stepType")
 _POSITION_NAMES = ("lat", "lon", "latitude", "longitude", "Y", "X")
 _CHUNK_BYTES = 32e6
+# A step or a month smaller than these is not worth a task of its own.
+_SMALL_STEP_BYTES = 1e6
+_SMALL_MONTH_BYTES = 5e4
 
 
 def field_names(dataset: xr.Dataset) -> list[str]:
-    """The variables that hold data rather than describe axes. Those with time and units come first."""
+    """List the variables that hold data rather than describe axes.
+
+    If any of them has a time, those without one are left out. Those with units come first.
+    """
     describing = set()
     for variable in dataset.variables.values():
         for key in ("bounds", "climatology", "coordinates"):
-            describing |= set(str(variable.attrs.get(key, "")).split())
-    timed: list[str] = []
-    timeless: list[str] = []
+            describing.update(str(variable.attrs.get(key, "")).split())
+    timed = []
+    timeless = []
     for name, field in dataset.data_vars.items():
         is_numbers = field.dtype.kind in "fiub" and field.ndim > 0
         if not is_numbers or name in describing or str(name).endswith(("_bnds", "_bounds")):
             continue
         roles = find_roles(dataset, field.variable)
-        if name not in roles.values() and name != "valid_time":
-            (timed if {"time", "start"} & set(roles) else timeless).append(str(name))
+        if name in roles.values() or name == "valid_time":
+            continue
+        if "time" in roles or "start" in roles:
+            timed.append(str(name))
+        else:
+            timeless.append(str(name))
     return sorted(timed or timeless, key=lambda name: "units" not in dataset[name].attrs)
 
 
-def read_variable(path: Path, dataset: xr.Dataset, name: str, lazy: bool, options: Options) -> xr.DataArray:
+def read_variable(path: Path, dataset: xr.Dataset, name: str, is_lazy: bool, options: Options) -> xr.DataArray:
+    """Read a variable of an undecoded dataset, into memory or as a dask array."""
     roles = find_roles(dataset, dataset[name].variable)
-    is_run = is_model_run(dataset, roles, dataset[name].variable)
-    time_dims = [dim for role in ("start", "lead", "time") if role in roles for dim in dataset[roles[role]].dims]
-    if "time" in roles and time_dims and not is_run:
-        dataset = _without_undated(dataset, roles["time"])
+    is_forecast = is_model_run(dataset, roles, dataset[name].variable)
+    has_plain_time = "time" in roles and not is_forecast
+    time_dims: list[Hashable] = []
+    for role in ("start", "lead", "time"):
+        if role in roles:
+            time_dims += dataset[roles[role]].dims
+    if has_plain_time and time_dims:
+        dataset = _without_undated_steps(dataset, roles["time"])
+
     variable = dataset[name].variable
     stored = Stored.of(path, name, variable, options)
-    try:
-        times = {} if is_run or "time" not in roles else _times(dataset, roles["time"])
-        cells = _cells(dataset, variable, roles)
-    except GridselError as error:
-        raise GridselError(f"{path}: {error}.") from None
-    values = _lazily(stored, time_dims, times) if lazy else stored[...]
-    attrs = {key: str(variable.attrs[key]) for key in _KEPT if key in variable.attrs}
+    with naming_file(path):
+        times = _time_coords(dataset, roles["time"]) if has_plain_time else {}
+        cells = _cell_positions(dataset, variable, roles)
+    values = _as_dask_array(stored, time_dims, times) if is_lazy else stored[...]
+    attrs = {key: str(variable.attrs[key]) for key in _KEPT_ATTRS if key in variable.attrs}
     data = xr.DataArray(values, dims=variable.dims, name=name, attrs=attrs)
     data = _with_cells(data, dataset, roles, cells, time_dims)
-    if is_run:
-        try:
+
+    if is_forecast:
+        with naming_file(path):
             return along_start_and_lead(data, dataset, roles, options.first_lead)
-        except GridselError as error:
-            raise GridselError(f"{path}: {error}.") from None
-    if times:
-        axis = "year" if "year" in times else "time"
-        own_dims = dataset[roles["time"]].dims
-        data = data.rename({own_dims[0]: axis}) if own_dims else data.expand_dims(axis)
-        data = data.assign_coords(times)
-    return _versions_merged(data) if "expver" in data.dims else data
+    if has_plain_time:
+        data = _with_times(data, dataset[roles["time"]], times)
+    if "expver" in data.dims:
+        data = _with_versions_merged(data)
+    return data
 
 
-def _without_undated(dataset: xr.Dataset, time: Hashable) -> xr.Dataset:
+def _without_undated_steps(dataset: xr.Dataset, time: Hashable) -> xr.Dataset:
     is_dated = has_date(dataset[time])
     if is_dated.all() or not is_dated.any():
         return dataset
     return dataset.isel({dataset[time].dims[0]: np.flatnonzero(is_dated)})
 
 
-def _times(dataset: xr.Dataset, time: Hashable) -> dict[str, Any]:
+def _time_coords(dataset: xr.Dataset, time: Hashable) -> dict[str, Any]:
     coords = decode_time(dataset, time)
     if "year" in coords:
         # A result of `seasonal` that was saved keeps the dates by which it is paired, and its trials.
-        for name in set(SEASON_DATES) & set(dataset.variables):
-            coords[name] = "year", decode_time(dataset, name)["time"]
+        for name in SEASON_DATES:
+            if name in dataset.variables:
+                coords[name] = "year", decode_time(dataset, name)["time"]
         if "trials" in dataset.variables:
             coords["trials"] = "year", dataset["trials"].values
     return coords
 
 
-def _cells(dataset: xr.Dataset, field: xr.Variable, roles: dict[str, Hashable]) -> dict[str, xr.Variable]:
-    """`lat` and `lon`, along the file's own dimensions."""
-    found = {role: dataset[roles[role]].variable for role in ("lat", "lon") if role in roles}
-    return {role: position(role, values) for role, values in (found or unrotated(dataset, field)).items()}
+def _with_times(data: xr.DataArray, file_time: xr.DataArray, times: dict[str, Any]) -> xr.DataArray:
+    axis = "year" if "year" in times else "time"
+    if not file_time.dims:
+        return data.expand_dims(axis).assign_coords(times)
+    return data.rename({file_time.dims[0]: axis}).assign_coords(times)
+
+
+def _cell_positions(dataset: xr.Dataset, field: xr.Variable, roles: dict[str, Hashable]) -> dict[str, xr.Variable]:
+    """Return `lat` and `lon`, along the file's own dimensions."""
+    positions: dict[str, xr.Variable] = {}
+    for role in ("lat", "lon"):
+        if role in roles:
+            positions[role] = dataset[roles[role]].variable
+    if not positions:
+        positions = unrotated(dataset, field)
+    return {role: position(role, values) for role, values in positions.items()}
 
 
 def _with_cells(
@@ -99,75 +124,110 @@ def _with_cells(
     cells: dict[str, xr.Variable],
     time_dims: list[Hashable],
 ) -> xr.DataArray:
-    """With every dimension but those of time named and labelled."""
-    # Rotated axes may be called lat and lon.
+    """Name and label every dimension but those of time."""
+    new_names = _standard_dim_names(data, roles, cells)
+    for dim in time_dims:
+        new_names.pop(dim, None)
+
+    def renamed(dims: tuple[Hashable, ...]) -> list[Hashable]:
+        return [new_names.get(dim, dim) for dim in dims]
+
+    coords: dict[Any, Any] = {}
+    for role, positions in cells.items():
+        coords[role] = renamed(positions.dims), positions.values, positions.attrs
+    for dim, new_name in zip(data.dims, renamed(data.dims), strict=True):
+        if new_name in coords or dim in time_dims:
+            continue
+        labels = _labels(dataset, dim, is_stations=new_name == "station")
+        if labels is not None:
+            coords[new_name] = labels
+    return xr.DataArray(data.data, coords, dims=renamed(data.dims), name=data.name, attrs=data.attrs)
+
+
+def _standard_dim_names(
+    data: xr.DataArray, roles: dict[str, Hashable], cells: dict[str, xr.Variable]
+) -> dict[Hashable, str]:
+    # Rotated axes may be called lat and lon, and must make way for the true positions.
     names: dict[Hashable, str] = {dim: f"grid_{dim}" for dim in data.dims if dim in _POSITION_NAMES}
-    names |= {values.dims[0]: role for role, values in cells.items() if values.ndim == 1}
-    if len(cells) == 2 and cells["lat"].ndim == 1 and cells["lat"].dims == cells["lon"].dims:
+    for role, positions in cells.items():
+        if positions.ndim == 1:
+            names[positions.dims[0]] = role
+    is_stations = len(cells) == 2 and cells["lat"].ndim == 1 and cells["lat"].dims == cells["lon"].dims
+    if is_stations:
         names[cells["lat"].dims[0]] = "station"
     if "member" in roles:
         names[roles["member"]] = "member"
-    names = {dim: name for dim, name in names.items() if dim not in time_dims}
-    coords: dict[Any, Any] = {}
-    for role, values in cells.items():
-        coords[role] = [names.get(dim, dim) for dim in values.dims], values.values, values.attrs
-    for dim in data.dims:
-        axis = names.get(dim, dim)
-        if axis not in coords and dim not in time_dims and (labels := _labels(dataset, dim, axis)) is not None:
-            coords[axis] = labels
-    return xr.DataArray(data.data, coords, [names.get(dim, dim) for dim in data.dims], data.name, data.attrs)
+    return names
 
 
-def _labels(dataset: xr.Dataset, dim: Hashable, axis: Hashable) -> np.ndarray | None:
-    along = {name: variable for name, variable in dataset.variables.items() if variable.dims[:1] == (dim,)}
-    sources = [name for name, variable in along.items() if variable.attrs.get("cf_role")]
-    if dim in along:
-        sources.append(dim)
-    if axis == "station":
-        sources += [name for name, variable in along.items() if variable.dtype.kind in "OSU"]
-    if not sources:
+def _labels(dataset: xr.Dataset, dim: Hashable, is_stations: bool) -> np.ndarray | None:
+    """Take a dimension's labels from the variable with a cf_role, or else its coordinate, or else stations' names."""
+    along_dim = {name: variable for name, variable in dataset.variables.items() if variable.dims[:1] == (dim,)}
+    candidates = [variable for variable in along_dim.values() if variable.attrs.get("cf_role")]
+    if dim in along_dim:
+        candidates.append(along_dim[dim])
+    if is_stations:
+        candidates += [variable for variable in along_dim.values() if variable.dtype.kind in "OSU"]
+    if not candidates:
         return None
-    values = along[sources[0]].values
-    if values.dtype.kind != "S":
-        return values
-    return np.array([row.tobytes().decode(errors="replace").strip("\0 ") for row in values.reshape(len(values), -1)])
+    labels = candidates[0].values
+    if labels.dtype.kind != "S":
+        return labels
+    # Classic files hold text as padded rows of single characters.
+    rows = labels.reshape(len(labels), -1)
+    return np.array([row.tobytes().decode(errors="replace").strip("\0 ") for row in rows])
 
 
-def _versions_merged(data: xr.DataArray) -> xr.DataArray:
+def _with_versions_merged(data: xr.DataArray) -> xr.DataArray:
     """Copernicus puts each month in either the final or the preliminary version, and leaves the other missing."""
-    merged, *later = (data.isel(expver=place, drop=True) for place in np.argsort(data["expver"].values))
-    for version in later:
-        merged = merged.fillna(version)
+    final, *preliminary = np.argsort(data["expver"].values)
+    merged = data.isel(expver=final, drop=True)
+    for place in preliminary:
+        merged = merged.fillna(data.isel(expver=place, drop=True))
     return merged
 
 
-def _lazily(stored: Stored, time_dims: list[Hashable], times: dict[str, Any]) -> Any:
-    """In whole chunks of the file, so that none is read twice, cut at months, so that unneeded ones are not read."""
+def _as_dask_array(stored: Stored, time_dims: list[Hashable], times: dict[str, Any]) -> Any:
+    """Follow the file's chunks, so that none is read twice, and cut at months, so that unneeded ones are not read."""
     import dask.array
     from dask.array.core import normalize_chunks
 
     variable = stored.variable
-    on_disk = stored.chunks_on_disk
-    wanted: list[Any] = ["auto"] * variable.ndim
+    wanted = []
     for axis, dim in enumerate(variable.dims):
-        if dim not in time_dims:
-            continue
-        grain = on_disk[axis] if on_disk else 1 if axis < variable.ndim - 1 else variable.shape[axis]
-        step_bytes = variable.nbytes / variable.shape[axis]
-        if "time" not in times:
-            wanted[axis] = grain if step_bytes > 1e6 else "auto"
-        elif grain > 1:
-            wanted[axis] = grain
-        else:
-            wanted[axis] = _monthly_chunks(times["time"], step_bytes)
-    chunks = normalize_chunks(tuple(wanted), variable.shape, _CHUNK_BYTES, variable.dtype, on_disk)
+        wanted.append(_chunks_along_time(stored, axis, times) if dim in time_dims else "auto")
+    chunks = normalize_chunks(
+        tuple(wanted), variable.shape, limit=_CHUNK_BYTES, dtype=variable.dtype, previous_chunks=stored.chunks_on_disk
+    )
     return dask.array.from_array(stored, chunks, name=False, fancy=False, meta=np.empty(0, stored.dtype))
+
+
+def _chunks_along_time(stored: Stored, axis: int, times: dict[str, Any]) -> int | tuple[int, ...] | str:
+    steps = stored.shape[axis]
+    step_bytes = stored.variable.nbytes / steps
+    if stored.chunks_on_disk:
+        steps_read_together = stored.chunks_on_disk[axis]
+    elif axis == stored.ndim - 1:
+        # With time last, each cell's whole series lies together on disk.
+        steps_read_together = steps
+    else:
+        steps_read_together = 1
+    if "time" not in times:
+        return steps_read_together if step_bytes > _SMALL_STEP_BYTES else "auto"
+    if steps_read_together > 1:
+        return steps_read_together
+    return _monthly_chunks(times["time"], step_bytes)
 
 
 def _monthly_chunks(time: np.ndarray, step_bytes: float) -> tuple[int, ...] | str:
     months = month_numbers(xr.DataArray(time))
-    steps_in_month = np.diff(np.flatnonzero(np.diff(months, prepend=-1, append=-1)))
-    if step_bytes * steps_in_month.max() <= 5e4:
+    month_edges = np.flatnonzero(np.diff(months, prepend=-1, append=-1))
+    steps_by_month = np.diff(month_edges)
+    if step_bytes * steps_by_month.max() <= _SMALL_MONTH_BYTES:
         return "auto"
-    most = max(1, int(_CHUNK_BYTES / step_bytes))
-    return tuple(int(min(most, steps - done)) for steps in steps_in_month for done in range(0, steps, most))
+    most_steps = max(1, int(_CHUNK_BYTES / step_bytes))
+    chunks = []
+    for steps in steps_by_month.tolist():
+        for first in range(0, steps, most_steps):
+            chunks.append(min(most_steps, steps - first))
+    return tuple(chunks)

@@ -10,14 +10,16 @@ from gridsel.errors import GridselError
 
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "---", ".", "?", "missing"}
 _TRACES = {"t", "tr", "trace"}
-# Asterisks after a number point to a footnote. Alone, they are a gap.
+# Digits with any points and commas, and perhaps an exponent. Asterisks after a number point to a footnote.
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?\**", re.IGNORECASE | re.ASCII)
-_SPACED = re.compile(r"[-+]?[1-9]\d?\d?( \d\d\d)+([.,]\d*)?")
-_OTHER_MARK = {",": ".", ".": ","}
-_GROUPED = {
-    grouping: re.compile(rf"[-+]?[1-9]\d?\d?({re.escape(grouping)}\d\d\d)+({re.escape(decimal)}\d*)?\**")
-    for grouping, decimal in _OTHER_MARK.items()
+# Such as 1 234,5.
+_GROUPED_BY_SPACES = re.compile(r"[-+]?[1-9]\d?\d?( \d\d\d)+([.,]\d*)?")
+# Such as 1,234.5 and 1.234,5, under the mark that groups the thousands.
+_GROUPED_BY = {
+    ",": re.compile(r"[-+]?[1-9]\d?\d?(,\d\d\d)+(\.\d*)?\**"),
+    ".": re.compile(r"[-+]?[1-9]\d?\d?(\.\d\d\d)+(,\d*)?\**"),
 }
+_THREE_DIGITS = re.compile(r"-?\d{3}")
 
 
 def is_number(cell: str) -> bool:
@@ -25,14 +27,16 @@ def is_number(cell: str) -> bool:
 
 
 def is_blank(cell: str) -> bool:
+    """Tell whether a cell marks a gap: it is empty, all asterisks, or a word such as NA."""
     return cell.lower().strip("*") in _BLANKS
 
 
 def certain_mark(cells: Sequence[str]) -> str | None:
-    """The decimal mark, if some number has it where it cannot be grouping thousands."""
+    """Find the decimal mark, if some number has it where it cannot be grouping thousands."""
     for mark in ",.":
-        if any(mark in cell and is_number(cell) and not _GROUPED[mark].fullmatch(cell) for cell in cells):
-            return mark
+        for cell in cells:
+            if mark in cell and is_number(cell) and not _GROUPED_BY[mark].fullmatch(cell):
+                return mark
     for cell in cells:
         if "," in cell and "." in cell and is_number(cell):
             return "," if cell.rfind(",") > cell.rfind(".") else "."
@@ -40,38 +44,48 @@ def certain_mark(cells: Sequence[str]) -> str | None:
 
 
 def likely_mark(path: Path, cells: Sequence[str], lines: Sequence[int], separator: str | None) -> str:
-    """Where every number is like 1,234 or 1.234. The separator hints at a country; 974 beside 1.026, at thousands."""
-    mark = "," if any("," in cell and is_number(cell) for cell in cells) else "."
-    marked = [place for place, cell in enumerate(cells) if mark in cell and is_number(cell)]
-    has_hundreds = any(re.fullmatch(r"-?\d{3}", cell) for cell in cells)
-    may_group = (separator == "," or has_hundreds) if mark == "," else (separator == ";" and has_hundreds)
-    if marked and may_group:
-        raise GridselError(
-            f"{path}, line {lines[marked[0]]}: the '{mark}' in {cells[marked[0]]} may mark decimals or thousands. "
-            "Save the numbers without thousands separators."
-        )
+    """Guess the decimal mark where every number is like 1,234 or 1.234, or refuse to.
+
+    The separator of the columns hints at a country, and 974 beside 1.026 hints at thousands.
+    """
+    has_hundreds = any(_THREE_DIGITS.fullmatch(cell) for cell in cells)
+    if any("," in cell and is_number(cell) for cell in cells):
+        mark = ","
+        may_group_thousands = separator == "," or has_hundreds
+    else:
+        mark = "."
+        may_group_thousands = separator == ";" and has_hundreds
+    if may_group_thousands:
+        for cell, line in zip(cells, lines, strict=True):
+            if mark in cell and is_number(cell):
+                raise GridselError(
+                    f"{path}, line {line}: the '{mark}' in {cell} may mark decimals or thousands. "
+                    "Save the numbers without thousands separators."
+                )
     return mark
 
 
 def numbers(path: Path, cells: Sequence[str], lines: Sequence[int], mark: str | None = None) -> np.ndarray:
-    """Cells as numbers, with NaN for blanks and 0 for a trace of rain."""
-    mark = mark or certain_mark(cells) or likely_mark(path, cells, lines, None)
-    values = {}
+    """Read cells as numbers, with NaN for blanks and 0 for a trace of rain. `lines` says where each cell is."""
+    decimal_mark = mark or certain_mark(cells) or likely_mark(path, cells, lines, None)
+    thousands_mark = "." if decimal_mark == "," else ","
+    # Cells repeat a great deal, so each text is parsed once.
+    value_of = {}
     for cell in dict.fromkeys(cells):
-        values[cell] = _number(cell, _OTHER_MARK[mark])
-        if np.isnan(values[cell]) and not is_blank(cell):
+        value_of[cell] = _number_or_nan(cell, thousands_mark)
+        if np.isnan(value_of[cell]) and not is_blank(cell):
             line = lines[list(cells).index(cell)]
             raise GridselError(f"{path}, line {line}: '{cell[:40]}' is not a plain number. Leave a gap empty.")
-    return np.array([values[cell] for cell in cells], float)
+    return np.array([value_of[cell] for cell in cells], float)
 
 
-def _number(cell: str, grouping: str) -> float:
+def _number_or_nan(cell: str, thousands_mark: str) -> float:
     if cell.lower() in _TRACES:
         return 0.0
-    if _SPACED.fullmatch(cell):
+    if _GROUPED_BY_SPACES.fullmatch(cell):
         cell = cell.replace(" ", "")
-    if _GROUPED[grouping].fullmatch(cell):
-        cell = cell.replace(grouping, "")
+    if _GROUPED_BY[thousands_mark].fullmatch(cell):
+        cell = cell.replace(thousands_mark, "")
     plain = cell.replace(",", ".")
     if not is_number(plain) or plain.count(".") > 1:
         return np.nan

@@ -27,15 +27,40 @@ class Options:
     positions: Path | None = None
 
     @classmethod
-    def of(cls, missing: Any, valid_range: Any, skip_lines: Any, **others: Any) -> "Options":
-        limits = _numbers("valid_range", valid_range)
-        if limits is not None and (len(limits) != 2 or not limits[0] < limits[1]):
-            raise GridselError(f"valid_range must be the least and the greatest real value, not {valid_range!r}.")
-        return cls(_numbers("missing", missing), limits, skip_lines=whole_number("skip_lines", skip_lines, 0), **others)
+    def checked(
+        cls,
+        *,
+        missing: float | Sequence[float] | None,
+        valid_range: Sequence[float] | None,
+        date_format: str | None,
+        header: Sequence[str] | None,
+        skip_lines: int,
+        sheet: str | None,
+        first_lead: int | None = None,
+        positions: Path | None = None,
+    ) -> "Options":
+        """Make the options from a user's arguments, refusing numbers that make no sense."""
+        limits = _as_numbers("valid_range", valid_range)
+        if limits is not None:
+            is_range = len(limits) == 2 and limits[0] < limits[1]
+            if not is_range:
+                raise GridselError(f"valid_range must be the least and the greatest real value, not {valid_range!r}.")
+        return cls(
+            missing=_as_numbers("missing", missing),
+            valid_range=limits,
+            first_lead=first_lead,
+            date_format=date_format,
+            header=header,
+            skip_lines=whole_number("skip_lines", skip_lines, 0),
+            sheet=sheet,
+            positions=positions,
+        )
 
 
-def _numbers(name: str, given: Any) -> list[float] | None:
+def _as_numbers(name: str, argument: Any) -> list[float] | None:
+    if argument is None:
+        return None
     try:
-        return None if given is None else np.ravel(np.asarray(given, float)).tolist()
+        return np.ravel(np.asarray(argument, float)).tolist()
     except (TypeError, ValueError):
-        raise GridselError(f"{name} must be a number or a list of numbers, not {given!r}.") from None
+        raise GridselError(f"{name} must be a number or a list of numbers, not {argument!r}.") from None

@@ -23,22 +23,26 @@ def is_url(source: object) -> bool:
 
 @contextmanager
 def fetched(source: Source) -> Iterator[list[Path]]:
-    """The files that `source` names, to be read within the block. A download is kept only if that goes well."""
+    """Yield the files that `source` names, to be read within the block. A download is kept only if that goes well."""
     parts = source if isinstance(source, list | tuple) and source else [source]
-    files, downloads = [], []
+    files = []
+    downloads = []
     is_read = False
     try:
         for part in parts:
             if not isinstance(part, str | os.PathLike):
                 raise GridselError(f"Give a path, a pattern, a URL or a list of them, not {source!r}.")
             if is_url(part):
-                downloads.append(Download(str(part)))
-                files.append(downloads[-1].path)
+                download = Download(str(part))
+                downloads.append(download)
+                files.append(download.path)
             else:
-                files += _matching(part)
-        yield list(dict.fromkeys(files))
+                files += _matching_files(part)
+        without_repeats = list(dict.fromkeys(files))
+        yield without_repeats
         is_read = True
     except ChoiceNeeded:
+        # The file is sound. The user has only to say which of its series is wanted.
         is_read = True
         raise
     finally:
@@ -49,22 +53,21 @@ def fetched(source: Source) -> Iterator[list[Path]]:
                 download.discard()
 
 
-def _matching(source: str | os.PathLike[str]) -> list[Path]:
+def _matching_files(source: str | os.PathLike[str]) -> list[Path]:
     path = Path(source).expanduser()
     # The folders that exist are taken literally, as their names may hold brackets.
-    folder = next(parent for parent in (path, *path.parents) if os.path.exists(parent))
-    found = (
-        [path]
-        if folder == path
-        else sorted(folder / n for n in glob.glob(str(path.relative_to(folder)), root_dir=folder))
-    )
-    if not found:
+    existing_part = next(parent for parent in (path, *path.parents) if os.path.exists(parent))
+    if existing_part == path:
+        return [path]
+    pattern = str(path.relative_to(existing_part))
+    names = glob.glob(pattern, root_dir=existing_part)
+    if not names:
         raise GridselError(f"There is no file {path}.")
-    return found
+    return sorted(existing_part / name for name in names)
 
 
 def unpacked(path: Path) -> Path:
-    """The file itself or, if it is gzipped, its contents, which are kept in the cache."""
+    """Return the file itself or, if it is gzipped, a file of its contents, which is kept in the cache."""
     if path.suffix.lower() != ".gz" or not path.stat().st_size:
         return path
     target = cache_folder() / f"{checksum(path)[:16]}-{path.stem}"
@@ -78,9 +81,10 @@ def unpacked(path: Path) -> Path:
 
 
 def checksum(path: Path) -> str:
-    """The SHA-256 of a file, or of the names and checksums of the files in a folder."""
+    """Compute the SHA-256 of a file, or of the names and checksums of the files in a folder."""
     if path.is_dir():
-        parts = (f"{p.relative_to(path).as_posix()} {checksum(p)}" for p in sorted(path.rglob("*")) if p.is_file())
-        return hashlib.sha256("\n".join(parts).encode()).hexdigest()
+        files = [entry for entry in sorted(path.rglob("*")) if entry.is_file()]
+        listing = "\n".join(f"{file.relative_to(path).as_posix()} {checksum(file)}" for file in files)
+        return hashlib.sha256(listing.encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -2,26 +2,29 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError, choose
 from gridsel.io.codes import Guard, masked
+from gridsel.io.headers import DATE_NAMES, DAY_NAMES, MONTH_NAMES, YEAR_NAMES, find_column
 from gridsel.io.layouts import Layout, layout_of
 from gridsel.io.numbers import is_number, numbers
 from gridsel.io.options import Options
 from gridsel.io.sources import unpacked
-from gridsel.io.tables import DATE_NAMES, DAY_NAMES, MONTH_NAMES, YEAR_NAMES, Table, find_column, read_table
+from gridsel.io.tables import Table, read_table
 from gridsel.io.text import Row, heading, read_lines, split_rows
 
 _ID_NAMES = {"id", "station", "stations", "stationid", "stn", "name", "stationname", "stationnumber"}
 _LAT_NAMES = {"lat", "latitude", "cpty"}
 _LON_NAMES = {"lon", "long", "longitude", "cptx"}
-_DESCRIBING = _ID_NAMES | _LAT_NAMES | _LON_NAMES | YEAR_NAMES | MONTH_NAMES | DAY_NAMES | DATE_NAMES
-_DESCRIBING |= {"doy", "elev", "elevation", "alt", "altitude"}
-# A station may be called #2.
+_HEIGHT_NAMES = {"elev", "elevation", "alt", "altitude"}
+_TIME_NAMES = YEAR_NAMES | MONTH_NAMES | DAY_NAMES | DATE_NAMES | {"doy"}
+# The columns that say where and when a value is, and hold none themselves.
+_DESCRIBING = _ID_NAMES | _LAT_NAMES | _LON_NAMES | _HEIGHT_NAMES | _TIME_NAMES
+# A line that begins with #, unless one word and a separator follow: a station may be called #2.
 _COMMENTS = r"\s*#(?!\w+[,;\t])"
 
 
@@ -31,70 +34,30 @@ class _Stations(NamedTuple):
     lon: np.ndarray
 
 
-def _same_name(name: str) -> str:
+def _station_key(name: str) -> str:
+    """A station is the same in any letter case, and with or without a full stop."""
     return name.casefold().rstrip(".")
 
 
 def read_stations(path: Path, variable: str | None, options: Options) -> xr.DataArray:
-    """A table with no column for each variable names none, so it takes the user's name for it."""
+    """Read a table of stations. One that has no column for each variable takes the user's name for its values."""
     table = read_table(path, options, _COMMENTS)
-    if table.find(_ID_NAMES - {heading(table.names[table.dated])}) is None or _position_row(table, _LAT_NAMES):
-        return _in_columns(table, variable or "value", options)
-    return _in_rows(table, variable, options)
+    # With a station to a column, "station" may head the dates.
+    id_names = _ID_NAMES - {heading(table.names[table.date_column])}
+    if table.find(id_names) is None or _position_row(table, _LAT_NAMES):
+        return _read_in_columns(table, variable or "value", options)
+    return _read_in_rows(table, variable, options)
 
 
 def _as_field(
-    table: Table, name: str, grid: np.ndarray, times: dict, stations: _Stations, options: Options
+    table: Table, name: str, values: np.ndarray, times: dict[str, Any], stations: _Stations, options: Options
 ) -> xr.DataArray:
-    grid = masked(grid, options, table.declared_codes())
-    Guard.of(table.path, name, {}, options).check(grid.ravel())
-    coords = {"station": stations.ids, "lat": ("station", stations.lat), "lon": ("station", stations.lon)}
-    return xr.DataArray(grid, times | coords, (next(iter(times)), "station"), name)
-
-
-def _in_rows(table: Table, variable: str | None, options: Options) -> xr.DataArray:
-    names = table.column(table.find(_ID_NAMES) or 0)
-    if "" in names:
-        raise table.refuse(table.rows[names.index("")], "the station has no ID")
-    numbering: dict[str, int] = {}
-    station = np.array([numbering.setdefault(_same_name(name), len(numbering)) for name in names])
-    first_rows = np.unique(station, return_index=True)[1]
-    ids = [names[row] for row in first_rows]
-    stations = (
-        _look_up(ids, options.positions) if options.positions else _own_positions(table, ids, station, first_rows)
-    )
-    layout = layout_of(table, options.date_format)
-    name, values = _values(table, layout, variable)
-    per_row = len(values) // len(table.rows)
-    station = np.repeat(station, per_row)
-    steps = layout.time.ravel().astype(float)[:, None]
-    if layout.days is not None:
-        steps = np.column_stack([steps, layout.days.ravel()])
-    _, once, step = np.unique(steps, axis=0, return_index=True, return_inverse=True)
-    step = step.ravel()
-    grid = np.full((len(once), len(ids)), np.nan)
-    grid[step, station] = values
-    is_lost = ~np.isclose(grid[step, station], values, equal_nan=True)
-    if is_lost.any():
-        row = table.rows[is_lost.argmax() // per_row]
-        raise table.refuse(row, "this station and date occur again below, with other values")
-    return _as_field(table, name, grid, layout.coords(once), stations, options)
-
-
-def _values(table: Table, layout: Layout, variable: str | None) -> tuple[str, np.ndarray]:
-    """The variable's name, and its values row by row. No other column is parsed."""
-    if layout.wide:
-        return variable or "value", table.numbers(layout.columns).ravel()
-    columns = {table.names[place] or str(place + 1): place for place in layout.columns}
-    offered = [
-        name
-        for name, place in columns.items()
-        if name == variable or (heading(name) not in _DESCRIBING and any(map(is_number, table.column(place))))
-    ]
-    if offered == ["value"] and variable:
-        return variable, table.numbers([columns["value"]])[:, 0]
-    name = choose(table.path, offered, variable)
-    return name, table.numbers([columns[name]])[:, 0]
+    """Mask, check and label values of shape (step, station)."""
+    values = masked(values, options, table.declared_codes())
+    Guard.of(table.path, name, {}, options).check(values.ravel())
+    time_dim = "year" if "year" in times else "time"
+    cells = {"station": stations.ids, "lat": ("station", stations.lat), "lon": ("station", stations.lon)}
+    return xr.DataArray(values, times | cells, dims=(time_dim, "station"), name=name)
 
 
 def _no_positions(path: Path) -> GridselError:
@@ -105,86 +68,186 @@ def _no_positions(path: Path) -> GridselError:
     )
 
 
-def _own_positions(table: Table, ids: list[str], station: np.ndarray, first_rows: np.ndarray) -> _Stations:
-    lat_column, lon_column = table.find(_LAT_NAMES), table.find(_LON_NAMES)
+def _read_in_rows(table: Table, variable: str | None, options: Options) -> xr.DataArray:
+    """Read a table in which each row names its station."""
+    stations, station_of_row = _stations_of_rows(table, options.positions)
+    layout = layout_of(table, options.date_format)
+    name, values = _values_row_by_row(table, layout, variable)
+    values_per_row = len(values) // len(table.rows)
+    station_of_value = np.repeat(station_of_row, values_per_row)
+
+    # A month and a season may begin together, so a step is known by its start and its length.
+    step_keys = [layout.time.ravel().astype(float)]
+    if layout.days is not None:
+        step_keys.append(layout.days.ravel())
+    _, first_of_step, step_of_value = np.unique(
+        np.column_stack(step_keys), axis=0, return_index=True, return_inverse=True
+    )
+    step_of_value = step_of_value.ravel()
+
+    field = np.full((len(first_of_step), len(stations.ids)), np.nan)
+    field[step_of_value, station_of_value] = values
+    is_overwritten = ~np.isclose(field[step_of_value, station_of_value], values, equal_nan=True)
+    if is_overwritten.any():
+        row = table.rows[is_overwritten.argmax() // values_per_row]
+        raise table.refuse(row, "this station and date occur again below, with other values")
+    return _as_field(table, name, field, layout.coords(first_of_step), stations, options)
+
+
+def _stations_of_rows(table: Table, positions: Path | None) -> tuple[_Stations, np.ndarray]:
+    """Return the stations in the order in which they appear, and the number of each row's station."""
+    names = table.column(table.find(_ID_NAMES) or 0)
+    if "" in names:
+        raise table.refuse(table.rows[names.index("")], "the station has no ID")
+    keys = [_station_key(name) for name in names]
+    number_of_key = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+    station_of_row = np.array([number_of_key[key] for key in keys])
+    _, first_rows = np.unique(station_of_row, return_index=True)
+    ids = [names[row] for row in first_rows]
+    if positions:
+        return _look_up(ids, positions), station_of_row
+
+    lat_column = table.find(_LAT_NAMES)
+    lon_column = table.find(_LON_NAMES)
     if lat_column is None or lon_column is None:
         raise _no_positions(table.path)
-    on_rows = table.numbers([lat_column, lon_column])
-    is_wrong = ~np.isclose(on_rows, on_rows[first_rows][station], atol=1e-3).all(axis=1) | (abs(on_rows[:, 0]) > 90)
+    row_lat, row_lon = table.numbers([lat_column, lon_column]).T
+    stations = _Stations(ids, row_lat[first_rows], row_lon[first_rows])
+    has_same_lat = np.isclose(row_lat, stations.lat[station_of_row], atol=1e-3)
+    has_same_lon = np.isclose(row_lon, stations.lon[station_of_row], atol=1e-3)
+    is_wrong = ~has_same_lat | ~has_same_lon | (abs(row_lat) > 90)
     if is_wrong.any():
         row = table.rows[is_wrong.argmax()]
         raise table.refuse(row, "a station needs one valid latitude and longitude on all its rows")
-    return _Stations(ids, *on_rows[first_rows].T)
+    return stations, station_of_row
+
+
+def _values_row_by_row(table: Table, layout: Layout, variable: str | None) -> tuple[str, np.ndarray]:
+    """Return the variable's name and its values. No other column is parsed."""
+    if layout.is_wide:
+        return variable or "value", table.numbers(layout.columns).ravel()
+    place_by_name = {table.names[place] or str(place + 1): place for place in layout.columns}
+    variables = []
+    for name, place in place_by_name.items():
+        if name == variable or _holds_values(table, name, place):
+            variables.append(name)
+    if variables == ["value"] and variable:
+        return variable, table.numbers([place_by_name["value"]]).ravel()
+    name = choose(table.path, variables, variable)
+    return name, table.numbers([place_by_name[name]]).ravel()
+
+
+def _holds_values(table: Table, name: str, place: int) -> bool:
+    return heading(name) not in _DESCRIBING and any(map(is_number, table.column(place)))
 
 
 def _position_row(table: Table, names: set[str]) -> Row | None:
-    above = (row for row in table.notes if row.line < table.rows[0].line)
-    # CDT writes the time step into the label, as in DAILY/LAT.
-    return next(
-        (row for row in above if heading(row.cells[0].split("/")[-1]) in names and is_number(row.filled[-1])), None
-    )
+    """Find the row of numbers above the data whose label is one of `names`."""
+    for row in table.notes:
+        # CDT writes the time step into the label, as in DAILY/LAT.
+        label = row.cells[0].split("/")[-1]
+        if row.line < table.rows[0].line and heading(label) in names and is_number(row.filled[-1]):
+            return row
+    return None
 
 
-def _in_columns(table: Table, name: str, options: Options) -> xr.DataArray:
-    """The stations' names head the columns. Rows of positions follow, unless a second file gives them."""
-    lat_row, lon_row = _position_row(table, _LAT_NAMES), _position_row(table, _LON_NAMES)
-    width = max(len(table.names), len(lat_row.filled) if lat_row else 0)
+def _read_in_columns(table: Table, name: str, options: Options) -> xr.DataArray:
+    """Read a table whose columns are stations. Rows of positions follow the names, unless a second file gives them."""
+    lat_row = _position_row(table, _LAT_NAMES)
+    lon_row = _position_row(table, _LON_NAMES)
+    width = len(table.names)
+    if lat_row:
+        width = max(width, len(lat_row.filled))
     if lat_row and lon_row:
-        count = sum(map(is_number, lat_row.filled))
-        earlier = [
-            row for row in table.notes if row.line < min(lat_row.line, lon_row.line) and len(row.filled) >= count
-        ]
-        if not earlier or sum(map(is_number, lon_row.filled)) != count:
-            raise table.refuse(lat_row, "each station needs a name above this row, a latitude and a longitude")
-        header = next((row for row in earlier if heading(row.cells[0]) in _ID_NAMES), earlier[-1])
-        width = max(width, len(header.filled))
-        leading = [""] * (width - len(header.filled)) + header.filled[:-count]
-        for place, own in enumerate(leading):
-            if place > table.dated and heading(own) and heading(own) not in _DESCRIBING:
-                raise table.refuse(
-                    lat_row, "there are fewer positions than stations. Give each column one, or remove it"
-                )
-        lat, lon = (numbers(table.path, row.filled[-count:], [row.line] * count) for row in (lat_row, lon_row))
-        stations = _Stations(header.filled[-count:], lat, lon)
-        columns = list(range(width - count, width))
+        stations, width = _stations_above_columns(table, lat_row, lon_row, width)
+        columns = list(range(width - len(stations.ids), width))
     elif options.positions and any(table.names):
-        columns = [k for k, name in enumerate(table.names) if k != table.dated and heading(name) not in _DESCRIBING]
+        columns = [place for place, label in enumerate(table.names) if heading(label) not in _DESCRIBING]
+        columns = [place for place in columns if place != table.date_column]
         stations = _look_up([table.names[place] for place in columns], options.positions)
     else:
         raise _no_positions(table.path)
-    if table.dated in columns or len(set(map(_same_name, stations.ids)) - {""}) < len(columns):
+    distinct_ids = set(map(_station_key, stations.ids)) - {""}
+    if table.date_column in columns or len(distinct_ids) < len(columns):
         raise GridselError(f"{table.path} needs a column of dates, and then a name of its own for each station.")
-    # A station called MAR is no month.
-    names = [f"station {place}" if place in columns else "" for place in range(width)]
-    for place, own in enumerate(table.names):
-        if place not in columns and heading(own) in _DESCRIBING:
-            names[place] = own
-    table = replace(table, names=names)
+    table = replace(table, names=_neutral_names(table, columns, width))
     layout = layout_of(table, options.date_format)
     return _as_field(table, name, table.numbers(columns), layout.coords(), stations, options)
 
 
-def _look_up(ids: list[str], path: Path) -> _Stations:
-    """In a table of positions, by whichever of its columns holds most of the stations' names."""
-    rows, _ = split_rows(path, read_lines(unpacked(path)), lambda cells: sum(map(is_number, cells)) >= 2, _COMMENTS)
+def _stations_above_columns(table: Table, lat_row: Row, lon_row: Row, width: int) -> tuple[_Stations, int]:
+    """Return the stations, which are the last columns, and the table's width, which their names may add to."""
+    count = sum(map(is_number, lat_row.filled))
+    first_position_line = min(lat_row.line, lon_row.line)
+    rows_above = [row for row in table.notes if row.line < first_position_line and len(row.filled) >= count]
+    if not rows_above or sum(map(is_number, lon_row.filled)) != count:
+        raise table.refuse(lat_row, "each station needs a name above this row, a latitude and a longitude")
+    labelled_as_ids = [row for row in rows_above if heading(row.cells[0]) in _ID_NAMES]
+    names = labelled_as_ids[0].filled if labelled_as_ids else rows_above[-1].filled
+
+    # The names end with the last column, and may leave out the first ones.
+    width = max(width, len(names))
+    for place, name in enumerate(names[:-count], start=width - len(names)):
+        if place > table.date_column and heading(name) and heading(name) not in _DESCRIBING:
+            raise table.refuse(lat_row, "there are fewer positions than stations. Give each column one, or remove it")
+    lat = numbers(table.path, lat_row.filled[-count:], [lat_row.line] * count)
+    lon = numbers(table.path, lon_row.filled[-count:], [lon_row.line] * count)
+    return _Stations(names[-count:], lat, lon), width
+
+
+def _neutral_names(table: Table, station_columns: list[int], width: int) -> list[str]:
+    """Rename the columns so that only those of the date can be read as such. A station called MAR is no month."""
+    names = [""] * width
+    for place, name in enumerate(table.names):
+        if heading(name) in _DESCRIBING:
+            names[place] = name
+    for place in station_columns:
+        names[place] = f"station {place}"
+    return names
+
+
+class _PositionTable(NamedTuple):
+    rows: list[Row]  # below the header
+    width: int
+    lat_column: int
+    lon_column: int
+
+
+def _read_position_table(path: Path) -> _PositionTable:
+    def has_two_numbers(cells: list[str]) -> bool:
+        return sum(map(is_number, cells)) >= 2
+
+    rows, _ = split_rows(path, read_lines(unpacked(path)), has_two_numbers, _COMMENTS)
     for place, header in enumerate(rows):
-        lat_column, lon_column = find_column(header.cells, _LAT_NAMES), find_column(header.cells, _LON_NAMES)
+        lat_column = find_column(header.cells, _LAT_NAMES)
+        lon_column = find_column(header.cells, _LON_NAMES)
         if lat_column is not None and lon_column is not None:
-            listed = [row for row in rows[place + 1 :] if len(row.cells) > max(lat_column, lon_column)]
-            break
-    else:
-        raise GridselError(f"{path} needs a header with the stations' names, Lat and Lon.")
-    wanted = list(map(_same_name, ids))
-    by_column = [[_same_name("".join(row.cells[k : k + 1])) for row in listed] for k in range(len(header.cells))]
-    names = max(by_column, key=lambda names: len(set(names) & set(wanted)))
-    for station, name in zip(ids, wanted, strict=True):
-        if names.count(name) != 1:
-            raise GridselError(
-                f"{path} must give the position of {station} once, and does so {names.count(name)} times."
-            )
-    found = [listed[names.index(name)] for name in wanted]
-    cells = [row.cells[column] for column in (lat_column, lon_column) for row in found]
-    lat, lon = numbers(path, cells, [row.line for row in found] * 2).reshape(2, -1)
-    if np.isnan(lat + lon).any():
-        raise GridselError(f"{path} has no position for {ids[np.isnan(lat + lon).argmax()]}.")
+            whole_rows = [row for row in rows[place + 1 :] if len(row.cells) > max(lat_column, lon_column)]
+            return _PositionTable(whole_rows, len(header.cells), lat_column, lon_column)
+    raise GridselError(f"{path} needs a header with the stations' names, Lat and Lon.")
+
+
+def _look_up(ids: list[str], path: Path) -> _Stations:
+    """Find the stations in a table of positions, by whichever of its columns holds most of their names."""
+    table = _read_position_table(path)
+    wanted_keys = [_station_key(name) for name in ids]
+    keys_by_column = []
+    for place in range(table.width):
+        keys_by_column.append([_station_key(row.cell(place)) for row in table.rows])
+    listed_keys = max(keys_by_column, key=lambda keys: len(set(keys) & set(wanted_keys)))
+    rows = []
+    for station, key in zip(ids, wanted_keys, strict=True):
+        times_listed = listed_keys.count(key)
+        if times_listed != 1:
+            raise GridselError(f"{path} must give the position of {station} once, and does so {times_listed} times.")
+        rows.append(table.rows[listed_keys.index(key)])
+
+    # Latitudes and longitudes are read together, as either may show the decimal mark.
+    lat_cells = [row.cells[table.lat_column] for row in rows]
+    lon_cells = [row.cells[table.lon_column] for row in rows]
+    lines = [row.line for row in rows]
+    lat, lon = numbers(path, lat_cells + lon_cells, lines + lines).reshape(2, -1)
+    is_blank = np.isnan(lat) | np.isnan(lon)
+    if is_blank.any():
+        raise GridselError(f"{path} has no position for {ids[is_blank.argmax()]}.")
     return _Stations(ids, lat, lon)

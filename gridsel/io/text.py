@@ -16,20 +16,36 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # Where several serve equally well, the first is taken. None is runs of white space.
 _SEPARATORS = (";", "\t", "|", None, ",")
+# About this many lines decide the separator.
+_SAMPLED_LINES = 200
+# Fixed columns run together where a minus sign fills the space between them, as in 26.5-99.9.
+_BETWEEN_JOINED_NUMBERS = re.compile(r"(?<=\d)(?=-\d+\.)")
+_LINE_END = re.compile(r"\r\n?|\n")
+# Beyond this, a float no longer holds every whole number.
+_LARGEST_EXACT_INTEGER = 1e15
+COMMENT = r"\s*#"
 
 
 class Row(NamedTuple):
+    """One line of a table, with its number in the file."""
+
     line: int
     cells: list[str]
-    comment: bool
+    is_comment: bool
 
     @property
     def filled(self) -> list[str]:
         """The cells, less the empty ones at the end."""
-        return self.cells[: max(place + 1 for place, cell in enumerate(self.cells) if cell)]
+        last_filled = max(place for place, cell in enumerate(self.cells) if cell)
+        return self.cells[: last_filled + 1]
+
+    def cell(self, place: int) -> str:
+        """Return the cell in a column, which is empty if the row stops short of it."""
+        return self.cells[place] if place < len(self.cells) else ""
 
 
 def read_text(path: Path) -> str:
+    """Read a file in whichever of the usual encodings it is in."""
     from charset_normalizer import from_bytes
 
     try:
@@ -45,14 +61,16 @@ def read_text(path: Path) -> str:
 
 
 def read_lines(path: Path, sheet: str | None = None) -> list[str]:
+    """Read a text file, or one sheet of a workbook, as lines with plain spaces, digits and minus signs."""
     text = _sheet_as_text(path, sheet) if path.suffix.lower() in WORKBOOKS else read_text(path)
     if not text.strip():
         raise GridselError(f"{path} is empty.")
-    return re.split(r"\r\n?|\n", unicodedata.normalize("NFKC", text).replace("\u2212", "-"))
+    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    return _LINE_END.split(text)
 
 
 def _sheet_as_text(path: Path, wanted: str | None) -> str:
-    """With tabs between the cells, so that a line's number is its row's."""
+    """Write each row as one line with tabs between the cells, so that a line's number is its row's."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -60,39 +78,45 @@ def _sheet_as_text(path: Path, wanted: str | None) -> str:
             book = CalamineWorkbook.from_filelike(file)
         if wanted is not None and wanted not in book.sheet_names:
             raise unknown(f"sheet of {path}:", wanted, book.sheet_names)
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False)
-            for name in ([wanted] if wanted else book.sheet_names)
-        }
-        filled = {name: sheet.to_python(skip_empty_area=False) for name, sheet in sheets.items() if sheet.height}
+        names = [wanted] if wanted else book.sheet_names
+        rows_by_sheet = {}
+        for name in names:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            if sheet.height:
+                rows_by_sheet[name] = sheet.to_python(skip_empty_area=False)
     except (CalamineError, OSError):
         raise GridselError(f"{path} is cut short, damaged, or not a workbook.") from None
-    if len(filled) > 1:
-        raise GridselError(f"{path} has {len(filled)} sheets. Set sheet to one of: {', '.join(filled)}.")
-    return "\n".join("\t".join(map(_cell_as_text, row)) for rows in filled.values() for row in rows)
+    if len(rows_by_sheet) > 1:
+        raise GridselError(f"{path} has {len(rows_by_sheet)} sheets. Set sheet to one of: {', '.join(rows_by_sheet)}.")
+    if not rows_by_sheet:
+        return ""
+    (rows,) = rows_by_sheet.values()
+    return "\n".join("\t".join(map(_cell_as_text, row)) for row in rows)
 
 
 def _cell_as_text(cell: object) -> str:
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < _LARGEST_EXACT_INTEGER:
         return str(int(cell))
     return " ".join(str(cell).split())
 
 
 def split_rows(
-    path: Path, lines: Sequence[str], is_data: Callable[[list[str]], bool], comments: str = r"\s*#"
+    path: Path, lines: Sequence[str], is_data: Callable[[list[str]], bool], comments: str = COMMENT
 ) -> tuple[list[Row], str | None]:
-    """The rows that are not empty, and the separator: that under which most lines are data."""
-    sample = [line for line in lines[:: len(lines) // 200 + 1] if not re.match(comments, line)]
+    """Split the lines that are not empty, at the separator under which most of them are data. Return that too."""
+    stride = len(lines) // _SAMPLED_LINES + 1
+    sample = [line for line in lines[::stride] if not re.match(comments, line)]
 
-    def data_lines(separator: str | None) -> int:
+    def count_data_lines(separator: str | None) -> int:
         return sum(is_data(split(line, separator)) for line in sample)
 
     rows = []
     try:
-        separator = max(_SEPARATORS, key=data_lines)
+        separator = max(_SEPARATORS, key=count_data_lines)
         for number, line in enumerate(lines, 1):
             is_comment = re.match(comments, line) is not None
-            cells = split(line.lstrip("# \t") if is_comment else line, separator)
+            text = line.lstrip("# \t") if is_comment else line
+            cells = split(text, separator)
             if any(cells):
                 rows.append(Row(number, cells, is_comment))
     except csv.Error as error:
@@ -101,19 +125,23 @@ def split_rows(
 
 
 def split(line: str, separator: str | None) -> list[str]:
+    """Split a line into cells. A separator of None stands for runs of white space."""
     if separator is None:
-        # Fixed columns run together where a minus sign fills the space between them.
-        return [cell.strip('"') for cell in re.sub(r"(?<=\d)(?=-\d+\.)", " ", line).split()]
+        spaced = _BETWEEN_JOINED_NUMBERS.sub(" ", line)
+        return [cell.strip('"') for cell in spaced.split()]
     if '"' in line:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-    return [cell.strip() for cell in line.split(separator)]
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    else:
+        cells = line.split(separator)
+    return [cell.strip() for cell in cells]
 
 
 def key(name: object) -> str:
-    """A column's name without its letter case, spaces or punctuation."""
+    """Strip a column's name of its letter case, spaces and punctuation, so that names can be compared."""
     return "".join(filter(str.isalnum, str(name).lower()))
 
 
 def heading(name: str) -> str:
-    """That, without any units in brackets."""
-    return key(re.split(r"[(\[]", name)[0])
+    """Return the `key` of a column's name, less any units in round or square brackets."""
+    before_brackets = re.split(r"[(\[]", name)[0]
+    return key(before_brackets)
