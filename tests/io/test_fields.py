@@ -215,3 +215,12 @@ def test_a_file_of_the_wrong_type_is_named(content, tmp_path):
     for reader in (gridsel.open_field, gridsel.open_index):
         with pytest.raises(gridsel.GridselError, match=r"wrong\.dat"):
             reader(tmp_path / "wrong.dat")
+
+
+@pytest.mark.parametrize("epoch", ["1970-01-01", "1800-1-1 00:00:0.0", "1600-01-01"])
+@pytest.mark.parametrize("steps_a_day", [1, 2, 24])
+def test_fractions_of_days_fall_on_their_hours(epoch, steps_a_day, stored):
+    time = pd.date_range("1970-01-01", periods=48, freq=f"{24 // steps_a_day}h").values.astype("datetime64[s]")
+    days = (time - np.datetime64(pd.Timestamp(epoch).date())) / np.timedelta64(1, "D")
+    index = xr.DataArray(np.arange(48.0), {"time": ("time", days, {"units": f"days since {epoch}"})}, name="x")
+    np.testing.assert_array_equal(gridsel.open_index(stored(index)).time.values, time)
