@@ -1,7 +1,7 @@
 """Reading a config: YAML that can run no code, overrides, validation, and paths made absolute."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,12 @@ from gridsel.workflow.schema import Config, Predictor
 _MAX_BYTES = 2**20
 # Aliases within aliases can make a few lines stand for billions of values.
 _MAX_REPEATED = 10_000
+# Paths lie no deeper than this in a config, and an alias can make a section hold itself.
+_MAX_DEPTH = 6
+_PATH_KEYS = ("path", "output", "positions", "boundaries")
+# In an override, the values of these are taken as typed, since YAML would misread a backslash or a percent sign.
+_VERBATIM_KEYS = ("path", "output", "positions", "date_format")
+# By a part of PyYAML's own message.
 _HINTS = {
     "'\\t'": "Indent with spaces, not tabs.",
     "escape": "Put a Windows path in single quotes.",
@@ -26,6 +32,8 @@ _HINTS = {
 
 
 class _Loader(yaml.SafeLoader):
+    """Reads YAML as the writer of a config means it, and refuses aliases that would fill the memory."""
+
     def construct_document(self, node: Any) -> Any:
         if _repeated_values(node) > _MAX_REPEATED:
             raise yaml.MarkedYAMLError(problem=f"its aliases repeat more than {_MAX_REPEATED:,} values")
@@ -33,9 +41,11 @@ class _Loader(yaml.SafeLoader):
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         """Keys stay as typed (YAML would read a predictor named NO as false), and none may repeat."""
+        entries = node.value if isinstance(node, yaml.MappingNode) else []
         seen = set()
-        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
-            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+        for key, _ in entries:
+            is_merge = key.value == "<<"
+            if isinstance(key, yaml.ScalarNode) and not is_merge:
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
                 seen.add(key.value)
@@ -44,7 +54,7 @@ class _Loader(yaml.SafeLoader):
 
 
 def _repeated_values(root: yaml.Node) -> int:
-    """How many more values there are with each alias written out."""
+    """Count how many more values there would be with each alias written out."""
 
     @cache
     def size(node: yaml.Node) -> int:
@@ -54,13 +64,18 @@ def _repeated_values(root: yaml.Node) -> int:
             return 1 + sum(size(item) for item in node.value)
         return 1
 
-    return size(root) - size.cache_info().currsize
+    written_out = size(root)
+    # An alias is the same node again, so the cache holds each value once.
+    distinct = size.cache_info().currsize
+    return written_out - distinct
 
 
-# YAML would read 010 as the octal number 8.
-_Loader.add_constructor(
-    "tag:yaml.org,2002:int", lambda loader, node: int(node.value) if node.value.lstrip("+-").isdigit() else node.value
-)
+def _decimal_integer(loader: yaml.SafeLoader, node: Any) -> int | str:
+    """YAML would read 010 as the octal number 8. Its other kinds of integer, such as 0x10 and 1:30, stay as text."""
+    return int(node.value) if node.value.lstrip("+-").isdigit() else node.value
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _decimal_integer)
 
 
 def _parse(text: str, source: object) -> Any:
@@ -68,72 +83,90 @@ def _parse(text: str, source: object) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = next((f" {hint}" for sign, hint in _HINTS.items() if sign in str(error.problem)), "")
-        raise GridselError(f"{source}{line}: not valid YAML: {error.problem}.{hint}") from None
+        message = f"{source}{line}: not valid YAML: {error.problem}."
+        hints = [hint for sign, hint in _HINTS.items() if sign in str(error.problem)]
+        if hints:
+            message += f" {hints[0]}"
+        raise GridselError(message) from None
     except (yaml.YAMLError, RecursionError, ValueError):
         raise GridselError(f"{source} is not valid YAML.") from None
 
 
 def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
-    """Relative paths start at the config's folder, but those in `overrides` ("key.key=value") at the current one."""
+    """Read and validate a config, with any `overrides` written as "key.key=value".
+
+    Relative paths start at the config's folder, but those in `overrides` start at the current one.
+    """
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise GridselError(f"{path} is too large to be a config. To make one from data, use gridsel init.")
-        given = _parse(read_text(path), path)
+        settings = _parse(read_text(path), path)
     except OSError as error:
         raise GridselError(f"Could not read the config {path}: {error.strerror}.") from None
-    if not isinstance(given, dict):
+    if not isinstance(settings, dict):
         raise GridselError(f"{path} is not a config: it needs the sections predictand and predictors.")
-    if "output" not in map(str.lower, map(str, given)):
-        given["output"] = Config.model_fields["output"].default
-    _anchor(given, path.absolute().parent)
+    # The default folder too must start at the config's.
+    if not any(str(key).lower() == "output" for key in settings):
+        settings["output"] = Config.model_fields["output"].default
+    _make_paths_absolute(settings, path.absolute().parent)
     for override in overrides:
-        keys, _, text = override.partition("=")
-        if not text.strip():
-            raise GridselError(f"--set takes key=value, such as selection.min_years=30, not '{override}'.")
-        change: Any = (
-            text
-            if keys.lower().endswith(("path", "output", "positions", "date_format")) and text[:1] != "["
-            else _parse(text, f"--set {keys}")
-        )
-        for key in reversed(_split_keys(keys)):
-            change = {key: change}
-        _anchor(change, Path.cwd())
-        given = _merged(given, change)
-    return validated(given, path)
+        change = _parse_override(override)
+        _make_paths_absolute(change, Path.cwd())
+        settings = _merged(settings, change)
+    return validated(settings, path)
+
+
+def _parse_override(override: str) -> dict[str, Any]:
+    """Turn "a.b=1" into {"a": {"b": 1}}."""
+    dotted_keys, _, text = override.partition("=")
+    if not text.strip():
+        raise GridselError(f"--set takes key=value, such as selection.min_years=30, not '{override}'.")
+    is_verbatim = dotted_keys.lower().endswith(_VERBATIM_KEYS) and not text.startswith("[")
+    change: Any = text if is_verbatim else _parse(text, f"--set {dotted_keys}")
+    for key in reversed(_split_keys(dotted_keys)):
+        change = {key: change}
+    return change
 
 
 def _split_keys(dotted: str) -> list[str]:
     """A predictor's name may hold dots, as NINO3.4 does. It runs up to the next key that a predictor can have."""
     keys: list[str] = []
     parts = dotted.strip().split(".")
-    for place, part in enumerate(parts, 1):
+    for number, part in enumerate(parts, 1):
         follows_name = len(keys) > 1 and keys[-2].lower() in ("predictors", "candidates")
+        is_known_key = part.lower().replace("-", "_") in Predictor.model_fields
         # A word at the end is a key even if it is misspelt, so that the error can name it.
-        is_key = part.lower().replace("-", "_") in Predictor.model_fields or (
-            place == len(parts) and part[:1].isalpha()
-        )
-        if follows_name and not is_key:
+        is_last_word = number == len(parts) and part[:1].isalpha()
+        if follows_name and not is_known_key and not is_last_word:
             keys[-1] += f".{part}"
         else:
             keys.append(part)
     return keys
 
 
-def validated(given: dict[str, Any], source: object) -> Config:
+def validated(settings: dict[str, Any], source: object) -> Config:
+    """Make a Config, or refuse the first problem by its keys. `source` is what the message calls the settings."""
     try:
-        return Config.model_validate(given)
+        return Config.model_validate(settings)
     except ValidationError as error:
         problem = error.errors(include_url=False)[0]
-        where = ".".join(str(part) for part in problem["loc"] if not isinstance(part, int))
-        message = problem["msg"].removeprefix("Value error, ").rstrip(".")
-        if problem["type"] == "missing":
-            message = "this is needed" if isinstance(problem["loc"][-1], str) else "two values are needed"
-        elif problem["type"] in ("model_type", "dict_type"):
-            message = "this takes keys and values, written as {key: value}"
-        elif problem["type"] != "value_error" and isinstance(problem["input"], str | int | float):
-            message += f", not {problem['input']!r}"
-        raise GridselError(f"{source}{': ' * bool(where)}{where}: {message}.") from None
+        dotted_keys = ".".join(str(part) for part in problem["loc"] if not isinstance(part, int))
+        where = f"{source}: {dotted_keys}" if dotted_keys else f"{source}"
+        raise GridselError(f"{where}: {_in_plain_words(problem)}.") from None
+
+
+def _in_plain_words(problem: Mapping[str, Any]) -> str:
+    """Reword one of pydantic's errors."""
+    if problem["type"] == "missing":
+        lacks_key = isinstance(problem["loc"][-1], str)
+        return "this is needed" if lacks_key else "two values are needed"
+    if problem["type"] in ("model_type", "dict_type"):
+        return "this takes keys and values, written as {key: value}"
+    message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    is_from_our_validators = problem["type"] == "value_error"
+    if not is_from_our_validators and isinstance(problem["input"], str | int | float):
+        message += f", not {problem['input']!r}"
+    return message
 
 
 def saved_config(result: Any) -> Config:
@@ -145,35 +178,55 @@ def as_yaml(config: Config) -> str:
     return yaml.safe_dump(config.model_dump(mode="json", exclude_none=True), sort_keys=False, allow_unicode=True)
 
 
-def _merged(given: Any, change: Any) -> Any:
-    if not isinstance(given, dict) or not isinstance(change, dict):
+def _merged(settings: Any, change: Any) -> Any:
+    """Return the settings with a change laid over them, section by section."""
+    if not isinstance(settings, dict) or not isinstance(change, dict):
         return change
-    given = dict(given)
+    merged = dict(settings)
     for key, value in change.items():
-        own = key if key in given else next((own for own in given if str(own).lower() == str(key).lower()), key)
-        given[own] = _merged(given.get(own), value)
-    return given
+        existing_key = _as_spelt_in(merged, key)
+        merged[existing_key] = _merged(merged.get(existing_key), value)
+    return merged
 
 
-def _sections(given: Any, depth: int = 6) -> Iterator[dict[str, Any]]:
-    if isinstance(given, dict) and depth:
-        yield given
-        for value in given.values():
+def _as_spelt_in(section: dict[Any, Any], key: Any) -> Any:
+    if key in section:
+        return key
+    for existing_key in section:
+        if str(existing_key).lower() == str(key).lower():
+            return existing_key
+    return key
+
+
+def _sections(settings: Any, depth: int = _MAX_DEPTH) -> Iterator[dict[str, Any]]:
+    if isinstance(settings, dict) and depth > 0:
+        yield settings
+        for value in settings.values():
             yield from _sections(value, depth - 1)
 
 
-def _is_file(mask: Any) -> bool:
-    return isinstance(mask, str) and ("." in mask or "/" in mask)
+def _holds_paths(key: object, value: Any) -> bool:
+    name = str(key).strip().lower()
+    if name == "mask":
+        # A mask may also be "land" or "sea".
+        return isinstance(value, str) and ("." in value or "/" in value)
+    return name in _PATH_KEYS
 
 
-def _anchor(given: dict[str, Any], folder: Path) -> None:
-    def absolute(value: Any) -> Any:
-        if not isinstance(value, str | int) or isinstance(value, bool) or "://" in str(value):
-            return value
-        return str(folder / os.path.expanduser(str(value)))
-
-    for section in _sections(given):
+def _make_paths_absolute(settings: dict[str, Any], folder: Path) -> None:
+    for section in _sections(settings):
         for key, value in section.items():
-            name = str(key).strip().lower()
-            if name in ("path", "output", "positions", "boundaries") or (name == "mask" and _is_file(value)):
-                section[key] = [absolute(item) for item in value] if isinstance(value, list) else absolute(value)
+            if not _holds_paths(key, value):
+                continue
+            if isinstance(value, list):
+                section[key] = [_absolute(item, folder) for item in value]
+            else:
+                section[key] = _absolute(value, folder)
+
+
+def _absolute(value: Any, folder: Path) -> Any:
+    """A folder called 2024 is read as a number. URLs, and values that validation will refuse, are left alone."""
+    is_name = isinstance(value, str | int) and not isinstance(value, bool)
+    if not is_name or "://" in str(value):
+        return value
+    return str(folder / os.path.expanduser(str(value)))

@@ -13,11 +13,13 @@ _console = Console(stderr=True, markup=False, highlight=False)
 
 
 class _CompileNotice(event.Listener):
-    said = False
+    """Says once that Numba has begun to compile."""
+
+    has_spoken = False
 
     def on_start(self, _: Any) -> None:
-        if not self.said:
-            self.said = True
+        if not self.has_spoken:
+            self.has_spoken = True
             _console.print(
                 "Compiling kernels for this machine. They are cached, so later runs skip this.", soft_wrap=True
             )
@@ -31,7 +33,7 @@ _notice = _CompileNotice()
 
 @contextmanager
 def stage(title: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar that follows dask's tasks, or the yielded function of (done, total)."""
+    """Show a bar while the block runs. It follows dask's tasks, or calls of the yielded function of (done, total)."""
     columns = TextColumn("{task.description:<28}", markup=False), BarColumn(), TimeElapsedColumn()
     with Progress(*columns, console=_console) as progress:
         task = progress.add_task(title, total=None)
@@ -41,9 +43,9 @@ def stage(title: str) -> Iterator[Callable[[int, int], None]]:
             progress.update(task, completed=done, total=total + 1)
 
         def after_task(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
-            advance(
-                len(state["finished"]), sum(len(state[part]) for part in ("finished", "ready", "waiting", "running"))
-            )
+            done = len(state["finished"])
+            remaining = len(state["ready"]) + len(state["waiting"]) + len(state["running"])
+            advance(done, done + remaining)
 
         with Callback(posttask=after_task), event.install_listener("numba:compile", _notice):
             yield advance

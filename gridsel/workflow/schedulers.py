@@ -17,7 +17,7 @@ _HELD_BYTES = 2e9
 
 
 def held(data: Any) -> Any:
-    """A lazy field, read once if it fits in memory: the cluster's, or else this process's."""
+    """Read a lazy field once, if it fits in memory: the cluster's, or else this process's. Leave other data alone."""
     if not isinstance(data, xr.DataArray) or not data.chunks or data.nbytes > _HELD_BYTES:
         return data
     if dask.config.get("scheduler", None) != "threads":
@@ -30,6 +30,7 @@ def held(data: Any) -> Any:
 
 @contextmanager
 def scheduler(compute: Compute) -> Iterator[None]:
+    """Run dask within the block on threads, on a new local cluster, or on the scheduler at an address."""
     name = compute.scheduler.strip()
     if name.lower() == "threads":
         with dask.config.set(scheduler="threads", num_workers=compute.workers):
@@ -44,15 +45,21 @@ def scheduler(compute: Compute) -> Iterator[None]:
             "A cluster needs dask.distributed. Install gridsel's extra: pip install '.[cluster]'."
         ) from None
     with ExitStack() as stack:
+        address = name
         if name.lower() == "distributed":
-            workers = {"n_workers": compute.workers or dask.system.CPU_COUNT, "threads_per_worker": 1}
-            # The scheduler opens a web port even without a dashboard, so that is bound to loopback too.
-            web = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-            name = stack.enter_context(LocalCluster(host="127.0.0.1", **workers, **web)).scheduler_address
+            cluster = LocalCluster(
+                host="127.0.0.1",
+                n_workers=compute.workers or dask.system.CPU_COUNT,
+                threads_per_worker=1,
+                # The scheduler opens a web port even without a dashboard, so that is bound to loopback too.
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+            )
+            address = stack.enter_context(cluster).scheduler_address
         try:
-            stack.enter_context(Client(name, timeout=10))
+            stack.enter_context(Client(address, timeout=10))
         except (OSError, ValueError):
             raise GridselError(
-                f"No dask scheduler answers at {name}. Start one, or set compute.scheduler: threads."
+                f"No dask scheduler answers at {address}. Start one, or set compute.scheduler: threads."
             ) from None
         yield
