@@ -4,10 +4,10 @@ import json
 import os
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -17,6 +17,7 @@ from gridsel.geography import is_stations, position_names, positions
 from gridsel.inputs.amounts import how_to_total
 from gridsel.inputs.grids import on_cells_of
 from gridsel.inputs.seasons import along_time, seasonal, without_empty_ends
+from gridsel.inputs.stated_seasons import WHOLE_YEAR, looks_annual, stated_season
 from gridsel.inputs.steps import is_unstated, is_yearly, may_be_annual, steps_of
 from gridsel.inputs.timeline import month_numbers, origin
 from gridsel.io.fields import file_kind, open_field
@@ -26,201 +27,282 @@ from gridsel.months import NAMES, Season
 from gridsel.results.models import identifiers
 
 _NOT_CELLS = ("time", "year", "start", "lead", "member", "model")
-_WHOLE_YEAR = Season(1, 12)
 _GUESS = "A GUESS: the file does not say which months its values cover"
 _NEEDED = "NEEDED: the file does not say which months"
+# Text that YAML reads without quotes, unless it is one of YAML's own words.
+_PLAIN_TEXT = re.compile(r"[A-Za-z_/][\w./-]*")
+_YAML_WORDS = ("on", "off", "yes", "no", "true", "false", "null")
+_TEMPLATE = """\
+# Relative paths start at this file. See what it pairs with: gridsel check
+predictand:
+{predictand}
+  # region: {{lat: [-10, 10], lon: [20, 50]}}
+  # mask: land
+
+predictors:
+{predictors}
+  # last_season: {{kind: persistence, months_before: 3}}
+
+selection:
+  # methods: [aicc, bic, loo]    # by default, Tippett's nine
+  # always: [trend]
+
+# skill: {{scheme: cv}}              # hindcasts, with selection repeated in each fold
+# noise: {{surrogates: 1000}}        # how much of the map noise would colour
+{forecast:<35}# the outlook, with its skill beside it
+
+output: results
+"""
+
+
+class _Input(NamedTuple):
+    """A series that has been opened."""
+
+    sources: list[str]  # as the user typed them
+    data: xr.DataArray
+    lines: list[str]  # of a config, which choose it from its files
 
 
 def starter_config(
     field: str, others: Sequence[str], folder: Path, season: str | None, missing: Sequence[float], stations: str | None
 ) -> str:
-    """`stations` is a table of the positions of the predictand's stations."""
-    files = _Files(folder, list(missing))
-    with fetched(field) as found:
-        predictand, lines = files.open(partial(open_field, found, positions=stations), [field], "variable")
-    positions(predictand)
-    if stations:
-        lines.append(_line("positions", files.as_written(stations)))
-    target = _target(predictand, season)
-    time_lines, next_year = _predictand_time(predictand, target, season is not None)
-    lines += [
-        *time_lines,
-        "# region: {lat: [-10, 10], lon: [20, 50]}",
-        "# mask: land",
-    ]
-    text = ["# Relative paths start at this file. See what it pairs with: gridsel check", "predictand:"]
-    text += [*(f"  {line}" for line in lines), "", "predictors:"]
-    groups = _grouped(others, files)
-    names = identifiers([*(re.split(r"[.*]", Path(group[0]).name)[0] for group in groups), "trend"])
-    for name, source in zip(names, groups, strict=False):
-        text += [f"  {name}:", *(f"    {line}" for line in _predictor(source, predictand, target, files))]
-    text += [f"  {names[-1]}: {{kind: trend}}", "  # last_season: {kind: persistence, months_before: 3}", ""]
-    text += ["selection:", "  # methods: [aicc, bic, loo]    # by default, Tippett's nine", "  # always: [trend]", ""]
-    text += ["# skill: {scheme: cv}              # hindcasts, with selection repeated in each fold"]
-    text += ["# noise: {surrogates: 1000}        # how much of the map noise would colour"]
-    forecast = f"# forecast: {{year: {next_year}}}" if next_year else "# forecast: {}"
-    text += [f"{forecast:<35}# the outlook, with its skill beside it", ""]
-    return "\n".join([*text, "output: results", ""])
+    """Write the text of a config, to be kept in `folder`, for the predictand `field` and the predictors `others`.
+
+    `stations` is a table of the positions of the predictand's stations.
+    """
+    opener = _Opener(folder, list(missing))
+    predictand = opener.predictand(field, stations)
+    target = _target_season(predictand.data, season)
+    time_lines, next_year = _predictand_time(predictand.data, target, is_asked=season is not None)
+
+    predictors = _open_predictors(others, opener)
+    file_stems = [_file_stem(predictor.sources[0]) for predictor in predictors]
+    *names, trend_name = identifiers([*file_stems, "trend"])
+    predictor_lines = []
+    for name, predictor in zip(names, predictors, strict=True):
+        lines = predictor.lines + _predictor_time(predictor.data, target)
+        lines += _predictor_cells(predictor.data, predictand.data)
+        predictor_lines += [f"{name}:", *_indented(lines)]
+    predictor_lines.append(f"{trend_name}: {{kind: trend}}")
+
+    return _TEMPLATE.format(
+        predictand="\n".join(_indented(predictand.lines + time_lines)),
+        predictors="\n".join(_indented(predictor_lines)),
+        forecast=f"# forecast: {{year: {next_year}}}" if next_year else "# forecast: {}",
+    )
+
+
+def _file_stem(source: str) -> str:
+    """Return a file's name up to its first dot or wildcard."""
+    return re.split(r"[.*]", Path(source).name)[0]
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
 
 
 def _line(key: str, value: object, comment: str = "") -> str:
-    plain = isinstance(value, str) and re.fullmatch(r"(?!(?i:on|off|yes|no|true|false|null)$)[A-Za-z_/][\w./-]*", value)
-    text = value if plain else json.dumps(value, ensure_ascii=False)
-    line = f"{key}:" if value is None else f"{key}: {text}"
-    return f"{line:<28}  # {' '.join(comment.split())}" if comment else line
+    """Write one line of YAML. A value of None is left blank, for the user to fill in."""
+    if value is None:
+        line = f"{key}:"
+    elif isinstance(value, str) and _PLAIN_TEXT.fullmatch(value) and value.lower() not in _YAML_WORDS:
+        line = f"{key}: {value}"
+    else:
+        line = f"{key}: {json.dumps(value, ensure_ascii=False)}"
+    if not comment:
+        return line
+    on_one_line = " ".join(comment.split())
+    return f"{line:<28}  # {on_one_line}"
 
 
 @dataclass(frozen=True)
-class _Files:
-    folder: Path
+class _Opener:
+    """Opens the user's files, and notes each choice that it makes as a line of the config."""
+
+    folder: Path  # of the config
     missing: list[float]
 
-    def as_written(self, source: str) -> str:
-        """As the config must name it."""
-        return source if is_url(source) or os.path.isabs(source) else os.path.relpath(source, self.folder)
+    def predictand(self, source: str, stations: str | None) -> _Input:
+        with fetched(source) as files:
+            predictand = self._open(partial(open_field, files, positions=stations), [source], "variable")
+        # This refuses a predictand that has none.
+        positions(predictand.data)
+        if stations:
+            predictand.lines.append(_line("positions", self._as_written(stations)))
+        return predictand
 
-    def open(self, reader: Callable[..., xr.DataArray], sources: list[str], key: str) -> tuple[xr.DataArray, list[str]]:
-        """The likeliest series that `reader` finds in its files, and the lines that choose it from `sources`."""
-        paths = [self.as_written(source) for source in sources]
+    def predictor(self, sources: list[str]) -> _Input:
+        with fetched(sources) as files:
+            if file_kind(files[0]) == "table":
+                return self._open(partial(open_index, files), sources, "column")
+            return self._open(partial(open_field, files), sources, "variable")
+
+    def _as_written(self, source: str) -> str:
+        """Name a file as the config must, from its own folder."""
+        if is_url(source) or os.path.isabs(source):
+            return source
+        return os.path.relpath(source, self.folder)
+
+    def _open(self, reader: Callable[..., xr.DataArray], sources: list[str], choice_key: str) -> _Input:
+        """Open the likeliest series that `reader` finds. `choice_key` is the config's key for choosing another."""
+        paths = [self._as_written(source) for source in sources]
         lines = [_line("path", paths if len(paths) > 1 else paths[0])]
         if self.missing:
             lines.append(_line("missing", self.missing))
         try:
             data = reader(missing=self.missing or None)
         except ChoiceNeeded as error:
+            # NOAA's tables give the date a second time, as a decimal year.
             choices = [name for name in error.choices if name.lower() != "decimal"]
-            likely = [name for name in choices if key == "column" and "anom" in name.lower()]
-            chosen = likely[-1] if likely else choices[0]
-            lines.append(_line(key, chosen, f"or: {', '.join(name for name in choices if name != chosen)}"))
+            anomalies = [name for name in choices if "anom" in name.lower()]
+            chosen = anomalies[-1] if choice_key == "column" and anomalies else choices[0]
+            alternatives = ", ".join(name for name in choices if name != chosen)
+            lines.append(_line(choice_key, chosen, f"or: {alternatives}"))
             data = reader(chosen, missing=self.missing or None)
-        cells = {dim for coord in positions(data) for dim in coord.dims} if position_names(data) else set()
-        extra = set(data.dims) - cells - set(_NOT_CELLS)
-        if pick := {str(dim): data[dim].values[:1].tolist()[0] for dim in extra}:
+        pick = _first_of_further_dims(data)
+        if pick:
             lines.append(_line("pick", pick, "the first of each"))
             data = data.isel(dict.fromkeys(pick, 0), drop=True)
-        return data, lines
-
-    def predictor(self, sources: list[str]) -> tuple[xr.DataArray, list[str]]:
-        with fetched(sources) as found:
-            if file_kind(found[0]) == "table":
-                return self.open(partial(open_index, found), sources, "column")
-            return self.open(partial(open_field, found), sources, "variable")
+        return _Input(sources, data, lines)
 
 
-def _grouped(sources: Sequence[str], files: _Files) -> list[list[str]]:
-    """One list for each predictor. A model's hindcasts and its forecasts, which share no start, are one."""
-    groups: list[list[str]] = []
-    last = None
+def _first_of_further_dims(data: xr.DataArray) -> dict[str, object]:
+    """Take the first label of each dimension that is not of time, an ensemble or the cells."""
+    cell_dims = set()
+    if position_names(data):
+        lat, lon = positions(data)
+        cell_dims = {*lat.dims, *lon.dims}
+    further_dims = [dim for dim in data.dims if dim not in cell_dims and dim not in _NOT_CELLS]
+    return {str(dim): data[dim].values.tolist()[0] for dim in further_dims}
+
+
+def _open_predictors(sources: Sequence[str], opener: _Opener) -> list[_Input]:
+    """Each source is one predictor, except that a model's hindcasts and the forecasts that follow them are one."""
+    groups: list[list[_Input]] = []
+    previous = None
     for source in sources:
-        data = files.predictor([source])[0]
-        continues = last is not None and last.name == data.name and "start" in last.dims and "start" in data.dims
-        if continues and last is not None and not np.isin(data["start"], last["start"]).any():
-            groups[-1].append(source)
+        current = opener.predictor([source])
+        if previous is not None and _continues(previous.data, current.data):
+            groups[-1].append(current)
         else:
-            groups.append([source])
-        last = data
-    return groups
+            groups.append([current])
+        previous = current
+    predictors = []
+    for group in groups:
+        if len(group) == 1:
+            predictors.append(group[0])
+        else:
+            # Opening them together, as a run will, shows whether they can be joined.
+            predictors.append(opener.predictor([part.sources[0] for part in group]))
+    return predictors
 
 
-def _own_season(data: xr.DataArray) -> Season | None:
-    """The one season that a file says it holds, if it holds only one."""
-    if is_unstated(data):
-        return _named_season(data) if is_yearly(data) else None
-    if "time" not in data.dims:
-        return None
-    seasons = set(steps_of(along_time(data), _WHOLE_YEAR).seasons())
-    if len(seasons) == 1:
-        return seasons.pop()
-    months = {(season.first - 1 + step) % 12 for season in seasons for step in range(season.length)}
-    starts = [month for month in months if (month - 1) % 12 not in months]
-    return Season(starts[0] + 1, len(months)) if len(starts) == 1 else None
+def _continues(earlier: xr.DataArray, later: xr.DataArray) -> bool:
+    """Tell whether both are forecasts of one variable, with no start in common."""
+    if earlier.name != later.name or "start" not in earlier.dims or "start" not in later.dims:
+        return False
+    return not np.isin(later["start"], earlier["start"]).any()
 
 
-def _named_season(data: xr.DataArray) -> Season | None:
-    for word in re.findall(r"\b[A-Z]{3,6}\b", str(data.attrs.get("long_name", ""))):
-        with suppress(GridselError):
-            return Season.parse(word)
-    return None
-
-
-def _looks_annual(data: xr.DataArray) -> bool:
-    return is_yearly(data) and ("year" in data.dims or may_be_annual(data))
-
-
-def _target(predictand: xr.DataArray, asked: str | None) -> Season:
+def _target_season(predictand: xr.DataArray, asked: str | None) -> Season:
     if asked:
         return Season.parse(asked)
-    if own := _own_season(predictand):
-        return own
-    if _looks_annual(predictand):
-        return _WHOLE_YEAR
+    season = stated_season(predictand)
+    if season:
+        return season
+    if looks_annual(predictand):
+        return WHOLE_YEAR
     if is_unstated(predictand):
         raise GridselError(f"{origin(predictand)} does not say which months its values cover. Give --season.")
     return Season.parse("DJF")
 
 
 def _predictand_time(data: xr.DataArray, target: Season, is_asked: bool) -> tuple[list[str], int | None]:
-    """The lines that make seasons of the predictand, and the year after its last, if that can be known."""
-    is_guess = is_unstated(data) and not is_asked and not _own_season(data)
+    """Return the lines that make seasons of the predictand, and the year after its last, if that can be known."""
+    is_guess = is_unstated(data) and not is_asked and not stated_season(data)
     lines = [_line("season", str(target), _GUESS if is_guess else "DJF, Dec-Feb or Jul; or a list")]
     covers = None
-    if is_unstated(data) and "time" in data.dims:
-        is_doubtful = not is_yearly(data) or (may_be_annual(data) and target != _WHOLE_YEAR)
-        if is_doubtful and _own_season(data) != target:
-            return [*lines, _line("covers", None, f"{_NEEDED} one step covers, such as DJF")], None
-        if is_doubtful:
-            covers = str(target)
-            lines.append(_line("covers", covers, "as its name says"))
-    lines.append(_how(data, target))
-    observed = "observed" if "member" in data.dims and "start" not in data.dims else None
-    if observed:
-        lines.append(_line("issued", observed, "its members are averaged"))
-    years = without_empty_ends(seasonal(data, target, covers=covers, issued=observed))["year"].values.tolist()
-    return [*lines, _line("years", [years[0], years[-1]], "by the year of the season's last month")], years[-1] + 1
+    if _needs_covers(data, target):
+        if stated_season(data) != target:
+            lines.append(_line("covers", None, f"{_NEEDED} one step covers, such as DJF"))
+            return lines, None
+        covers = str(target)
+        lines.append(_line("covers", covers, "as its name says"))
+    lines.append(_line("how", _how(data, target), "mean; sum of each step's amount; or total of a rate"))
+    issued = None
+    if "member" in data.dims and "start" not in data.dims:
+        issued = "observed"
+        lines.append(_line("issued", issued, "its members are averaged"))
+    seasons = without_empty_ends(seasonal(data, target, covers=covers, issued=issued))
+    years = seasons["year"].values.tolist()
+    lines.append(_line("years", [years[0], years[-1]], "by the year of the season's last month"))
+    return lines, years[-1] + 1
+
+
+def _needs_covers(data: xr.DataArray, target: Season) -> bool:
+    if not is_unstated(data) or "time" not in data.dims:
+        return False
+    if not is_yearly(data):
+        return True
+    return may_be_annual(data) and target != WHOLE_YEAR
 
 
 def _how(data: xr.DataArray, target: Season) -> str:
-    how = None
-    if "time" in data.dims and not is_unstated(data):
-        data = along_time(data)
-        how = how_to_total(data, steps_of(data, target))
-    return _line("how", how or "mean", "mean; sum of each step's amount; or total of a rate")
+    if "time" not in data.dims or is_unstated(data):
+        return "mean"
+    data = along_time(data)
+    return how_to_total(data, steps_of(data, target)) or "mean"
 
 
 def _predictor_time(data: xr.DataArray, target: Season) -> list[str]:
+    """Return the lines that say which months of a predictor to use."""
     if "start" in data.dims:
-        starts = set(month_numbers(data["start"]) % 12)
-        issued = NAMES[min(starts, key=lambda month: (target.first - 2 - month) % 12)]
+        issued = _latest_start_before(data, target)
         return [_line("issued", issued, "a model's hindcast, paired with the season that it is valid for")]
     if "member" in data.dims:
         return [_line("issued", None, "NEEDED: the month in which the model started, or observed")]
-    if own := _own_season(data):
-        lines = [_line("season", str(own), "its last occurrence before the target is used")]
-        return [*lines, _line("covers", str(own), "as its name says")] if _looks_annual(data) else lines
-    if _looks_annual(data):
-        return [_line("season", str(_WHOLE_YEAR), _GUESS)]
+    season = stated_season(data)
+    if season:
+        lines = [_line("season", str(season), "its last occurrence before the target is used")]
+        if looks_annual(data):
+            lines.append(_line("covers", str(season), "as its name says"))
+        return lines
+    if looks_annual(data):
+        return [_line("season", str(WHOLE_YEAR), _GUESS)]
     if is_yearly(data):
         return [_line("season", None, f"{_NEEDED} its values cover, such as SON")]
     lines = [_line("months_before", 3, f"{target.before(3)}; or name a season")]
-    return [*lines, _line("covers", None, f"{_NEEDED} one step covers, such as SON")] if is_unstated(data) else lines
-
-
-def _predictor(sources: list[str], predictand: xr.DataArray, target: Season, files: _Files) -> list[str]:
-    data, lines = files.predictor(sources)
-    lines += _predictor_time(data, target)
-    if position_names(data) and positions(data)[0].size > 1:
-        cells = data.isel({dim: 0 for dim in _NOT_CELLS if dim in data.dims})
-        try:
-            on_cells_of(cells, predictand, None, "")
-        except GridselError:
-            if "start" in data.dims or "sst" not in str(data.name).lower() or is_stations(data):
-                lines.append(
-                    _line(
-                        "regrid", "linear" if positions(data)[0].ndim == 1 else "nearest", "or make an index with box"
-                    )
-                )
-            else:
-                lines.append(
-                    _line("box", "nino34", "an index from this box; or {lat: [south, north], lon: [west, east]}")
-                )
+    if is_unstated(data):
+        lines.append(_line("covers", None, f"{_NEEDED} one step covers, such as SON"))
     return lines
+
+
+def _latest_start_before(data: xr.DataArray, target: Season) -> str:
+    """Name the start month that comes last before the target begins."""
+    start_months = set(month_numbers(data["start"]) % 12)
+    month_before_target = target.before(1).first - 1
+    latest = min(start_months, key=lambda month: (month_before_target - month) % 12)
+    return NAMES[latest]
+
+
+def _predictor_cells(data: xr.DataArray, predictand: xr.DataArray) -> list[str]:
+    """Return the line that a field needs if it is not on the predictand's cells."""
+    if not position_names(data):
+        return []
+    lat, _ = positions(data)
+    if lat.size <= 1 or _is_on_cells_of(data, predictand):
+        return []
+    is_observed_sst = "sst" in str(data.name).lower() and "start" not in data.dims
+    if is_observed_sst and not is_stations(data):
+        return [_line("box", "nino34", "an index from this box; or {lat: [south, north], lon: [west, east]}")]
+    method = "linear" if lat.ndim == 1 else "nearest"
+    return [_line("regrid", method, "or make an index with box")]
+
+
+def _is_on_cells_of(data: xr.DataArray, predictand: xr.DataArray) -> bool:
+    one_map = data.isel({dim: 0 for dim in _NOT_CELLS if dim in data.dims})
+    try:
+        on_cells_of(one_map, predictand, keep=None, name="")
+    except GridselError:
+        return False
+    return True

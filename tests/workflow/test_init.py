@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from gridsel.workflow import starter
 from samples import command, monthly_field, monthly_index, project
 
 
@@ -75,3 +76,16 @@ def test_values_by_plain_year_are_never_relabelled(settings, message, tmp_path):
     yearly = monthly_field().groupby("time.year").mean()
     pd.Series(np.arange(40.0) % 7, pd.RangeIndex(1965, 2005, name="year"), name="x").to_csv(tmp_path / "years.csv")
     assert message in command("check", project(tmp_path, yearly, **settings), fails=True)
+
+
+def test_a_predictor_is_opened_once(init, monkeypatch):
+    opened = []
+    open_field = starter.open_field
+
+    def counting(files, **options):
+        opened.append(files[0].name)
+        return open_field(files, **options)
+
+    monkeypatch.setattr(starter, "open_field", counting)
+    init(monthly_field(), monthly_index())
+    assert opened == ["field.nc", "x.dat"]
