@@ -1,5 +1,6 @@
 import hashlib
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import yaml
 
 import gridsel
 from gridsel.workflow import pipeline
+from gridsel.workflow.config import load_config
 from samples import command, monthly_field, monthly_index, project
 
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -68,8 +70,26 @@ def test_tippett_s_counts_on_the_land_grid(shared, tmp_path):
     ("name", "cells"), [("tanzania", 1301), ("south_asia", 990), ("ghcn_stations", 58), ("wet_days", 3)]
 )
 def test_the_example_configs_run(name, cells, shared, tmp_path):
-    command("run", CONFIGS / f"{name}.yaml", "--out", tmp_path, "--set", "figures=false")
-    assert (xr.load_dataset(tmp_path / "selection.nc").status == 0).sum() == cells
+    def local_copy(url):
+        file = url[0].rpartition("/")[2]
+        (copy,) = [*shared.glob(f"*/{file}"), *shared.glob(f"*/{name}_{file}")]
+        return json.dumps(str(copy))
+
+    config = tmp_path / "config.yaml"
+    config.write_text(re.sub(r"https://\S+", local_copy, (CONFIGS / f"{name}.yaml").read_text()))
+    command("run", config, "--out", tmp_path / "results", "--set", "figures=false")
+    assert (xr.load_dataset(tmp_path / "results" / "selection.nc").status == 0).sum() == cells
+
+
+@pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.yaml")), ids=lambda path: path.stem)
+def test_the_example_configs_need_only_a_network(path):
+    assert "shared" not in path.read_text()
+    config = load_config(path)
+    for spec in (config.predictand, *config.predictors.values()):
+        for source in np.ravel(spec.path or []):
+            assert source.startswith("https://")
+            # A branch may move or drop a file, but a commit cannot.
+            assert "github" not in source or re.search("/[0-9a-f]{40}/", source)
 
 
 @pytest.fixture(scope="module", params=[2, 5])
