@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 ROOT = Path(__file__).parent.parent
+REAL_DATA = ROOT.parent / "shared" / "data"
+NO_REAL_DATA = "the real data sets, which may not be redistributed, are not in ../shared/data"
 
 settings.register_profile(
     "seeded",
@@ -17,12 +19,22 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_unconfigure(config):
+    """Say how many tests lacked the real data. Unlike pytest_terminal_summary, this comes after pytest's own totals."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter is None or hasattr(config, "workerinput"):
+        return
+    count = sum(NO_REAL_DATA in str(report.longrepr) for report in reporter.stats.get("skipped", []))
+    if count:
+        tests = "1 test was" if count == 1 else f"{count} tests were"
+        reporter.write_line(f"{tests} skipped because the real data sets are not in {REAL_DATA}.", yellow=True)
+
+
 @pytest.fixture(scope="session")
 def shared():
-    folder = ROOT.parent / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("the real data sets, which may not be redistributed, are not in ../shared/data")
-    return folder
+    if not REAL_DATA.is_dir():
+        pytest.skip(NO_REAL_DATA)
+    return REAL_DATA
 
 
 @pytest.fixture(autouse=True)
