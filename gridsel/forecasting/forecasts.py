@@ -19,7 +19,7 @@ from gridsel.inputs.quantities import has_amount_units, is_rainfall
 from gridsel.inputs.seasons import without_empty_ends
 from gridsel.inputs.timeline import season_dates, season_months
 from gridsel.kernels.glm import Failure
-from gridsel.months import Season, describe
+from gridsel.months import Season
 from gridsel.parameters import shared_parameters
 from gridsel.results.kinds import Kind
 from gridsel.results.models import NOT_FITTED
@@ -165,10 +165,9 @@ def _up_to_target(predictand: xr.DataArray, year: int | None, dim: str) -> xr.Da
     dates = season_months(predictand)
     if dates is None:
         return extended
-    first_months, last_months = dates
-    season = Season.spanning(first_months[0], last_months[0])
+    season = Season.spanning(dates.first[0], dates.last[0])
     # A user may have relabelled the years, so that a season ends in another year than its label's.
-    label_offset = last_months[0] // 12 - years[0]
+    label_offset = dates.last[0] // 12 - years[0]
     return extended.assign_coords(season_dates(season, labels + label_offset, dim))
 
 
@@ -176,10 +175,6 @@ def _record(paired: Paired, driver: Driver, fold: Fold, warnings: list[str]) -> 
     training_years = paired.years[fold.is_training]
     normal_years = training_years if fold.is_base is None else paired.years[fold.is_base]
     dates = season_months(paired.predictand)
-    target = str(fold.year)
-    if dates is not None:
-        first_months, last_months = dates
-        target = describe(first_months[fold.target], last_months[fold.target])
     is_labelled_as_rain = is_rainfall(paired.predictand) or has_amount_units(paired.predictand)
     return paired.record(
         Kind.FORECAST,
@@ -189,7 +184,7 @@ def _record(paired: Paired, driver: Driver, fold: Fold, warnings: list[str]) -> 
         pairing=paired.sentences(fold.target),
         sources=tuple(column.source(fold.target) for column in paired.columns.values()),
         year=fold.year,
-        target=target,
+        target=dates.words(fold.target) if dates else str(fold.year),
         base_period=f"{normal_years[0]}-{normal_years[-1]}",
         is_rainfall=is_labelled_as_rain or driver.scale.transform is not None,
         warnings="\n".join(warnings),

@@ -9,26 +9,16 @@ import xarray as xr
 
 from gridsel.errors import GridselError
 from gridsel.inputs.predictors import ByLabel, Concurrent
-from gridsel.inputs.timeline import month_numbers, season_months
+from gridsel.inputs.timeline import SeasonMonths, month_numbers, season_months
 from gridsel.months import Season, describe
-
-
-class Months(NamedTuple):
-    """The first and the last month number of a season, in each of some years."""
-
-    first: np.ndarray
-    last: np.ndarray
-
-    def words(self, place: int) -> str:
-        return describe(self.first[place], self.last[place])
 
 
 @dataclass(frozen=True)
 class Timing:
     """When a dated predictor's values are from. A place is that of a year among the predictand's."""
 
-    months: Months
-    target: Months
+    months: SeasonMonths
+    target: SeasonMonths
     issued: np.ndarray | None  # for a model's forecasts, the month in which each started
     is_concurrent: bool
 
@@ -75,10 +65,10 @@ def on_years_of(name: str, predictor: Any, predictand: xr.DataArray) -> Aligned:
         wrappers.add(type(predictor))
         predictor = predictor.data
     data = _as_data_array(name, predictor, predictand)
-    target = _months(predictand)
+    target = season_months(predictand)
     months = None
     if ByLabel not in wrappers:
-        months = _months(data)
+        months = season_months(data)
         _refuse_wrong_dates(name, data, months, target)
 
     if months is None or target is None:
@@ -89,7 +79,7 @@ def on_years_of(name: str, predictor: Any, predictand: xr.DataArray) -> Aligned:
         places = _places(name, dim, months.last, ends)
         issued = month_numbers(data["issued"])[places] if "issued" in data.coords else None
         starts = ends - (months.last[0] - months.first[0])
-        timing = Timing(Months(starts, ends), target, issued, Concurrent in wrappers)
+        timing = Timing(SeasonMonths(starts, ends), target, issued, Concurrent in wrappers)
 
     is_covered = places >= 0
     yearly_coords = [coord for coord in data.coords if dim in data[coord].dims]
@@ -99,11 +89,6 @@ def on_years_of(name: str, predictor: Any, predictand: xr.DataArray) -> Aligned:
     if not is_covered.all():
         data = data.where(xr.Variable(dim, is_covered))
     return Aligned(data, is_covered, timing)
-
-
-def _months(data: xr.DataArray) -> Months | None:
-    months = season_months(data)
-    return None if months is None else Months(*months)
 
 
 def _places(name: str, dim: Any, labels: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -126,7 +111,9 @@ def _labels(name: str, data: xr.DataArray, predictand: xr.DataArray) -> tuple[np
     return labels, labels
 
 
-def _refuse_wrong_dates(name: str, data: xr.DataArray, months: Months | None, target: Months | None) -> None:
+def _refuse_wrong_dates(
+    name: str, data: xr.DataArray, months: SeasonMonths | None, target: SeasonMonths | None
+) -> None:
     if months is not None:
         dated_season = str(Season.spanning(months.first[0], months.last[0]))
         named_season = data.attrs.get("season", dated_season)
@@ -150,7 +137,9 @@ def _refuse_wrong_dates(name: str, data: xr.DataArray, months: Months | None, ta
     )
 
 
-def _wanted_ends(name: str, data: xr.DataArray, months: Months, target: Months, is_concurrent: bool) -> np.ndarray:
+def _wanted_ends(
+    name: str, data: xr.DataArray, months: SeasonMonths, target: SeasonMonths, is_concurrent: bool
+) -> np.ndarray:
     """The last month of the predictor's season that each target season takes."""
     example_end = months.last[0]
 

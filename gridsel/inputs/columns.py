@@ -10,10 +10,11 @@ import xarray as xr
 
 from gridsel.errors import GridselError, whole_number
 from gridsel.geography import cell_areas
-from gridsel.inputs.alignment import Months, Timing, on_years_of
+from gridsel.inputs.alignment import Timing, on_years_of
 from gridsel.inputs.grids import on_cells_of
 from gridsel.inputs.learning import EofLearner, Learner, RegionLearner, ScreenLearner
 from gridsel.inputs.predictors import BestRegion, ByLabel, EOFs, Screened, Trend
+from gridsel.inputs.timeline import SeasonMonths
 
 Predictors: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame
 Learnt: TypeAlias = EOFs | Screened | BestRegion
@@ -59,14 +60,14 @@ class Column:
         return _each_once(" and ", (timing.lead(self.first_covered) for timing in self.timings if timing))
 
     @property
-    def observed_months(self) -> Months | None:
+    def observed_months(self) -> SeasonMonths | None:
         """The span of the observations behind each year's value. A model's forecasts observe nothing of it."""
         observed = [timing.months for timing in self.timings if timing and timing.issued is None]
         if not observed:
             return None
         first = np.min([months.first for months in observed], axis=0)
         last = np.max([months.last for months in observed], axis=0)
-        return Months(first, last)
+        return SeasonMonths(first, last)
 
 
 def _each_once(separator: str, texts: Iterable[str]) -> str:

@@ -131,12 +131,11 @@ def _last_tainted_years(paired: Paired) -> np.ndarray:
     season = season_months(paired.predictand)
     if season is None:
         return last_tainted
-    season_first, season_last = season
     for column in paired.columns.values():
         observed = column.observed_months
         if observed is None:
             continue
         for target in range(len(paired.years)):
-            overlaps = (observed.first <= season_last[target]) & (observed.last >= season_first[target])
+            overlaps = (observed.first <= season.last[target]) & (observed.last >= season.first[target])
             last_tainted[target] = paired.years[overlaps].max(initial=last_tainted[target])
     return last_tainted

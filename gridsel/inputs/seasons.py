@@ -17,8 +17,8 @@ from gridsel.inputs.reduction import Prepare, sum_seasons
 from gridsel.inputs.steps import Steps, month_spacing, steps_of
 from gridsel.inputs.timeline import month_numbers, origin
 from gridsel.months import Season
+from gridsel.settings import DEFAULT_HOW, HOWS
 
-HOWS = ("mean", "sum", "total", "count")
 # Packing and single precision can put a value that is on a threshold this much of it below.
 _THRESHOLD_SLACK = 1e-6
 
@@ -26,7 +26,7 @@ _THRESHOLD_SLACK = 1e-6
 def seasonal(
     data: xr.DataArray | pd.Series,
     season: str | int | Season,
-    how: str = "mean",
+    how: str = DEFAULT_HOW,
     *,
     above: float | None = None,
     below: float | None = None,
@@ -107,7 +107,9 @@ def seasonal(
         coords["trials"] = "year", plan.one_by_year(plan.season_days).astype(int)
     other_dims = [dim for dim in data.dims if dim != "time"]
     attrs |= {"season": str(season), "how": how}
-    result = xr.DataArray(sums, coords, dims=("year", *other_dims), name=data.name, attrs=attrs)
+    result = xr.DataArray(sums, coords, dims=("year", *other_dims), attrs=attrs)
+    # Given no name, the constructor would take that of a lazy array's task.
+    result.name = data.name
     if "member" in result.dims:
         result = result.mean("member", keep_attrs=True)
     if "model" in result.dims:

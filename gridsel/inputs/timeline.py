@@ -22,6 +22,10 @@ class SeasonMonths(NamedTuple):
     first: np.ndarray
     last: np.ndarray
 
+    def words(self, place: int) -> str:
+        """Name one year's season, such as "Sep-Nov 1961"."""
+        return describe(self.first[place], self.last[place])
+
 
 def origin(data: xr.DataArray) -> str:
     """Say what to call the data in a message."""

@@ -130,8 +130,7 @@ def _observed(forecast: xr.Dataset, record: Record, observations: xr.DataArray) 
     observed = observations.sel(year=record.year) if "year" in observations.dims else observations
     months = season_months(observed)
     if months and record.season:
-        first, last = months
-        season = str(Season.spanning(int(first), int(last)))
+        season = str(Season.spanning(int(months.first), int(months.last)))
         if season != record.season:
             raise GridselError(f"The forecast is for {record.season}, but the observations are of {season}.")
     units = observed.attrs.get("units")

@@ -169,9 +169,9 @@ def _in_plain_words(problem: Mapping[str, Any]) -> str:
     return message
 
 
-def saved_config(result: Any) -> Config:
-    """The config that a saved result was made with."""
-    return validated(_parse(result.attrs.get("config", ""), "The result's config"), "The result's config")
+def saved_config(text: str) -> Config:
+    """Read the config that a saved result was made with, from the text in its record."""
+    return validated(_parse(text, "The result's config"), "The result's config")
 
 
 def as_yaml(config: Config) -> str:

@@ -16,7 +16,7 @@ from gridsel.workflow.schema import Compute
 _HELD_BYTES = 2e9
 
 
-def held(data: Any) -> Any:
+def read_if_small(data: Any) -> Any:
     """Read a lazy field once, if it fits in memory: the cluster's, or else this process's. Leave other data alone."""
     if not isinstance(data, xr.DataArray) or not data.chunks or data.nbytes > _HELD_BYTES:
         return data

@@ -36,7 +36,7 @@ from gridsel.verification.noise import noise_test
 from gridsel.verification.scores import score
 from gridsel.workflow.inputs import Inputs, selection_keywords, under
 from gridsel.workflow.progress import stage
-from gridsel.workflow.schedulers import held
+from gridsel.workflow.schedulers import read_if_small
 from gridsel.workflow.schema import Config, Forecast, Skill
 
 Results = dict[str, xr.Dataset]
@@ -87,7 +87,8 @@ def analyse(config: Config, inputs: Inputs, season: str) -> Results:
     """Every result of one season, by its kind."""
     if inputs.predictand.chunks:
         with stage(f"{season}: reading"):
-            inputs = Inputs(held(inputs.predictand), {name: held(data) for name, data in inputs.predictors.items()})
+            predictand = read_if_small(inputs.predictand)
+            inputs = Inputs(predictand, {name: read_if_small(data) for name, data in inputs.predictors.items()})
     with stage(f"{season}: selecting"):
         maps = select_stage(config, inputs).compute()
         results: Results = {Kind.SELECTION: maps, Kind.COMPARISON: compare(maps)}

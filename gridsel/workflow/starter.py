@@ -25,6 +25,7 @@ from gridsel.io.indices import open_index
 from gridsel.io.sources import fetched, is_url
 from gridsel.months import NAMES, Season
 from gridsel.results.models import identifiers
+from gridsel.workflow.schema import MONTHS_BEFORE
 
 _NOT_CELLS = ("time", "year", "start", "lead", "member", "model")
 _GUESS = "A GUESS: the file does not say which months its values cover"
@@ -271,7 +272,7 @@ def _predictor_time(data: xr.DataArray, target: Season) -> list[str]:
         return [_line("season", str(WHOLE_YEAR), _GUESS)]
     if is_yearly(data):
         return [_line("season", None, f"{_NEEDED} its values cover, such as SON")]
-    lines = [_line("months_before", 3, f"{target.before(3)}; or name a season")]
+    lines = [_line("months_before", MONTHS_BEFORE, f"{target.before(MONTHS_BEFORE)}; or name a season")]
     if is_unstated(data):
         lines.append(_line("covers", None, f"{_NEEDED} one step covers, such as SON"))
     return lines

@@ -115,3 +115,7 @@ def test_one_step_a_year_must_be_stamped_within_the_season():
 def test_a_month_of_a_leapless_calendar_has_its_own_length():
     time = xr.date_range("2000-01-01", periods=3, freq="MS", calendar="noleap", use_cftime=True)
     assert gridsel.seasonal(xr.DataArray([0.0, 90, 0], {"time": time}), "JFM").item() == pytest.approx(28)
+
+
+def test_a_lazy_series_without_a_name_is_not_given_one():
+    assert gridsel.seasonal(counting().chunk(), "JJA").name is None
