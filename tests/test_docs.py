@@ -10,20 +10,22 @@ from samples import command
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# What the first release showed its users must keep running.
+EXAMPLES = [*PAGES, ROOT / "tests" / "stored" / "version1" / "examples.md"]
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in EXAMPLES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(page, "python")), {})
     assert re.search(r"\d", capsys.readouterr().out)
 
 
-@pytest.mark.parametrize("text", [text for page in PAGES for text in blocks(page, "yaml")], ids=len)
+@pytest.mark.parametrize("text", [text for page in EXAMPLES for text in blocks(page, "yaml")], ids=len)
 def test_config_examples_run(text, tmp_path):
     shutil.copytree(gridsel.SAMPLE, tmp_path, dirs_exist_ok=True)
     (tmp_path / "example.yaml").write_text(text)

@@ -48,8 +48,10 @@ def seasonal(
         Consecutive months: "DJF", "Dec-Feb" or "Jul".
     how : {"mean", "sum", "total", "count"}, default "mean"
         The mean, weighted by days; the sum of the steps' amounts; the total of a rate; or a count of days.
-    above, below : float, default None
-        "count" takes the days whose value is at least `above`, and less than `below`.
+    above : float, optional
+        "count" takes the days whose value is at least this.
+    below : float, optional
+        "count" takes the days whose value is less than this.
     issued : str or int, default None
         The month in which a model started, where the data hold several that cover the season, or do not say.
         "observed" declares that members along `time` are no forecasts.

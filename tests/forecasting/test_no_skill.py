@@ -136,3 +136,15 @@ def test_july_in_lesotho_does_not_lean(shared):
 @pytest.mark.parametrize("world", WORLDS)
 def test_intervals_hold_the_long_run_score(world):
     assert 0.85 <= np.mean(WORLDS[world].coverage("cv", 60, ("msss", "rpss", "crpss"))) <= 0.97
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_no_method_finds_skill_in_noise(method):
+    rng = np.random.default_rng(0)
+    skills = []
+    for _ in range(12):
+        # The cells share half of their noise, so that learning from the whole map is fooled too.
+        noise = rng.normal(size=(35, 1)) + rng.normal(size=(35, 32))
+        skill = gridsel.score(gridsel.hindcast(*labelled(rng.normal(size=(35, 3)), noise), method), resamples=0)
+        skills.append([skill.msss_mean, skill.rpss_mean])
+    assert np.mean(skills, axis=0).max() < 0.01

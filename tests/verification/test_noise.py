@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import signal, stats
 
 import gridsel
+from gridsel.verification.discoveries import discoveries
 from gridsel.verification.surrogates import Surrogates, random_phases
 from samples import labelled, regression
 
@@ -109,3 +112,9 @@ def test_only_nino_passes_on_tippett_s_data(shared):
     tests = [gridsel.noise_test(winter, {"x": x, "trend": gridsel.Trend()}, "aicc", surrogates=99) for x in indices]
     nino, *random = (float(noise.field_p_aicc) for noise in tests)
     assert nino == 0.01 and np.median(random) > 0.2
+
+
+@given(p=st.lists(st.floats(0, 1), min_size=1), fdr=st.sampled_from([0.0517, 0.1013, 0.4999]))
+def test_discoveries_are_those_of_scipy(p, fdr):
+    found = discoveries(np.array([np.nan, *p]), fdr)
+    assert found.tolist() == [False, *(stats.false_discovery_control(p) <= fdr)]
