@@ -1,1 +1,1 @@
-"""A result Dataset in, a Figure out."""
+"""The figures. Each is drawn by a function that takes a result Dataset and returns a Matplotlib Figure."""

@@ -1,6 +1,7 @@
 """Charts of how often methods pick each model, and how often they agree."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -8,68 +9,106 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from gridsel.forecasting.methods import method_title
-from gridsel.plots.selection import has_colours, model_legend
-from gridsel.plots.style import CHARACTER, FONT, INK, Page, plain, subject
+from gridsel.plots.charts import ROOM_FOR_METHOD_NAMES, bar_chart_height, frame_percent_bars
+from gridsel.plots.selection import each_model_has_a_colour, model_legend
+from gridsel.plots.style import CHARACTER_WIDTH, FONT, INK, NARROWEST_PAGE, SMALL_FONT, Page, plain, subject
+
+# How bright red, green and blue look.
+_LUMA_WEIGHTS = (0.3, 0.59, 0.11)
+# Percent. A narrower piece of a bar has no room for its number.
+_LEAST_LABELLED = 3.5
+
+# Inches, for a matrix.
+_COLUMN_WIDTH = 0.48
+_ROW_HEIGHT = 0.36
+_CROWDED_ROW_HEIGHT = 0.24
+_MARGIN = 0.3
+_LEAST_ROOM_ON_LEFT = 1.4
 
 
-def _ink_on(colour: str | tuple[float, ...]) -> str:
-    return INK if np.dot(to_rgb(colour), (0.3, 0.59, 0.11)) > 0.5 else "white"  # type: ignore[arg-type]
+def _ink_on(background: Any) -> str:
+    """Choose a colour of text that can be read on this background."""
+    brightness = np.dot(to_rgb(background), _LUMA_WEIGHTS)
+    return INK if brightness > 0.5 else "white"
 
 
-def _note(comparison: xr.Dataset) -> str:
-    return f"{subject(comparison)}\nPercent of {int(comparison['n_cells'].max()):,} fitted cells"
+def _subtitle(comparison: xr.Dataset) -> str:
+    cell_count = int(comparison["n_cells"].max())
+    return f"{subject(comparison)}\nPercent of {cell_count:,} fitted cells"
+
+
+def _method_titles(comparison: xr.Dataset) -> list[str]:
+    return [method_title(method) for method in comparison["method"].values]
 
 
 def frequency_chart(comparison: xr.Dataset) -> Figure:
-    names = list(comparison["predictor"].values)
-    legend, methods = model_legend(names), [method_title(name) for name in comparison["method"].values]
-    shares = 100 * comparison["frequency" if has_colours(names) else "size_frequency"].fillna(0).values
-    shares = np.add.reduceat(shares, np.arange(len(legend)), axis=1)
-    height = 0.3 * len(methods) + 0.1
-    title = f"How often each method chooses each model{'' if has_colours(names) else ' size'}"
-    page = Page(7.2, height + 0.35, title, _note(comparison), legend)
-    axes = page.axes(1.95, 0, 5, height)
-    for share, left, colour in zip(shares.T, (shares.cumsum(axis=1) - shares).T, legend.values(), strict=True):
-        bars = axes.barh(methods, share, 0.75, left, color=colour, edgecolor="white", linewidth=0.5)
-        labels = [f"{value:.0f}" if value >= 3.5 else "" for value in share]
-        axes.bar_label(bars, labels, label_type="center", size=FONT - 1, color=_ink_on(colour))
-    axes.set(xlim=(0, 100), ylim=(len(methods) - 0.5, -0.5))
-    axes.spines[["top", "right"]].set_visible(False)
+    """Draw a bar for each method, divided by how often it chooses each model, or each size of model."""
+    predictors = list(comparison["predictor"].values)
+    methods = _method_titles(comparison)
+    legend = model_legend(predictors)
+    if each_model_has_a_colour(predictors):
+        title = "How often each method chooses each model"
+        shares = comparison["frequency"]
+    else:
+        title = "How often each method chooses each model size"
+        shares = comparison["size_frequency"]
+    percents = 100 * shares.fillna(0).values  # (method, model or size)
+    # The legend's last entry stands for all larger sizes too, so their columns are added to it.
+    percents = np.add.reduceat(percents, np.arange(len(legend)), axis=1)
+    starts = percents.cumsum(axis=1) - percents
+
+    height = bar_chart_height(len(methods))
+    page = Page(width=7.2, body_height=height + 0.35, title=title, subtitle=_subtitle(comparison), legend=legend)
+    axes = page.axes(left=ROOM_FOR_METHOD_NAMES, top=0, width=5, height=height)
+    for entry, colour in enumerate(legend.values()):
+        widths = percents[:, entry]
+        bars = axes.barh(
+            methods, widths, height=0.75, left=starts[:, entry], color=colour, edgecolor="white", linewidth=0.5
+        )
+        labels = [f"{percent:.0f}" if percent >= _LEAST_LABELLED else "" for percent in widths]
+        axes.bar_label(bars, labels, label_type="center", size=SMALL_FONT, color=_ink_on(colour))
+    frame_percent_bars(axes, len(methods))
     return page.figure
 
 
 def agreement_matrix(comparison: xr.Dataset) -> Figure:
-    methods = [method_title(name) for name in comparison["method"].values]
-    return _matrix(
-        comparison["agreement"].values,
-        methods,
-        methods,
-        "How often two methods choose the same model",
-        _note(comparison),
-    )
+    """Show how often each pair of methods chooses the same model."""
+    methods = _method_titles(comparison)
+    title = "How often two methods choose the same model"
+    return _matrix(comparison["agreement"].values, methods, methods, title, _subtitle(comparison))
 
 
 def inclusion_matrix(comparison: xr.Dataset) -> Figure:
-    methods = [method_title(name) for name in comparison["method"].values]
-    names = list(comparison["predictor"].values)
-    return _matrix(
-        comparison["inclusion"].values.T, names, methods, "How often each predictor is selected", _note(comparison)
-    )
+    """Show how often each method selects each predictor."""
+    predictors = list(comparison["predictor"].values)
+    shares = comparison["inclusion"].values.T  # (predictor, method)
+    title = "How often each predictor is selected"
+    return _matrix(shares, predictors, _method_titles(comparison), title, _subtitle(comparison))
 
 
-def _matrix(shares: np.ndarray, rows: Sequence[str], columns: Sequence[str], title: str, note: str) -> Figure:
-    rows = [plain(row, 32, 1) for row in rows]
-    left, foot = 0.3 + CHARACTER * max(map(len, rows)), 0.3 + 0.6 * CHARACTER * max(map(len, columns))
-    width, height = 0.48 * len(columns), (0.36 if len(rows) < 12 else 0.24) * len(rows)
-    left = max(left, 1.4, (5.6 - width) / 2)
-    page = Page(max(left + width + 0.3, 5.6), height + foot, title, note)
-    axes = page.axes(left, 0, width, height)
+def _matrix(
+    shares: np.ndarray, row_labels: Sequence[str], column_labels: Sequence[str], title: str, subtitle: str
+) -> Figure:
+    """Draw a table of shares (row, column), each shaded and written as a percentage."""
+    row_labels = [plain(label, width=32, lines=1) for label in row_labels]
+    row_height = _ROW_HEIGHT if len(row_labels) < 12 else _CROWDED_ROW_HEIGHT
+    width = _COLUMN_WIDTH * len(column_labels)
+    height = row_height * len(row_labels)
+
+    room_for_row_labels = _MARGIN + CHARACTER_WIDTH * max(len(label) for label in row_labels)
+    # These labels slant, so they reach down by only part of their length.
+    room_for_column_labels = _MARGIN + 0.6 * CHARACTER_WIDTH * max(len(label) for label in column_labels)
+    left_if_centred = (NARROWEST_PAGE - width) / 2
+    left = max(room_for_row_labels, _LEAST_ROOM_ON_LEFT, left_if_centred)
+    page_width = max(left + width + _MARGIN, NARROWEST_PAGE)
+    page = Page(page_width, height + room_for_column_labels, title, subtitle)
+
+    axes = page.axes(left=left, top=0, width=width, height=height)
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
     for (row, column), share in np.ndenumerate(shares):
         if not np.isnan(share):
-            axes.text(
-                column, row, f"{100 * share:.0f}", ha="center", va="center", size=FONT, color=_ink_on(image.cmap(share))
-            )
-    axes.set_xticks(range(len(columns)), columns, rotation=40, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(rows)), rows)
+            ink = _ink_on(image.cmap(share))
+            axes.text(column, row, f"{100 * share:.0f}", ha="center", va="center", size=FONT, color=ink)
+    axes.set_xticks(range(len(column_labels)), column_labels, rotation=40, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(row_labels)), row_labels)
     return page.figure

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from gridsel.errors import unknown
 from gridsel.geography import positions
-from gridsel.plots import comparison, diagnostics, outlook, selection, skill
+from gridsel.plots import comparison, diagnostics, noise, outlook, selection, skill
 from gridsel.plots.canvas import Canvas
 from gridsel.results.kinds import TITLES, Kind
 from gridsel.results.migrations import upgraded
@@ -20,90 +20,152 @@ Gallery = dict[str, Callable[[], Figure]]
 
 
 def gallery(results: Mapping[str, xr.Dataset]) -> Gallery:
-    """A function that draws each figure, by the figure's name. `results` are named as their files are."""
+    """List the figures that can be drawn from some results, each as a function that draws it.
+
+    Nothing is drawn until one of those functions is called, but results that have maps are loaded into memory.
+
+    Parameters
+    ----------
+    results : mapping of str to xarray.Dataset
+        Each result under the name that its file has in a run: "selection" from `select`, "comparison" from
+        `compare`, "diagnostics" from `diagnose`, "skill" from `score`, "noise" from `noise_test` and "forecast" from
+        `forecast`. Any of them may be left out. "hindcast" and "verification" are accepted, and add no figure.
+
+    Returns
+    -------
+    dict of str to callable
+        The keys are the names that a run gives its figures' files, without ".png". Each value takes no arguments,
+        and returns a new `matplotlib.figure.Figure`.
+
+    Raises
+    ------
+    GridselError
+        If a name is unknown, if a result is not of the kind that its name says, or if one that has maps lacks
+        latitudes and longitudes.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> from gridsel.plots.gallery import gallery
+    >>> sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM")
+    >>> nino = gridsel.seasonal(gridsel.open_index(gridsel.SAMPLE / "nino34.csv"), "ASO")
+    >>> maps = gridsel.select(sst, {"nino34": nino, "trend": gridsel.Trend()}, ["aicc", "bic"])
+    >>> figures = gallery({"selection": maps, "comparison": gridsel.compare(maps)})
+    >>> list(figures)
+    ['model_aicc', 'model_bic', 'panel', 'disagreement', 'frequency', 'agreement']
+    >>> panel = figures["panel"]()  # panel.savefig("panel.pdf") would save it
+    >>> [axes.get_title() for axes in panel.axes]
+    ['AICc', 'BIC']
+    """
     results = {name: upgraded(result) for name, result in results.items()}
-    figures: Gallery = {}
-    canvases: list[tuple[tuple[xr.DataArray, ...], Canvas]] = []
+    # A forecast's own boundaries are drawn on the maps of the other results too.
     boundaries = Record.of(results["forecast"]).boundaries if "forecast" in results else None
+    canvases = _Canvases(boundaries)
+    figures: Gallery = {}
     for name, result in results.items():
-        if name not in TITLES:
-            raise unknown("result", name, TITLES)
-        Record.of(result, Kind(name), f"What is given as '{name}' is another kind of result.")
-        if name in _MAPPED:
-            cells = positions(result)
-            known = [canvas for other, canvas in canvases if all(map(xr.DataArray.equals, cells, other))]
-            canvases.append((cells, known[0] if known else Canvas(result, boundaries)))
-            figures |= _MAPPED[name](result.load(), canvases[-1][1])
+        _check_kind(name, result)
+        if name in _RESULTS_WITH_MAPS:
+            list_figures = _RESULTS_WITH_MAPS[name]
+            canvas = canvases.for_result(result)
+            figures |= list_figures(result.load(), canvas)
     if "comparison" in results:
-        shares = results["comparison"]
-        figures["frequency"] = partial(comparison.frequency_chart, shares)
-        if shares.sizes["method"] > 1:
-            figures["agreement"] = partial(comparison.agreement_matrix, shares)
-        if not selection.has_colours(Record.of(shares).predictors):
-            figures["inclusion_frequency"] = partial(comparison.inclusion_matrix, shares)
+        figures |= _comparison_figures(results["comparison"])
     return figures
 
 
-def _selection(maps: xr.Dataset, canvas: Canvas) -> Gallery:
-    methods, figures = list(model_maps(maps)), Gallery()
-    for method, word in zip(methods, identifiers(methods), strict=True):
-        figures[f"model_{word}"] = partial(selection.model_map, maps, [method], canvas)
-        if not selection.has_colours(Record.of(maps).predictors):
-            figures[f"inclusion_{word}"] = partial(selection.inclusion_map, maps, method, canvas)
+def _check_kind(name: str, result: xr.Dataset) -> None:
+    if name not in TITLES:
+        raise unknown("result", name, TITLES)
+    Record.of(result, Kind(name), refusal=f"What is given as '{name}' is another kind of result.")
+
+
+class _Canvases:
+    """A canvas is slow to make, so results that have the same cells share one."""
+
+    def __init__(self, boundaries: str | None) -> None:
+        self._boundaries = boundaries
+        self._made: list[tuple[xr.DataArray, xr.DataArray, Canvas]] = []
+
+    def for_result(self, result: xr.Dataset) -> Canvas:
+        lat, lon = positions(result)
+        for canvas_lat, canvas_lon, canvas in self._made:
+            if lat.equals(canvas_lat) and lon.equals(canvas_lon):
+                return canvas
+        canvas = Canvas(result, self._boundaries)
+        self._made.append((lat, lon, canvas))
+        return canvas
+
+
+def _selection_figures(result: xr.Dataset, canvas: Canvas) -> Gallery:
+    methods = list(model_maps(result))
+    shows_only_sizes = not selection.each_model_has_a_colour(Record.of(result).predictors)
+    figures: Gallery = {}
+    for method, identifier in zip(methods, identifiers(methods), strict=True):
+        figures[f"model_{identifier}"] = partial(selection.model_map, result, [method], canvas)
+        if shows_only_sizes:
+            figures[f"inclusion_{identifier}"] = partial(selection.inclusion_map, result, method, canvas)
     if len(methods) > 1:
-        figures["panel"] = partial(selection.model_map, maps, methods, canvas)
-        figures["disagreement"] = partial(selection.disagreement_map, maps, canvas)
+        figures["panel"] = partial(selection.model_map, result, methods, canvas)
+        figures["disagreement"] = partial(selection.disagreement_map, result, canvas)
     return figures
 
 
-def _diagnostics(found: xr.Dataset, canvas: Canvas) -> Gallery:
+def _comparison_figures(result: xr.Dataset) -> Gallery:
+    figures: Gallery = {"frequency": partial(comparison.frequency_chart, result)}
+    if result.sizes["method"] > 1:
+        figures["agreement"] = partial(comparison.agreement_matrix, result)
+    if not selection.each_model_has_a_colour(Record.of(result).predictors):
+        figures["inclusion_frequency"] = partial(comparison.inclusion_matrix, result)
+    return figures
+
+
+def _diagnostics_figures(result: xr.Dataset, canvas: Canvas) -> Gallery:
+    figures: Gallery = {}
+    for name in diagnostics.MAPS:
+        if name in result:
+            figures[f"check_{name}"] = partial(diagnostics.diagnostic_map, result, name, canvas)
+    if "weight" in result:
+        figures["check_importance"] = partial(diagnostics.importance_maps, result, canvas)
+    return figures
+
+
+def _skill_figures(result: xr.Dataset, canvas: Canvas) -> Gallery:
     figures: Gallery = {
-        f"check_{name}": partial(diagnostics.diagnostic_map, found, name, canvas)
-        for name in diagnostics.MAPS
-        if name in found
+        "skill": partial(skill.skill_maps, result, ("msss", "rpss"), canvas),
+        "skill_probabilities": partial(skill.skill_maps, result, ("crpss", "bss_below", "bss_above"), canvas),
+        "skill_discrimination": partial(skill.skill_maps, result, ("discrimination", "roc_below", "roc_above"), canvas),
+        "skill_rmse": partial(skill.rmse_map, result, canvas),
+        "skill_correlation": partial(skill.correlation_map, result, canvas),
+        "skill_stability": partial(skill.stability_map, result, canvas),
+        "skill_diagrams": partial(skill.diagrams, result),
     }
-    if "weight" in found:
-        figures["check_importance"] = partial(diagnostics.importance_maps, found, canvas)
+    if "msss_significant" in result:
+        figures["skill_significance"] = partial(skill.difference_maps, result, canvas)
+    if "selection_price" in result:
+        figures["skill_price"] = partial(skill.price_maps, result, canvas)
     return figures
 
 
-def _skill(scores: xr.Dataset, canvas: Canvas) -> Gallery:
-    groups = {
-        "skill": ("msss", "rpss"),
-        "skill_probabilities": ("crpss", "bss_below", "bss_above"),
-        "skill_discrimination": ("discrimination", "roc_below", "roc_above"),
-    }
-    figures: Gallery = {name: partial(skill.skill_maps, scores, group, canvas) for name, group in groups.items()}
-    figures |= {
-        f"skill_{name}": partial(skill.plain_map, scores, name, canvas) for name in ("rmse", "correlation", "stability")
-    }
-    figures["skill_diagrams"] = partial(skill.diagrams, scores)
-    if "msss_significant" in scores:
-        figures["skill_significance"] = partial(skill.difference_maps, scores, canvas)
-    if "selection_price" in scores:
-        figures["skill_price"] = partial(skill.price_maps, scores, canvas)
-    return figures
-
-
-def _noise(noise: xr.Dataset, canvas: Canvas) -> Gallery:
-    return {"noise": partial(skill.noise_chart, noise), "significance": partial(skill.significance_maps, noise, canvas)}
-
-
-def _forecast(issued: xr.Dataset, canvas: Canvas) -> Gallery:
-    figures: Gallery = {
-        f"forecast_{kind}": partial(outlook.predictor_maps, issued, kind, canvas)
-        for kind in ("contribution", "inclusion")
-    }
-    return figures | {
-        "forecast_anomaly": partial(outlook.anomaly_map, issued, canvas),
-        "outlook": partial(outlook.outlook_map, issued, canvas),
+def _noise_figures(result: xr.Dataset, canvas: Canvas) -> Gallery:
+    return {
+        "noise": partial(noise.noise_chart, result),
+        "significance": partial(noise.significance_maps, result, canvas),
     }
 
 
-_MAPPED = {
-    "selection": _selection,
-    "diagnostics": _diagnostics,
-    "skill": _skill,
-    "noise": _noise,
-    "forecast": _forecast,
+def _forecast_figures(result: xr.Dataset, canvas: Canvas) -> Gallery:
+    return {
+        "forecast_contribution": partial(outlook.contribution_maps, result, canvas),
+        "forecast_inclusion": partial(outlook.inclusion_maps, result, canvas),
+        "forecast_anomaly": partial(outlook.anomaly_map, result, canvas),
+        "outlook": partial(outlook.outlook_map, result, canvas),
+    }
+
+
+_RESULTS_WITH_MAPS = {
+    "selection": _selection_figures,
+    "diagnostics": _diagnostics_figures,
+    "skill": _skill_figures,
+    "noise": _noise_figures,
+    "forecast": _forecast_figures,
 }

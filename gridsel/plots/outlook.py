@@ -1,142 +1,228 @@
 """The outlook map, as weather services draw it, and the other maps of a forecast."""
 
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
 from gridsel.forecasting.methods import method_title
-from gridsel.plots.canvas import Canvas
-from gridsel.plots.sheets import BAR, Scale, Sheet, category_maps, value_maps
-from gridsel.plots.skill import SKILL
+from gridsel.plots.canvas import NO_CLASS, Canvas
+from gridsel.plots.scales import Palette, Scale
+from gridsel.plots.sheets import Sheet, as_classes, category_maps, value_maps
+from gridsel.plots.skill import SKILL_SCALE
 from gridsel.plots.style import NO_DATA
-from gridsel.results.captions import (
-    cautions,
-    predictor_sources,
-    scheme_words,
-    skill_mismatch,
-    validation_word,
-)
+from gridsel.results.captions import cautions, predictor_sources, scheme_words, skill_mismatch, validation_word
 from gridsel.results.record import Record
 from gridsel.results.schema import by_predictor
 from gridsel.results.shading import Shading, probabilities, shading
 
-_LEVELS = (40, 50, 60, 70, 80)
-# Below, near and above normal, for temperature and then for rainfall. No pair is red against green.
-_PALETTES = (
-    (("Blues", (0.3, 0.95)), ("cividis_r", (0.0, 0.3)), ("Reds", (0.3, 0.95))),
-    (("YlOrBr", (0.3, 0.95)), ("Purples", (0.4, 0.95)), ("GnBu", (0.35, 0.95))),
+
+class _Palettes(NamedTuple):
+    """The colours of the three terciles, and of anomalies. No pair is red against green."""
+
+    below: Palette
+    normal: Palette
+    above: Palette
+    anomaly: Palette
+
+
+_TEMPERATURE_PALETTES = _Palettes(
+    below=Palette("Blues", 0.3, 0.95),
+    normal=Palette("cividis_r", 0.0, 0.3),
+    above=Palette("Reds", 0.3, 0.95),
+    anomaly=Palette("RdBu_r"),
 )
+_RAINFALL_PALETTES = _Palettes(
+    below=Palette("YlOrBr", 0.3, 0.95),
+    normal=Palette("Purples", 0.4, 0.95),
+    above=Palette("GnBu", 0.35, 0.95),
+    anomaly=Palette("BrBG"),
+)
+# Percent. Each of a tercile's shades starts at one of these probabilities.
+_LEVELS = (40, 50, 60, 70, 80)
 _UNCOLOURED = {Shading.NO_SIGNAL: "#e2e2e2", Shading.NO_SKILL: "#969696", Shading.DRY: "#f6c6dc"}
-_INCLUSION = Scale.of_weights("Probability that the model holds the predictor")
+
+# Inches, for the colour bars. Each map has a strip below it, which the three terciles' bars share.
+_WIDEST_STRIP = 5.0
+_STRIP_MARGINS = 0.3
+_BAR_GAP = 0.2
 
 
-def _note(forecast: xr.Dataset) -> str:
-    record = Record.of(forecast)
-    training = f"{method_title(record.method)}, trained on {record.first_year}–{record.last_year}"
-    return f"{training}. Base period {record.base_period.replace('-', '–')}"
+def _palettes(record: Record) -> _Palettes:
+    return _RAINFALL_PALETTES if record.is_rainfall else _TEMPERATURE_PALETTES
 
 
-def _title(what: str, forecast: xr.Dataset) -> str:
-    return f"{what} for {Record.of(forecast).target}: {Record.of(forecast).predictand}"
-
-
-def _scales(forecast: xr.Dataset) -> list[Scale]:
-    palettes, labels = (
-        _PALETTES[bool(Record.of(forecast).is_rainfall)],
-        ("Below normal, %", "Near normal, %", "Above normal, %"),
-    )
+def _tercile_scales(record: Record) -> list[Scale]:
+    palettes = _palettes(record)
     return [
-        Scale(label, _LEVELS, palette, "max", span) for label, (palette, span) in zip(labels, palettes, strict=True)
+        Scale("Below normal, %", _LEVELS, palettes.below, extend="max"),
+        Scale("Near normal, %", _LEVELS, palettes.normal, extend="max"),
+        Scale("Above normal, %", _LEVELS, palettes.above, extend="max"),
     ]
 
 
+def _title(quantity: str, record: Record) -> str:
+    return f"{quantity} for {record.target}: {record.predictand}"
+
+
+def _training_note(record: Record) -> str:
+    training = f"{method_title(record.method)}, trained on {record.first_year}–{record.last_year}"
+    base_period = record.base_period.replace("-", "–")
+    return f"{training}. Base period {base_period}"
+
+
 def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
-    """Each cell's most likely tercile. With the hindcasts' `rpss` in `forecast`, skill is drawn beside it."""
-    scales = _scales(forecast)
+    """Map each cell's most likely tercile. If `forecast` holds the hindcasts' `rpss`, that is mapped beside it."""
+    record = Record.of(forecast)
     has_skill = "rpss" in forecast
     shades = shading(forecast)
-    chances = 100 * np.nan_to_num(probabilities(forecast))
-    colours = [colour for scale in scales for colour in scale.colours]
-    classes = len(_LEVELS) * chances.argmax(axis=0) + np.digitize(chances.max(axis=0), _LEVELS[1:])
-    classes[shades == Shading.NO_DATA] = -1
-    for reason, colour in _UNCOLOURED.items():
-        classes[shades == reason] = len(colours)
-        colours.append(colour)
-    # Tied values can give a category more than 40% without any signal.
-    is_tied = ((shades == Shading.NO_SIGNAL) & (chances.max(axis=0) >= _LEVELS[0])).any()
-    legend = {"no signal (near climatology)" if is_tied else "no signal (under 40%)": _UNCOLOURED[Shading.NO_SIGNAL]}
-    if has_skill:
-        legend["no skill (RPSS ≤ 0)"] = _UNCOLOURED[Shading.NO_SKILL]
-    if Record.of(forecast).is_rainfall or (shades == Shading.DRY).any():
-        legend["too dry for terciles"] = _UNCOLOURED[Shading.DRY]
-    lines = [f"Predictors: {predictor_sources(Record.of(forecast))}", _note(forecast), "; ".join(cautions(forecast))]
-    if has_skill and (mismatch := skill_mismatch(Record.of(forecast))):
-        lines.append(mismatch)
-    note = "\n".join(filter(None, lines))
-    canvas = canvas or Canvas(forecast)
+    percents = 100 * np.nan_to_num(probabilities(forecast))  # (tercile, ...)
+    scales = _tercile_scales(record)
+    classes, colours = _outlook_classes(percents, shades, scales)
+
+    map_count = 2 if has_skill else 1
     sheet = Sheet(
-        canvas, 1 + has_skill, _title("Outlook", forecast), note, legend | {"no data": NO_DATA}, BAR, in_a_row=True
+        canvas or Canvas(forecast),
+        map_count,
+        title=_title("Outlook", record),
+        subtitle=_outlook_subtitle(forecast, record, has_skill),
+        legend=_outlook_legend(percents, shades, record, has_skill),
+        has_bars=True,
+        in_a_row=True,
     )
-    sheet.draw(0, "Most likely tercile", forecast["mean"].copy(data=classes), colours)
-    span = min(sheet.page.width / (1 + has_skill) - 0.3, 5.0)
-    middle = sheet.page.width / 2 - has_skill * (span / 2 + 0.05)
-    for place, scale in enumerate(scales):
-        sheet.bar(scale, middle + (place - 1.5) * span / 3 + 0.1, span / 3 - 0.2)
+    page_middle = sheet.page.width / 2
+    strip_width = min(sheet.page.width / map_count - _STRIP_MARGINS, _WIDEST_STRIP)
+    strip_middle = page_middle
     if has_skill:
-        heading = f"{validation_word(Record.of(forecast))} skill, {scheme_words(Record.of(forecast))}"
-        sheet.draw(1, heading, SKILL.classes(forecast["rpss"]), SKILL.colours)
-        sheet.bar(replace(SKILL, label="Ranked probability skill score"), sheet.page.width / 2 + 0.25, span - 0.3)
+        # The strip then ends just short of the middle of the page.
+        strip_middle -= strip_width / 2 + 0.05
+
+    sheet.draw_map(0, "Most likely tercile", forecast["mean"].copy(data=classes), colours)
+    _draw_tercile_bars(sheet, scales, strip_middle, strip_width)
+    if has_skill:
+        heading = f"{validation_word(record)} skill, {scheme_words(record)}"
+        scale = replace(SKILL_SCALE, label="Ranked probability skill score")
+        sheet.draw_map(1, heading, scale.classes(forecast["rpss"]), scale.colours)
+        sheet.draw_bar(scale, left=page_middle + 0.25, width=strip_width - _STRIP_MARGINS)
     return sheet.page.figure
 
 
-def _anomaly_scale(forecast: xr.Dataset, values: xr.DataArray, label: str) -> Scale:
-    return Scale.fitting(values, label, "BrBG" if Record.of(forecast).is_rainfall else "RdBu_r", centred=True)
+def _outlook_classes(percents: np.ndarray, shades: np.ndarray, scales: list[Scale]) -> tuple[np.ndarray, list[Any]]:
+    """Return each cell's class, and the colours that the classes index.
+
+    The shades of the three terciles come first, in turn, and then one colour for each reason to leave a cell out.
+    """
+    colours = []
+    for scale in scales:
+        colours += scale.colours
+    likeliest_tercile = percents.argmax(axis=0)
+    strength = np.digitize(percents.max(axis=0), _LEVELS[1:])
+    classes = len(_LEVELS) * likeliest_tercile + strength
+    classes[shades == Shading.NO_DATA] = NO_CLASS
+    for reason, colour in _UNCOLOURED.items():
+        classes[shades == reason] = len(colours)
+        colours.append(colour)
+    return classes, colours
+
+
+def _outlook_legend(percents: np.ndarray, shades: np.ndarray, record: Record, has_skill: bool) -> dict[str, str]:
+    # Tied values can give a category more than 40% without any signal.
+    reaches_first_level = percents.max(axis=0) >= _LEVELS[0]
+    has_ties = (reaches_first_level & (shades == Shading.NO_SIGNAL)).any()
+    no_signal_label = "no signal (near climatology)" if has_ties else "no signal (under 40%)"
+    legend = {no_signal_label: _UNCOLOURED[Shading.NO_SIGNAL]}
+    if has_skill:
+        legend["no skill (RPSS ≤ 0)"] = _UNCOLOURED[Shading.NO_SKILL]
+    if record.is_rainfall or (shades == Shading.DRY).any():
+        legend["too dry for terciles"] = _UNCOLOURED[Shading.DRY]
+    legend["no data"] = NO_DATA
+    return legend
+
+
+def _outlook_subtitle(forecast: xr.Dataset, record: Record, has_skill: bool) -> str:
+    lines = [f"Predictors: {predictor_sources(record)}", _training_note(record)]
+    caution_line = "; ".join(cautions(forecast))
+    if caution_line:
+        lines.append(caution_line)
+    if has_skill:
+        mismatch = skill_mismatch(record)
+        if mismatch:
+            lines.append(mismatch)
+    return "\n".join(lines)
+
+
+def _draw_tercile_bars(sheet: Sheet, scales: list[Scale], strip_middle: float, strip_width: float) -> None:
+    """Draw each tercile's colour bar in its third of the strip."""
+    for place, scale in enumerate(scales):
+        thirds_from_middle = place - 1.5
+        start_of_third = strip_middle + thirds_from_middle * strip_width / 3
+        sheet.draw_bar(scale, left=start_of_third + _BAR_GAP / 2, width=strip_width / 3 - _BAR_GAP)
 
 
 def anomaly_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
+    """Map the forecast mean less climatology."""
+    record = Record.of(forecast)
     anomaly = forecast["mean"] - forecast["climatology"]
-    scale = _anomaly_scale(forecast, anomaly, f"Forecast mean less climatology ({forecast['mean'].attrs['units']})")
-    return value_maps(canvas or Canvas(forecast), {"": anomaly}, scale, _title("Anomaly", forecast), _note(forecast))
+    units = forecast["mean"].attrs["units"]
+    scale = Scale.about_zero(anomaly, f"Forecast mean less climatology ({units})", _palettes(record).anomaly)
+    canvas = canvas or Canvas(forecast)
+    return value_maps(canvas, {"": anomaly}, scale, _title("Anomaly", record), _training_note(record))
 
 
-def predictor_maps(forecast: xr.Dataset, kind: str, canvas: Canvas | None = None) -> Figure:
-    """Each predictor's "contribution" or "inclusion"."""
-    panels = by_predictor(forecast, kind)
-    units = next(iter(panels.values())).attrs.get("units") or (
-        f"{Record.of(forecast).transform} of {forecast['mean'].attrs['units']}"
-        if Record.of(forecast).family == "gaussian"
-        else "linear predictor"
-    )
-    every = xr.concat(panels.values(), "predictor")
-    scale = (
-        _INCLUSION
-        if kind == "inclusion"
-        else _anomaly_scale(forecast, abs(every).max("predictor"), f"Contribution ({units})")
-    )
-    return value_maps(
-        canvas or Canvas(forecast),
-        panels,
-        scale,
-        _title(f"{kind.title()}s" if kind != "inclusion" else "Inclusion", forecast),
-        _note(forecast),
-    )
+def contribution_maps(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
+    """Draw a map of what each predictor adds to the forecast."""
+    record = Record.of(forecast)
+    panels = by_predictor(forecast, "contribution")
+    contributions = list(panels.values())
+    stated_units = contributions[0].attrs.get("units")
+    if stated_units:
+        units = stated_units
+    elif record.family == "gaussian":
+        units = f"{record.transform} of {forecast['mean'].attrs['units']}"
+    else:
+        units = "linear predictor"
+    largest = abs(xr.concat(contributions, "predictor")).max("predictor")
+    scale = Scale.about_zero(largest, f"Contribution ({units})", _palettes(record).anomaly)
+    canvas = canvas or Canvas(forecast)
+    return value_maps(canvas, panels, scale, _title("Contributions", record), _training_note(record))
+
+
+def inclusion_maps(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
+    """Draw a map for each predictor, of the probability that the model holds it."""
+    record = Record.of(forecast)
+    panels = by_predictor(forecast, "inclusion")
+    scale = Scale.of_weights("Probability that the model holds the predictor")
+    canvas = canvas or Canvas(forecast)
+    return value_maps(canvas, panels, scale, _title("Inclusion", record), _training_note(record))
 
 
 def verification_map(verification: xr.Dataset) -> Figure:
-    labels = "below normal", "near normal", "above normal"
-    legend = {label: scale.colours[2] for label, scale in zip(labels, _scales(verification), strict=True)}
-    issued = verification["likeliest"].where(verification["coloured"] != 0, len(legend))
-    legend["left grey in the outlook"] = _UNCOLOURED[Shading.NO_SIGNAL]
-    share, hits = float(verification["coloured_share"]), float(verification["coloured_hit_rate"])
-    note = f"The outlook coloured {share:.0%} of the area"
-    if share:
-        note += f", and was right on {hits:.0%} of that"
-    note += (
-        f"\nGrey cells included, the likeliest tercile came on {float(verification['hit_rate']):.0%}, "
-        f"and the RPSS was {float(verification['rpss']):.2f}"
-    )
-    panels = {"The outlook": issued, "Observed": verification["category"]}
-    classes = {heading: terciles.fillna(-1).astype(int) for heading, terciles in panels.items()}
-    return category_maps(Canvas(verification), classes, legend, _title("Terciles", verification), note)
+    """Map the terciles that an outlook favoured beside those that were observed."""
+    record = Record.of(verification)
+    middle_shade = len(_LEVELS) // 2
+    below, normal, above = _tercile_scales(record)
+    legend = {
+        "below normal": below.colours[middle_shade],
+        "near normal": normal.colours[middle_shade],
+        "above normal": above.colours[middle_shade],
+        "left grey in the outlook": _UNCOLOURED[Shading.NO_SIGNAL],
+    }
+    grey_class = len(legend) - 1
+    issued = verification["likeliest"].where(verification["coloured"] != 0, other=grey_class)
+    panels = {"The outlook": as_classes(issued), "Observed": as_classes(verification["category"])}
+    subtitle = _verification_subtitle(verification)
+    return category_maps(Canvas(verification), panels, legend, _title("Terciles", record), subtitle)
+
+
+def _verification_subtitle(verification: xr.Dataset) -> str:
+    coloured_share = float(verification["coloured_share"])
+    coloured_hit_rate = float(verification["coloured_hit_rate"])
+    hit_rate = float(verification["hit_rate"])
+    rpss = float(verification["rpss"])
+    coloured_cells = f"The outlook coloured {coloured_share:.0%} of the area"
+    if coloured_share != 0:
+        coloured_cells += f", and was right on {coloured_hit_rate:.0%} of that"
+    all_cells = f"Grey cells included, the likeliest tercile came on {hit_rate:.0%}, and the RPSS was {rpss:.2f}"
+    return f"{coloured_cells}\n{all_cells}"

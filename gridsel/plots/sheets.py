@@ -1,92 +1,48 @@
-"""A page of one or more maps, coloured by category or by value."""
+"""A page of one or more maps, coloured by category or by value. Lengths are in inches."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from matplotlib import colormaps
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import BoundaryNorm, ListedColormap, to_rgba_array
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from gridsel.plots.canvas import Canvas
-from gridsel.plots.style import CHARACTER, FONT, NO_DATA, Page, plain
+from gridsel.plots.canvas import NO_CLASS, Canvas
+from gridsel.plots.scales import Scale
+from gridsel.plots.style import CHARACTER_WIDTH, HEADING_FONT, NARROWEST_PAGE, NO_DATA, Page, plain
 
-BAR = 0.62
+# Inches, for the maps.
+_WIDEST_MAP = 7.0
+_WIDEST_ROW = 9.8
+_TALLEST_SINGLE_ROW = 5.0
+_TALLEST_COLUMN = 9.5
+_COLUMN_GAP = 0.12
+_ROW_GAP = 0.08
+_ONE_LINE_HEADING = 0.24
+_TWO_LINE_HEADING = 0.36
+# Inches, for what surrounds them. The side margins are both sides' together.
+_SIDE_MARGINS = 0.4
+_SIDE_MARGINS_WITH_TICKS = 0.85
+_SHIFT_FOR_LATITUDES = 0.15
+_ROOM_FOR_LONGITUDES = 0.2
+_NARROWEST_SIDE_BY_SIDE = 9.0
+# Inches, for colour bars.
+_ROOM_FOR_BARS = 0.62
+_GAP_ABOVE_BAR = 0.06
+_BAR_WIDTH = 4.9
+_BAR_HEIGHT = 0.12
 
-
-def as_bytes(colours: Sequence[Any]) -> np.ndarray:
-    """RGBA for `Canvas.draw`, with the colour of no data last."""
-    return np.round(255 * to_rgba_array([*colours, NO_DATA])).astype(np.uint8)
-
-
-def shades(name: str, count: int, low: float = 0.0, high: float = 1.0) -> list[Any]:
-    return [tuple(colour) for colour in colormaps[name](np.linspace(low, high, count))]
-
-
-@dataclass(frozen=True)
-class Scale:
-    """Colours for the intervals between `levels`, and for those beyond the ends that `extend` names."""
-
-    label: str
-    levels: Sequence[float]
-    palette: str
-    extend: str = "both"
-    span: tuple[float, float] = (0.08, 0.92)
-    middle: float | None = None  # the value about which the palette diverges
-
-    @classmethod
-    def of_weights(cls, label: str) -> "Scale":
-        return cls(label, (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1), "viridis_r", "neither")
-
-    @classmethod
-    def fitting(cls, values: xr.DataArray, label: str, palette: str = "YlOrRd", centred: bool = False) -> "Scale":
-        """Round levels that span nearly all of the values."""
-        sizes = np.abs(values.values[np.isfinite(values.values)])
-        top = (np.quantile(sizes, 0.98) if len(sizes) else 0) or 1.0
-        levels = np.array(MaxNLocator(4 if centred else 7, steps=[1, 2, 2.5, 5, 10]).tick_values(0, top))
-        if not centred:
-            return cls(label, list(levels), palette, "max", (0.15, 1))
-        positive = np.array([levels[1] / 5, *levels[1:]])
-        return cls(label, [*-positive[::-1], *positive], palette, middle=0)
-
-    @property
-    def _inner(self) -> Sequence[float]:
-        """The levels that have a colour on both sides."""
-        return self.levels[self.extend not in ("both", "min") : None if self.extend in ("both", "max") else -1]
-
-    @property
-    def colours(self) -> list[Any]:
-        count = len(self._inner) + 1
-        if self.middle is None:
-            return shades(self.palette, count, *self.span)
-        # The middle of a diverging palette is nearly white, which is kept for no data, so it is grey here.
-        below = int(np.digitize(self.middle, self._inner))
-        return [
-            *shades(self.palette, below, 0.36, self.span[0])[::-1],
-            "#dedede",
-            *shades(self.palette, count - below - 1, 0.64, self.span[1]),
-        ]
-
-    def classes(self, values: xr.DataArray) -> xr.DataArray:
-        return values.copy(data=np.where(np.isnan(values), -1, np.digitize(values, self._inner)))
-
-    def bar(self, axes: Any) -> None:
-        colours = self.colours
-        norm = BoundaryNorm(self.levels, len(colours), extend=self.extend)  # type: ignore[arg-type]
-        bar = axes.figure.colorbar(ScalarMappable(norm, ListedColormap(colours)), axes, orientation="horizontal")
-        bar.set_ticks(
-            list(self.levels),
-            labels=[f"{level:.3g}".replace("-", "−") if abs(level) < 1000 else f"{level:.0f}" for level in self.levels],
-        )
-        bar.set_label(plain(self.label), size=FONT)
+# The height over the width of all the maps together that makes a page, with its text, about 4 by 3.
+_BEST_SHAPE = 0.62
 
 
 class Sheet:
-    """Room for `count` maps in rows, with `foot` inches below them for colour bars."""
+    """A page with room for `count` maps. Their places are numbered along the rows, from 0 at the top left.
+
+    `has_bars` leaves room for colour bars below the maps. `in_a_row` puts the maps side by side whatever their shape.
+    """
 
     def __init__(
         self,
@@ -95,64 +51,124 @@ class Sheet:
         title: str,
         subtitle: str,
         legend: Mapping[str, Any],
-        foot: float = 0.0,
+        *,
+        has_bars: bool = False,
         in_a_row: bool = False,
     ) -> None:
-        self.canvas, self.count = canvas, count
-        widest = 7.0 if count == 1 else 9.8
-        # The number of columns that makes the page most nearly 4 by 3, with few empty places.
-        self._columns = min(
-            range(1, count + 1),
-            key=lambda c: (
-                abs(np.log(-(-count // c) * (canvas.shape + 0.12) / c / 0.62)) + 0.55 * (-count % c) / -(-count // 9)
-            ),
+        self._canvas = canvas
+        self._count = count
+        map_shape = canvas.frame.shape
+        self._columns = count if in_a_row else _best_column_count(count, map_shape)
+        rows = math.ceil(count / self._columns)
+        self.map_width = _map_width(rows, self._columns, map_shape)
+        self._map_height = self.map_width * map_shape
+        self._heading_height = _heading_height(count, self.map_width)
+        self._row_height = self._map_height + self._heading_height + _ROW_GAP
+
+        has_ticks = canvas.frame.is_in_degrees
+        row_width = self._columns * (self.map_width + _COLUMN_GAP) - _COLUMN_GAP
+        side_margins = _SIDE_MARGINS_WITH_TICKS if has_ticks else _SIDE_MARGINS
+        narrowest_page = _NARROWEST_SIDE_BY_SIDE if in_a_row and count > 1 else NARROWEST_PAGE
+        page_width = max(row_width + side_margins, narrowest_page)
+
+        self._left = (page_width - row_width) / 2
+        self.bottom = rows * self._row_height
+        if has_ticks:
+            self._left += _SHIFT_FOR_LATITUDES
+            self.bottom += _ROOM_FOR_LONGITUDES
+        body_height = self.bottom + _ROOM_FOR_BARS if has_bars else self.bottom
+        self.page = Page(page_width, body_height, title, subtitle, legend)
+
+    def draw_map(self, place: int, heading: str, classes: xr.DataArray, colours: Sequence[Any]) -> None:
+        """Draw a map of `classes`, which index `colours`. A map that is alone on its page gets no heading."""
+        row, column = divmod(place, self._columns)
+        axes = self.page.axes(
+            left=self._left + column * (self.map_width + _COLUMN_GAP),
+            top=row * self._row_height + self._heading_height,
+            width=self.map_width,
+            height=self._map_height,
+            projection=self._canvas.frame.projection,
         )
-        self._columns = count if in_a_row or (count == 3 and canvas.shape > 0.45) else self._columns
-        rows = -(-count // self._columns)
-        self.map_width = min(widest / self._columns - 0.12, 7.0, (5.0 if rows == 1 else 9.5 / rows) / canvas.shape)
-        self._heading = 0.0 if count == 1 else 0.24 if self.map_width > (3.6 if count < 4 else 2.3) else 0.36
-        self._row = self.map_width * canvas.shape + self._heading + 0.08
-        across = self._columns * (self.map_width + 0.12) - 0.12
-        width = max(across + (0.85 if canvas.has_ticks else 0.4), 9.0 if in_a_row and count > 1 else 5.6)
-        self._left = (width - across) / 2 + 0.15 * canvas.has_ticks
-        self.bottom = rows * self._row + 0.2 * canvas.has_ticks
-        self.page = Page(width, self.bottom + foot, title, subtitle, legend)
+        rgba_bytes = np.round(255 * to_rgba_array([*colours, NO_DATA])).astype(np.uint8)
+        is_lowest_in_column = place + self._columns >= self._count
+        self._canvas.draw(axes, classes, rgba_bytes, label_longitudes=is_lowest_in_column, label_latitudes=column == 0)
+        if self._count > 1:
+            lines = 2 if self._heading_height == _TWO_LINE_HEADING else 1
+            text = plain(heading, int(self.map_width / CHARACTER_WIDTH), lines)
+            axes.set_title(text, size=HEADING_FONT, pad=3, y=1)
 
-    def left_of(self, place: int) -> float:
-        return self._left + place % self._columns * (self.map_width + 0.12)
+    def draw_bar(self, scale: Scale, left: float | None = None, width: float = _BAR_WIDTH) -> None:
+        """Draw a colour bar below the maps. By default it is in the middle of the page."""
+        if left is None:
+            left = (self.page.width - width) / 2
+        axes = self.page.axes(left=left, top=self.bottom + _GAP_ABOVE_BAR, width=width, height=_BAR_HEIGHT)
+        scale.draw_bar(axes)
 
-    def draw(self, place: int, heading: str, classes: xr.DataArray, colours: Sequence[Any]) -> Any:
-        top = place // self._columns * self._row + self._heading
-        size = self.map_width, self.map_width * self.canvas.shape
-        axes = self.page.axes(self.left_of(place), top, *size, projection=self.canvas.projection)
-        labels = place + self._columns >= self.count, place % self._columns == 0
-        self.canvas.draw(axes, classes, as_bytes(colours), labels)
-        if self.count > 1:
-            text = plain(heading, int(self.map_width / CHARACTER), 1 if self._heading < 0.3 else 2)
-            axes.set_title(text, size=FONT + 0.5, pad=3, y=1)
-        return axes
 
-    def bar(self, scale: Scale, left: float | None = None, width: float = 4.9) -> None:
-        scale.bar(
-            self.page.axes((self.page.width - width) / 2 if left is None else left, self.bottom + 0.06, width, 0.12)
-        )
+def _best_column_count(count: int, map_shape: float) -> int:
+    """Choose the number of columns that gives the page a good shape and leaves few places empty."""
+    # Three maps compare best side by side, unless they are very wide.
+    if count == 3 and map_shape > 0.45:
+        return 3
+
+    def awkwardness(columns: int) -> float:
+        rows = math.ceil(count / columns)
+        # A heading adds about 12% of a map's width to its height.
+        shape = rows * (map_shape + 0.12) / columns
+        misshapenness = abs(np.log(shape / _BEST_SHAPE))
+        empty_places = rows * columns - count
+        # An empty place is less noticed among many maps, so each nine of them share its cost.
+        return misshapenness + 0.55 * empty_places / math.ceil(count / 9)
+
+    return min(range(1, count + 1), key=awkwardness)
+
+
+def _map_width(rows: int, columns: int, map_shape: float) -> float:
+    """Find the greatest width at which the maps fit both across the page and down it."""
+    is_alone = rows == 1 and columns == 1
+    widest_row = _WIDEST_MAP if is_alone else _WIDEST_ROW
+    tallest_map = _TALLEST_SINGLE_ROW if rows == 1 else _TALLEST_COLUMN / rows
+    fitting_across = widest_row / columns - _COLUMN_GAP
+    fitting_down = tallest_map / map_shape
+    return min(fitting_across, fitting_down, _WIDEST_MAP)
+
+
+def _heading_height(count: int, map_width: float) -> float:
+    if count == 1:
+        return 0.0
+    # Two or three maps tend to have long headings, with scores in them. More are headed only by names.
+    width_for_one_line = 3.6 if count < 4 else 2.3
+    return _ONE_LINE_HEADING if map_width > width_for_one_line else _TWO_LINE_HEADING
+
+
+def as_classes(categories: xr.DataArray) -> xr.DataArray:
+    """Turn whole numbers that are NaN where there is no data into the classes that `category_maps` takes."""
+    return categories.fillna(NO_CLASS).astype(int)
 
 
 def category_maps(
     canvas: Canvas, maps: Mapping[str, xr.DataArray], legend: Mapping[str, Any], title: str, subtitle: str
 ) -> Figure:
-    """Maps of whole numbers, which index the colours of `legend`. -1 is no data."""
+    """Draw maps, given by their headings, of classes that index the colours of `legend` or are `NO_CLASS`."""
     sheet = Sheet(canvas, len(maps), title, subtitle, {**legend, "no data": NO_DATA})
+    colours = list(legend.values())
     for place, (heading, classes) in enumerate(maps.items()):
-        sheet.draw(place, heading, classes, list(legend.values()))
+        sheet.draw_map(place, heading, classes, colours)
     return sheet.page.figure
 
 
 def value_maps(
-    canvas: Canvas, maps: Mapping[str, xr.DataArray], scale: Scale, title: str, subtitle: str, blank: str = "no data"
+    canvas: Canvas,
+    maps: Mapping[str, xr.DataArray],
+    scale: Scale,
+    title: str,
+    subtitle: str,
+    blank_label: str = "no data",
 ) -> Figure:
-    sheet = Sheet(canvas, len(maps), title, subtitle, {blank: NO_DATA}, BAR)
+    """Draw maps, given by their headings, on one colour scale. `blank_label` says in the legend what NaN means."""
+    sheet = Sheet(canvas, len(maps), title, subtitle, {blank_label: NO_DATA}, has_bars=True)
+    colours = scale.colours
     for place, (heading, values) in enumerate(maps.items()):
-        sheet.draw(place, heading, scale.classes(values), scale.colours)
-    sheet.bar(scale)
+        sheet.draw_map(place, heading, scale.classes(values), colours)
+    sheet.draw_bar(scale)
     return sheet.page.figure

@@ -1,154 +1,141 @@
-"""Figures of hindcast skill and of the noise test."""
+"""Figures of hindcast skill."""
 
-import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
 from gridsel.forecasting.methods import method_title
 from gridsel.plots.canvas import Canvas
-from gridsel.plots.charts import Panel, line_charts
-from gridsel.plots.sheets import Scale, category_maps, value_maps
-from gridsel.plots.style import FONT, GREY, INK, Page, subject
+from gridsel.plots.charts import Line, Panel, line_charts
+from gridsel.plots.scales import Palette, Scale
+from gridsel.plots.sheets import as_classes, category_maps, value_maps
+from gridsel.plots.style import GREY, PINK, subject
 from gridsel.results.captions import reference_words, scheme_words, validation_word
 from gridsel.results.record import Record
-from gridsel.results.schema import noise_methods
 from gridsel.results.variables import CATEGORIES, HEADLINE_SCORES, SCORES
 from gridsel.verification.scores import FALSE_DISCOVERY_RATE
 
-SKILL = Scale("Skill score", (-0.4, -0.2, -0.1, -0.02, 0.02, 0.1, 0.2, 0.4, 0.6), "PiYG", span=(0.1, 1), middle=0)
-_AREA = Scale("0.5 is chance", (0.3, 0.4, 0.48, 0.52, 0.6, 0.7, 0.8, 0.9), "PiYG", span=(0.15, 1), middle=0.5)
-_SHARE = Scale("Share of folds", (0, 0.5, 0.6, 0.7, 0.8, 0.9, 1), "viridis", "neither")
-_CORRELATION = Scale(
+SKILL_SCALE = Scale(
+    "Skill score", (-0.4, -0.2, -0.1, -0.02, 0.02, 0.1, 0.2, 0.4, 0.6), Palette("PiYG", 0.1, 1), middle=0
+)
+_DISCRIMINATION_SCALE = Scale(
+    "0.5 is chance", (0.3, 0.4, 0.48, 0.52, 0.6, 0.7, 0.8, 0.9), Palette("PiYG", 0.15, 1), middle=0.5
+)
+_STABILITY_SCALE = Scale("Share of folds", (0, 0.5, 0.6, 0.7, 0.8, 0.9, 1), Palette("viridis"), extend="neither")
+_CORRELATION_SCALE = Scale(
     "Correlation, where the hindcast beats climatology",
     (0, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1),
-    "YlOrRd",
-    "neither",
-    (0.2, 1),
+    Palette("YlOrRd", 0.2, 1),
+    extend="neither",
 )
-_SHORT = {
+_SHORT_NAMES = {
     "msss": "MSSS",
     "rpss": "RPSS",
     "crpss": "CRPSS",
     "bss_below": "Brier, lowest third",
     "bss_above": "Brier, highest third",
+    "roc_below": "ROC, lowest third",
+    "roc_above": "ROC, highest third",
+    "discrimination": "Discrimination",
 }
-_SHORT |= {"roc_below": "ROC, lowest third", "roc_above": "ROC, highest third", "discrimination": "Discrimination"}
-_COLOURS = dict(zip(CATEGORIES, ("#000000", "#999999", "#cc79a7"), strict=True))
+_CATEGORY_COLOURS = {"below": "#000000", "normal": "#999999", "above": PINK}
+# A bin with a smaller share of the forecasts says nothing about reliability.
+_LEAST_BIN_SHARE = 0.002
 
 
-def _note(skill: xr.Dataset) -> str:
-    return f"{subject(skill)}\n{method_title(Record.of(skill).method)}, {scheme_words(Record.of(skill))}"
-
-
-def _with_means(skill: xr.Dataset, names: tuple[str, ...]) -> dict[str, xr.DataArray]:
-    ends = {name: [float(skill[f"{name}_{end}"]) for end in ("mean", "low", "high")] for name in names}
-    return {"{}: {:.2f} ({:.2f} to {:.2f})".format(_SHORT[name], *ends[name]): skill[name] for name in names}
+def _subtitle(skill: xr.Dataset) -> str:
+    record = Record.of(skill)
+    return f"{subject(skill)}\n{method_title(record.method)}, {scheme_words(record)}"
 
 
 def skill_maps(skill: xr.Dataset, names: tuple[str, ...] = ("msss", "rpss"), canvas: Canvas | None = None) -> Figure:
-    """Skill scores, or ROC areas and discrimination, each headed by its area mean and 90% interval."""
-    is_area = names[0].startswith(("roc", "discrimination"))
-    what = "discrimination" if is_area else f"skill against {reference_words(Record.of(skill))}"
-    title = f"{validation_word(Record.of(skill))} {what}"
-    note = f"{_note(skill)}. Area means, with 90% intervals"
-    return value_maps(canvas or Canvas(skill), _with_means(skill, names), _AREA if is_area else SKILL, title, note)
+    """Map skill scores, or else ROC areas and discrimination, each headed by its area mean and 90% interval."""
+    record = Record.of(skill)
+    if names[0].startswith(("roc", "discrimination")):
+        title = f"{validation_word(record)} discrimination"
+        scale = _DISCRIMINATION_SCALE
+    else:
+        title = f"{validation_word(record)} skill against {reference_words(record)}"
+        scale = SKILL_SCALE
+    panels = {}
+    for name in names:
+        mean = float(skill[f"{name}_mean"])
+        low = float(skill[f"{name}_low"])
+        high = float(skill[f"{name}_high"])
+        heading = f"{_SHORT_NAMES[name]}: {mean:.2f} ({low:.2f} to {high:.2f})"
+        panels[heading] = skill[name]
+    subtitle = f"{_subtitle(skill)}. Area means, with 90% intervals"
+    return value_maps(canvas or Canvas(skill), panels, scale, title, subtitle)
 
 
 def difference_maps(skill: xr.Dataset, canvas: Canvas | None = None) -> Figure:
-    """Where the hindcast is significantly better or worse than its reference."""
-    panels = {_SHORT[name]: (skill[f"{name}_significant"] + 1).fillna(-1).astype(int) for name in HEADLINE_SCORES}
-    legend = {"worse": SKILL.colours[1], "no significant difference": GREY, "better": SKILL.colours[-2]}
+    """Map where the hindcast is significantly better or worse than its reference."""
+    colours = SKILL_SCALE.colours
+    legend = {"worse": colours[1], "no significant difference": GREY, "better": colours[-2]}
+    panels = {}
+    for name in HEADLINE_SCORES:
+        # The variable is -1, 0 or 1, and the legend's entries are counted from 0.
+        panels[_SHORT_NAMES[name]] = as_classes(skill[f"{name}_significant"] + 1)
     title = f"Where the hindcast differs from {reference_words(Record.of(skill))}"
-    note = f"{_note(skill)}. False discovery rate {FALSE_DISCOVERY_RATE:g}"
-    return category_maps(canvas or Canvas(skill), panels, legend, title, note)
+    subtitle = f"{_subtitle(skill)}. False discovery rate {FALSE_DISCOVERY_RATE:g}"
+    return category_maps(canvas or Canvas(skill), panels, legend, title, subtitle)
 
 
-def plain_map(skill: xr.Dataset, name: str, canvas: Canvas | None = None) -> Figure:
-    """ "rmse", "correlation" or "stability"."""
-    scale = {"stability": _SHARE, "correlation": _CORRELATION}.get(name) or Scale.fitting(
-        skill[name], f"RMSE ({Record.of(skill).predictand_units or 'no units'})"
-    )
-    title = SCORES[name].long_name if name in SCORES else "How often folds choose the same model"
-    return value_maps(
-        canvas or Canvas(skill),
-        {"": skill[name]},
-        scale,
-        title,
-        _note(skill),
-        "not shown" if name == "correlation" else "no data",
-    )
+def rmse_map(skill: xr.Dataset, canvas: Canvas | None = None) -> Figure:
+    """Map the hindcasts' root-mean-square error."""
+    units = Record.of(skill).predictand_units or "no units"
+    scale = Scale.from_zero(skill["rmse"], f"RMSE ({units})")
+    return value_maps(canvas or Canvas(skill), {"": skill["rmse"]}, scale, SCORES["rmse"].long_name, _subtitle(skill))
+
+
+def correlation_map(skill: xr.Dataset, canvas: Canvas | None = None) -> Figure:
+    """Map the correlation of hindcasts with observations, which is given only where they beat climatology."""
+    panels = {"": skill["correlation"]}
+    title = SCORES["correlation"].long_name
+    canvas = canvas or Canvas(skill)
+    return value_maps(canvas, panels, _CORRELATION_SCALE, title, _subtitle(skill), blank_label="not shown")
+
+
+def stability_map(skill: xr.Dataset, canvas: Canvas | None = None) -> Figure:
+    """Map the share of folds that choose the same model."""
+    title = "How often folds choose the same model"
+    return value_maps(canvas or Canvas(skill), {"": skill["stability"]}, _STABILITY_SCALE, title, _subtitle(skill))
 
 
 def price_maps(skill: xr.Dataset, canvas: Canvas | None = None) -> Figure:
-    once, honest = float(skill["msss_once_mean"]), float(skill["msss_mean"])
+    """Map the skill of selecting once, that of selecting in each fold, and their difference."""
+    selected_once = float(skill["msss_once_mean"])
+    selected_in_folds = float(skill["msss_mean"])
     panels = {
-        f"Selected once, on all years: {once:.2f}": skill["msss_once"],
-        f"Selected in each fold: {honest:.2f}": skill["msss"],
-        f"The difference: {once - honest:.2f}": skill["selection_price"],
+        f"Selected once, on all years: {selected_once:.2f}": skill["msss_once"],
+        f"Selected in each fold: {selected_in_folds:.2f}": skill["msss"],
+        f"The difference: {selected_once - selected_in_folds:.2f}": skill["selection_price"],
     }
-    return value_maps(
-        canvas or Canvas(skill), panels, SKILL, "The price of selection, in mean-square skill", _note(skill)
-    )
+    title = "The price of selection, in mean-square skill"
+    return value_maps(canvas or Canvas(skill), panels, SKILL_SCALE, title, _subtitle(skill))
 
 
 def diagrams(skill: xr.Dataset) -> Figure:
-    def lines(x: str, y: str) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        return {side: (skill[f"{x}_{side}"].values, skill[f"{y}_{side}"].values) for side in CATEGORIES}
+    """Draw the reliability, sharpness and ROC diagrams, with a line for each tercile."""
+    reliability = {}
+    sharpness = {}
+    roc = {}
+    for category in CATEGORIES:
+        probability = skill[f"reliability_forecast_{category}"].values
+        frequency = skill[f"reliability_observed_{category}"].values
+        bin_share = skill[f"reliability_share_{category}"].values
+        false_alarm_rate = skill[f"roc_false_alarm_rate_{category}"].values
+        hit_rate = skill[f"roc_hit_rate_{category}"].values
+        is_shown = bin_share > _LEAST_BIN_SHARE
+        reliability[category] = Line(probability[is_shown], frequency[is_shown])
+        sharpness[category] = Line(probability, bin_share)
+        roc[category] = Line(false_alarm_rate, hit_rate)
 
-    square, diagonal = {"xlim": (0, 1), "ylim": (0, 1)}, ((0, 1), (0, 1))
-    # A bin of a handful of forecasts says nothing about reliability.
-    used = {side: skill[f"reliability_share_{side}"].values > 0.002 for side in CATEGORIES}
-    reliability = {
-        side: (x[used[side]], y[used[side]])
-        for side, (x, y) in lines("reliability_forecast", "reliability_observed").items()
-    }
+    diagonal = Line(x=(0, 1), y=(0, 1))
+    unit_square = {"xlim": (0, 1), "ylim": (0, 1)}
     panels = [
-        Panel("Forecast probability", "Observed frequency", reliability, diagonal, square),
-        Panel(
-            "Forecast probability",
-            "Share of forecasts",
-            lines("reliability_forecast", "reliability_share"),
-            None,
-            {"xlim": (0, 1)},
-        ),
-        Panel("False alarm rate", "Hit rate", lines("roc_false_alarm_rate", "roc_hit_rate"), diagonal, square),
+        Panel("Forecast probability", "Observed frequency", reliability, guide=diagonal, options=unit_square),
+        Panel("Forecast probability", "Share of forecasts", sharpness, options={"xlim": (0, 1)}),
+        Panel("False alarm rate", "Hit rate", roc, guide=diagonal, options=unit_square),
     ]
-    return line_charts(panels, _COLOURS, "Reliability, sharpness and ROC of the tercile probabilities", _note(skill))
-
-
-def noise_chart(noise: xr.Dataset) -> Figure:
-    methods, legend = (
-        noise_methods(noise),
-        {"90% of surrogates": GREY, "their median": INK, "the real predictors": "#d55e00"},
-    )
-    height, note = (
-        0.3 * len(methods) + 0.1,
-        f"{subject(noise)}\n{noise.sizes['surrogate']:,} sets of surrogate predictors",
-    )
-    if Record.of(noise).kept_real:
-        note += f". Kept real, and not counted: {Record.of(noise).kept_real}"
-    page = Page(7.4, height + 0.5, "How much of the map noise would colour", note, legend)
-    axes, titles = page.axes(1.95, 0, 4.5, height), [method_title(name) for name in methods]
-    low, median, high = 100 * np.quantile([noise[f"chance_{name}"] for name in methods], [0.05, 0.5, 0.95], axis=1)
-    axes.barh(titles, high - low, 0.5, low, color=GREY)
-    axes.scatter(median, titles, marker="|", color=INK, zorder=2)
-    axes.scatter(
-        [100 * noise[f"coloured_{name}"] for name in methods], titles, color="#d55e00", zorder=3, clip_on=False
-    )
-    for row, name in enumerate(methods):
-        axes.text(103, row, f"p = {float(noise[f'field_p_{name}']):.2g}", va="center", size=FONT)
-    axes.set(
-        xlim=(0, 100),
-        ylim=(len(methods) - 0.5, -0.5),
-        xlabel="Percent of the fitted area where a tested predictor is selected",
-    )
-    axes.spines[["top", "right"]].set_visible(False)
-    return page.figure
-
-
-def significance_maps(noise: xr.Dataset, canvas: Canvas | None = None) -> Figure:
-    panels = {method_title(name): noise[f"significant_{name}"] for name in noise_methods(noise)}
-    against = f"Against {noise.sizes['surrogate']:,} surrogates, at a false discovery rate of {Record.of(noise).fdr:g}"
-    note = f"{subject(noise)}\n{against}"
-    legend = {"not significant": GREY, "significant": "#0072b2"}
-    return category_maps(canvas or Canvas(noise), panels, legend, "Where the selected model beats noise", note)
+    title = "Reliability, sharpness and ROC of the tercile probabilities"
+    return line_charts(panels, _CATEGORY_COLOURS, title, _subtitle(skill))

@@ -41,7 +41,7 @@ def painted(figure, canvas, result):
     figure.canvas.draw()
     pixels = np.asarray(figure.canvas.buffer_rgba())[::-1, :, :3] / 255
     _, lat, lon = (array.values.ravel() for array in xr.broadcast(result.status, result.lat, result.lon))
-    points = canvas.projection.transform_points(ccrs.PlateCarree(), lon, lat)[:, :2]
+    points = canvas.frame.projection.transform_points(ccrs.PlateCarree(), lon, lat)[:, :2]
     x, y = figure.axes[0].transData.transform(points).astype(int).T
     return pixels[y, x]
 
