@@ -88,15 +88,19 @@ def save(result: xr.Dataset, prefix: str, draft: Callable[[str], Path]) -> None:
 
 
 def save_figure(figure: Any, path: Path) -> None:
-    _encoder(figure, path)()
+    write_png = _encoder(figure, path)
+    write_png()
 
 
 def _encoder(figure: Any, path: Path) -> Callable[[], None]:
-    """Draws the figure, and returns the rest of saving it, which releases the GIL."""
+    """Draw the figure, and return a function that writes it as a PNG. Another thread may call that function."""
+    # savefig cannot encode one figure while the next is drawn. With it the demo's 35 figures take 1.24 times as long
+    # on two cores (5.1 s against 4.1 s), and their files are 13% larger. On one core the times are about the same.
     from PIL import Image
 
     figure.canvas.draw()
-    image = Image.fromarray(np.asarray(figure.canvas.buffer_rgba())).convert("RGB")
+    pixels = np.asarray(figure.canvas.buffer_rgba())
+    image = Image.fromarray(pixels).convert("RGB")
     return partial(image.save, path, "png", dpi=(figure.dpi, figure.dpi), compress_level=3)
 
 
@@ -118,12 +122,15 @@ def draw(folder: OutputFolder) -> None:
             for name, make in gallery(results).items():
                 drawings[str(place / "figures" / f"{name}.png")] = make
         with ThreadPoolExecutor(1) as pool:
-            saves = []
+            writes = []
             for name, make in drawings.items():
-                saves.append(pool.submit(_encoder(make(), draft(name))))
-                advance(len(saves), len(drawings))
-        for saving in saves:
-            saving.result()
+                figure = make()
+                write_png = _encoder(figure, draft(name))
+                writes.append(pool.submit(write_png))
+                advance(len(writes), len(drawings))
+        for write in writes:
+            # This raises any error that the other thread met.
+            write.result()
 
 
 def _folders_with_results(folder: OutputFolder) -> list[PurePosixPath]:
