@@ -13,13 +13,15 @@ import gridsel
 from gridsel.errors import GridselError
 
 _PATH = click.Path(path_type=Path)
-_config = click.argument("config", type=_PATH)
-_set = click.option(
+_config_argument = click.argument("config", type=_PATH)
+_set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a key: selection.min_years=30."
 )
 
 
 class _Commands(click.Group):
+    """The group of commands. It shows the errors that a user can cure as messages, without a traceback."""
+
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
@@ -29,6 +31,7 @@ class _Commands(click.Group):
             raise click.ClickException("Out of memory. Choose a smaller region, or fewer workers.") from None
 
     def list_commands(self, context: click.Context) -> list[str]:
+        """Keep the commands in the order in which they are used. Click would sort them by name."""
         return list(self.commands)
 
 
@@ -44,8 +47,12 @@ def main() -> None:
 
 
 def _run_options(command: Callable[..., None]) -> Callable[..., None]:
-    command = click.option("--workers", type=int, help="Threads, or a local cluster's processes.")(command)
-    return _set(click.option("--scheduler", help="threads, distributed, or a scheduler's address.")(command))
+    """Add the options that `demo` and `run` share. The help lists the last one added first."""
+    workers_option = click.option("--workers", type=int, help="Threads, or a local cluster's processes.")
+    scheduler_option = click.option("--scheduler", help="threads, distributed, or a scheduler's address.")
+    for add_option in (workers_option, scheduler_option, _set_option):
+        command = add_option(command)
+    return command
 
 
 def _run(
@@ -54,20 +61,22 @@ def _run(
     from gridsel.workflow.config import load_config
 
     flags = {"output": out, "compute.scheduler": scheduler, "compute.workers": workers}
-    settings = load_config(
-        config, [*overrides, *(f"{key}={value}" for key, value in flags.items() if value is not None)]
-    )
+    flag_overrides = [f"{key}={value}" for key, value in flags.items() if value is not None]
+    settings = load_config(config, [*overrides, *flag_overrides])
+
+    # This import is slow, so a mistake in the config is reported before it.
     from gridsel.workflow import pipeline
 
-    click.echo(f"\n{pipeline.run(settings)}")
+    summary = pipeline.run(settings)
+    click.echo(f"\n{summary}")
 
 
 @main.command()
 @click.option("--out", type=_PATH, default="gridsel-demo", show_default=True, help="The folder for results.")
 @_run_options
-def demo(**options: Any) -> None:
+def demo(out: Path, overrides: tuple[str, ...], scheduler: str | None, workers: int | None) -> None:
     """Do the whole job on the embedded sample, with no network."""
-    _run(gridsel.SAMPLE / "demo.yaml", **options)
+    _run(gridsel.SAMPLE / "demo.yaml", overrides, out, scheduler, workers)
 
 
 @main.command()
@@ -102,23 +111,24 @@ def init(
 
 
 @main.command()
-@_config
-@_set
+@_config_argument
+@_set_option
 def check(config: Path, overrides: tuple[str, ...]) -> None:
     """Show years, units, gaps, pairing and cost, without fitting."""
     from gridsel.workflow.check import check
     from gridsel.workflow.config import load_config
 
-    click.echo(check(load_config(config, overrides)))
+    settings = load_config(config, overrides)
+    click.echo(check(settings))
 
 
 @main.command()
-@_config
+@_config_argument
 @click.option("--out", type=_PATH, help="The folder for results, in place of the config's.")
 @_run_options
-def run(config: Path, **options: Any) -> None:
+def run(config: Path, out: Path | None, overrides: tuple[str, ...], scheduler: str | None, workers: int | None) -> None:
     """Run what a config asks for."""
-    _run(config, **options)
+    _run(config, overrides, out, scheduler, workers)
 
 
 @main.command()
@@ -135,18 +145,26 @@ def plot(results: Path) -> None:
 
 
 @main.command()
-@_config
+@_config_argument
 @click.option("--lat", type=float, help="Degrees north.")
 @click.option("--lon", type=float, help="Degrees east.")
 @click.option("--station", help="A station's ID, in place of --lat and --lon.")
 @click.option("--out", type=_PATH, help="The folder for the table and the page. By default, explain/ in the results.")
-@_set
-def explain(config: Path, overrides: tuple[str, ...], **place: Any) -> None:
+@_set_option
+def explain(
+    config: Path,
+    lat: float | None,
+    lon: float | None,
+    station: str | None,
+    out: Path | None,
+    overrides: tuple[str, ...],
+) -> None:
     """Show the model table and diagnostics of one cell or station."""
     from gridsel.workflow.config import load_config
     from gridsel.workflow.explaining import explain
 
-    click.echo(explain(load_config(config, overrides), **place))
+    settings = load_config(config, overrides)
+    click.echo(explain(settings, lat=lat, lon=lon, station=station, out=out))
 
 
 @main.command()
