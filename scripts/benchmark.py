@@ -10,7 +10,6 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -108,9 +107,10 @@ def forecast(work: Work) -> Timing:
 
 
 def on_first(cells: int | None, peer: Callable[..., Any], work: Work) -> Timing:
-    """A slow peer runs on the first cells only."""
+    """Time a peer on the first cells only, as a slow one needs, or on all of them if `cells` is None."""
     x, y = work.arrays()
     y = np.ascontiguousarray(y[:, :cells])
+    # R times itself, so that starting it and passing it the data do not count.
     if isinstance(peer, partial) and peer.func is peers.r_select:
         masks, seconds = peer(x, y, work.methods)
         return masks, seconds / y.shape[1]
@@ -196,29 +196,54 @@ def cases() -> Iterator[Case]:
 
 
 def row(case: Case) -> str:
-    (ours, seconds), (theirs, peer_seconds) = case.run(case.work), case.run_peer(case.work)
+    """Run a case, check its answers, and return its line of the table."""
+    answers, seconds = case.run(case.work)
+    peer_answers, peer_seconds = case.run_peer(case.work)
     if case.same_answers:
-        np.testing.assert_allclose(ours[..., : theirs.shape[-1]], theirs, rtol=0, atol=1e-7, err_msg=case.name)
+        peer_cells = peer_answers.shape[-1]
+        np.testing.assert_allclose(answers[..., :peer_cells], peer_answers, rtol=0, atol=1e-7, err_msg=case.name)
     ratio = peer_seconds / seconds
-    target = "" if case.target is None else f"{case.target:.3g}{'' if ratio >= case.target else ', **missed**'}"
-    figures = [f"{float(f'{value:.3g}'):,.10g}" for value in (1e6 * seconds, 1e6 * peer_seconds, ratio)]
-    return f"| {case.name} | {figures[0]} | {case.peer} | {figures[1]} | {figures[2]} | {target} |"
+    if case.target is None:
+        target = ""
+    elif ratio >= case.target:
+        target = f"{case.target:.3g}"
+    else:
+        target = f"{case.target:.3g}, **missed**"
+    microseconds = _three_digits(1e6 * seconds)
+    peer_microseconds = _three_digits(1e6 * peer_seconds)
+    return f"| {case.name} | {microseconds} | {case.peer} | {peer_microseconds} | {_three_digits(ratio)} | {target} |"
+
+
+def _three_digits(value: float) -> str:
+    """Round to three significant digits, and write 12,300 where the format "g" would write 1.23e+04."""
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.10g}"
+
+
+def _processor() -> str:
+    try:
+        cpu_info = Path("/proc/cpuinfo").read_text()
+    except OSError:
+        return platform.processor()
+    model = re.search(r"model name\s*: (.*)", cpu_info)
+    if model is None:
+        return platform.processor()
+    if "avx512f" in cpu_info:
+        return f"{model.group(1)} with AVX-512"
+    return model.group(1)
 
 
 def hardware() -> str:
-    processor = platform.processor()
-    with suppress(OSError, IndexError):
-        info = Path("/proc/cpuinfo").read_text()
-        processor = re.findall(r"model name\s*: (.*)", info)[0] + " with AVX-512" * ("avx512f" in info)
-    return f"{processor}, {platform.system()}, Python {platform.python_version()}, NumPy {np.__version__}"
+    """Describe this machine, for the line above a table."""
+    return f"{_processor()}, {platform.system()}, Python {platform.python_version()}, NumPy {np.__version__}"
 
 
 def rewrite(page: Path, marker: str, lines: list[str]) -> None:
     """Replace what stands between a page's two comments of this name."""
-    before, _, after = page.read_text(encoding="utf-8").split(f"<!-- {marker} -->")
-    page.write_text(
-        "\n".join([f"{before}<!-- {marker} -->", *lines, "", f"<!-- {marker} -->{after}"]), encoding="utf-8"
-    )
+    comment = f"<!-- {marker} -->"
+    before, _, after = page.read_text(encoding="utf-8").split(comment)
+    between = "\n".join([comment, *lines, "", comment])
+    page.write_text(before + between + after, encoding="utf-8")
 
 
 def main() -> None:
@@ -226,15 +251,18 @@ def main() -> None:
     parser.add_argument("words", nargs="*")
     parser.add_argument("--write", action="store_true")
     options = parser.parse_args()
+    runs_every_case = options.write or not options.words
+
     lines = ["| Case | gridsel, µs a cell | Peer | Peer, µs a cell | Ratio | Target |", "|---|--:|---|--:|--:|--:|"]
     print(*lines, sep="\n")
     for case in cases():
         if case.peer.endswith("(R)") and not shutil.which("Rscript"):
             print(f"Skipped, as R is not installed: {case.name}")
-        elif options.write or not options.words or any(word in case.name for word in options.words):
+        elif runs_every_case or any(word in case.name for word in options.words):
             with threadpool_limits(1):
-                lines.append(row(case))
-            print(lines[-1], flush=True)
+                line = row(case)
+            print(line, flush=True)
+            lines.append(line)
     if options.write:
         rewrite(PAGE, "benchmark", [f"Measured by `python scripts/benchmark.py --write` on: {hardware()}.", "", *lines])
 

@@ -6,9 +6,11 @@ python scripts/benchmark_commands.py [--write] needs a Unix.
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+import xarray as xr
 
 import gridsel
 from benchmark import PAGE, hardware, rewrite
@@ -19,55 +21,83 @@ CONFIG = """
 predictand: {path: field.nc, season: DJF, years: [1971, 2013]}
 predictors: {nino: {path: index.csv}, trend: {kind: trend}}
 """
+# The grid's spacing in degrees, by the heading of its column.
 SIZES = {"10°, 684 cells": 10, "0.5°, 259,920 cells": 0.5}
 
 
-def functions(folder: Path) -> Iterator[tuple[str, float]]:
-    found: dict[str, Any] = {}
+class Stopwatch:
+    """Keeps, under its name, the time of each call that it is given."""
 
-    def data() -> tuple[Any, dict[str, Any]]:
-        return found["seasonal"][:-1], {"nino": gridsel.seasonal(found["open_index"], "SON"), "trend": gridsel.Trend()}
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
 
-    calls: dict[str, Callable[[], Any]] = {
-        "open_field": lambda: gridsel.open_field(folder / "field.nc"),
-        "open_index": lambda: gridsel.open_index(folder / "index.csv"),
-        "seasonal": lambda: gridsel.seasonal(found["open_field"], "DJF").compute(),
-        "region": lambda: gridsel.region(data()[0], {"lon": [-60, 60]}),
-        "box_mean": lambda: gridsel.box_mean(data()[0], "nino34"),
-        "mask": lambda: gridsel.mask(data()[0], "land"),
-        "regrid": lambda: gridsel.regrid(data()[0][:, ::2, ::2], data()[0]),
-        "select": lambda: gridsel.select(*data(), coefficients="aicc"),
-        "compare": lambda: gridsel.compare(found["select"]),
-        "table": lambda: gridsel.table(data()[0][:, 3, 3], data()[1]),
-        "importance": lambda: gridsel.importance(found["table"]),
-        "averaged": lambda: gridsel.averaged(found["table"]),
-        "likelihood_ratio": lambda: gridsel.likelihood_ratio(found["table"], ["nino"], ["nino", "trend"]),
-        "diagnose": lambda: gridsel.diagnose(*data()),
-        "family_test": lambda: gridsel.family_test((3 * (data()[0] - data()[0].mean("year")) + 20).round(), data()[1]),
-        "noise_test, 20 surrogates": lambda: gridsel.noise_test(*data(), surrogates=20),
-        "hindcast, AICc": lambda: gridsel.hindcast(*data(), "aicc"),
-        "hindcast, pooled": lambda: gridsel.hindcast(*data()),
-        "score": lambda: gridsel.score(found["hindcast, pooled"]),
-        "forecast": lambda: gridsel.forecast(*data()),
-        "with_price": lambda: gridsel.with_price(found["score"], found["score"]),
-        "with_skill": lambda: gridsel.with_skill(found["forecast"], found["score"]),
-        "to_netcdf, a selection": lambda: found["select"].to_netcdf(folder / "selection.nc"),
-        "open_result": lambda: gridsel.open_result(folder / "selection.nc").load().close(),
-        "verify": lambda: gridsel.verify(found["forecast"], found["seasonal"]),
-        "the panel of nine maps": lambda: gallery({"selection": found["select"]})["panel"]().savefig(folder / "a.png"),
-    }
-    for name, call in calls.items():
+    def time(self, name: str, call: Callable[[], Any]) -> Any:
+        """Make the call twice, keep the shorter time, and return its result."""
         seconds = []
         for _ in range(2):
-            start, found[name] = time.perf_counter(), None
-            found[name] = call()
+            start = time.perf_counter()
+            # The first result is let go, so that both are never in memory.
+            result = None
+            result = call()
             seconds.append(time.perf_counter() - start)
-        yield name, min(seconds)
+        self.seconds[name] = min(seconds)
+        return result
 
 
-def commands(folder: Path) -> Iterator[tuple[str, float]]:
-    config, results = folder / "run.yaml", folder / "results"
-    lines: dict[str, list[object]] = {
+def functions(folder: Path) -> dict[str, float]:
+    """Return the seconds that each public function takes."""
+    watch = Stopwatch()
+    field = watch.time("open_field", lambda: gridsel.open_field(folder / "field.nc"))
+    index = watch.time("open_index", lambda: gridsel.open_index(folder / "index.csv"))
+    winters = watch.time("seasonal", lambda: gridsel.seasonal(field, "DJF").compute())
+    # The last winter is left to be forecast and verified.
+    past = winters[:-1]
+    predictors: dict[str, Any] = {"nino": gridsel.seasonal(index, "SON"), "trend": gridsel.Trend()}
+
+    watch.time("region", lambda: gridsel.region(past, {"lon": [-60, 60]}))
+    watch.time("box_mean", lambda: gridsel.box_mean(past, "nino34"))
+    watch.time("mask", lambda: gridsel.mask(past, "land"))
+    watch.time("regrid", lambda: gridsel.regrid(past[:, ::2, ::2], past))
+
+    maps = watch.time("select", lambda: gridsel.select(past, predictors, coefficients="aicc"))
+    watch.time("compare", lambda: gridsel.compare(maps))
+    models = watch.time("table", lambda: gridsel.table(past[:, 3, 3], predictors))
+    watch.time("importance", lambda: gridsel.importance(models))
+    watch.time("averaged", lambda: gridsel.averaged(models))
+    watch.time("likelihood_ratio", lambda: gridsel.likelihood_ratio(models, ["nino"], ["nino", "trend"]))
+    watch.time("diagnose", lambda: gridsel.diagnose(past, predictors))
+    watch.time("family_test", lambda: gridsel.family_test(_as_counts(past), predictors))
+    watch.time("noise_test, 20 surrogates", lambda: gridsel.noise_test(past, predictors, surrogates=20))
+
+    watch.time("hindcast, AICc", lambda: gridsel.hindcast(past, predictors, "aicc"))
+    hindcasts = watch.time("hindcast, pooled", lambda: gridsel.hindcast(past, predictors))
+    skill = watch.time("score", lambda: gridsel.score(hindcasts))
+    forecast = watch.time("forecast", lambda: gridsel.forecast(past, predictors))
+    watch.time("with_price", lambda: gridsel.with_price(skill, skill))
+    watch.time("with_skill", lambda: gridsel.with_skill(forecast, skill))
+
+    watch.time("to_netcdf, a selection", lambda: maps.to_netcdf(folder / "selection.nc"))
+    watch.time("open_result", lambda: gridsel.open_result(folder / "selection.nc").load().close())
+    watch.time("verify", lambda: gridsel.verify(forecast, winters))
+    watch.time("the panel of nine maps", lambda: _save_panel(maps, folder / "a.png"))
+    return watch.seconds
+
+
+def _as_counts(temperature: xr.DataArray) -> xr.DataArray:
+    anomaly = temperature - temperature.mean("year")
+    return (3 * anomaly + 20).round()
+
+
+def _save_panel(maps: xr.Dataset, path: Path) -> None:
+    draw_panel = gallery({"selection": maps})["panel"]
+    draw_panel().savefig(path)
+
+
+def commands(folder: Path) -> dict[str, float]:
+    """Return the seconds that each command takes, start-up included."""
+    config = folder / "run.yaml"
+    results = folder / "results"
+    command_lines: dict[str, list[object]] = {
         "--help": ["--help"],
         "init": ["init", folder / "field.nc", folder / "index.csv", "--out", "-"],
         "check": ["check", config],
@@ -77,23 +107,29 @@ def commands(folder: Path) -> Iterator[tuple[str, float]]:
         "explain": ["explain", config, "--lat", 0, "--lon", 0],
         "verify": ["verify", results / "forecast.nc", folder / "field.nc"],
     }
-    for name, line in lines.items():
-        yield f"gridsel {name}", command(*line)[0]
+    return {f"gridsel {name}": command(*arguments).seconds for name, arguments in command_lines.items()}
+
+
+def _measure(degrees: float) -> dict[str, float]:
+    """Time everything on a global grid of this spacing."""
+    with tempfile.TemporaryDirectory() as folder_name:
+        folder = Path(folder_name)
+        write_field(folder / "field.nc", years=45, degrees=degrees)
+        write_index(folder / "index.csv", years=120)
+        (folder / "run.yaml").write_text(CONFIG)
+        return functions(folder) | commands(folder)
 
 
 def main() -> None:
-    rows: dict[str, list[str]] = {}
-    for degrees in SIZES.values():
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            write_field(folder / "field.nc", 45, degrees)
-            write_index(folder / "index.csv", 120)
-            (folder / "run.yaml").write_text(CONFIG)
-            for what, seconds in (*functions(folder), *commands(folder)):
-                rows.setdefault(what, []).append(f"{seconds:.2f}")
-    lines = [f"Measured by `python scripts/benchmark_commands.py --write`, on two cores of: {hardware()}.", ""]
-    lines += [f"| Seconds, for 43 years and two predictors | {' | '.join(SIZES)} |", "|---|--:|--:|"]
-    lines += [f"| {what} | {' | '.join(seconds)} |" for what, seconds in rows.items()]
+    small, large = [_measure(degrees) for degrees in SIZES.values()]
+    lines = [
+        f"Measured by `python scripts/benchmark_commands.py --write`, on two cores of: {hardware()}.",
+        "",
+        f"| Seconds, for 43 years and two predictors | {' | '.join(SIZES)} |",
+        "|---|--:|--:|",
+    ]
+    for name in small:
+        lines.append(f"| {name} | {small[name]:.2f} | {large[name]:.2f} |")
     print(*lines, sep="\n")
     if "--write" in sys.argv:
         rewrite(PAGE, "commands", lines)

@@ -9,7 +9,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import netCDF4
 import numpy as np
@@ -27,116 +29,175 @@ figures: false
 
 
 def write_field(path: Path, years: int, degrees: float, daily: bool = False) -> None:
-    """Compressed single precision, one step to a chunk, with noise on the 0.001 K steps of a reanalysis."""
-    rng, lat, lon = np.random.default_rng(0), np.arange(-90, 90.01, degrees), np.arange(0, 360, degrees)
+    """Write a global field as a reanalysis has it: in compressed single precision, with one step to a chunk."""
+    rng = np.random.default_rng(0)
+    lat = np.arange(-90, 90.01, degrees)
+    lon = np.arange(0, 360, degrees)
     dates = pd.date_range("1970-01-01", f"{1969 + years}-12-31", freq="D" if daily else "MS")
+    days = (dates - dates[0]).days.values
+    climate = 250 + 50 * np.cos(np.deg2rad(lat))[:, None]
     with netCDF4.Dataset(path, "w") as file:
-        for name, values in {"time": (dates - dates[0]).days.values, "lat": lat, "lon": lon}.items():
+        for name, values in {"time": days, "lat": lat, "lon": lon}.items():
             file.createDimension(name, len(values))
-            file.createVariable(name, "f8", name)[:] = values
+            coordinate = file.createVariable(name, "f8", name)
+            coordinate[:] = values
         file["time"].units = "days since 1970-01-01"
-        tas = file.createVariable(
+        temperature = file.createVariable(
             "tas", "f4", ("time", "lat", "lon"), zlib=True, complevel=1, chunksizes=(1, len(lat), len(lon))
         )
         for step in range(len(dates)):
-            tas[step] = (
-                250
-                + 50 * np.cos(np.deg2rad(lat))[:, None]
-                + np.round(rng.normal(size=(len(lat), len(lon))) * 1024) / 1024
-            )
+            weather = rng.normal(size=(len(lat), len(lon)))
+            # A reanalysis moves in steps of about 0.001 K, which decides how well it compresses.
+            temperature[step] = climate + np.round(weather * 1024) / 1024
 
 
 def write_index(path: Path, years: int) -> None:
-    months = [f"{1900 + step // 12}-{step % 12 + 1:02}" for step in range(12 * years)]
-    pd.Series(np.random.default_rng(1).normal(size=len(months)).round(2), months, name="nino").to_csv(path)
+    months = []
+    for year in range(1900, 1900 + years):
+        months += [f"{year}-{month:02}" for month in range(1, 13)]
+    values = np.random.default_rng(1).normal(size=len(months)).round(2)
+    pd.Series(values, index=months, name="nino").to_csv(path)
 
 
 def write_psl(path: Path, years: int) -> None:
-    np.savetxt(
-        path,
-        np.column_stack([1900 + np.arange(years), np.random.default_rng(1).normal(size=(years, 12))]),
-        ["%d", *["%.2f"] * 12],
-    )
+    values = np.random.default_rng(1).normal(size=(years, 12))
+    rows = np.column_stack([1900 + np.arange(years), values])
+    np.savetxt(path, rows, fmt=["%d"] + ["%.2f"] * 12)
 
 
 def write_cpt(path: Path, rows: int) -> None:
+    lat = np.arange(rows) / 10
     with path.open("w") as file:
         file.write("xmlns:cpt=http://iri.columbia.edu/CPT/v10/\n")
         for year in range(1980, 2020):
             file.write(f"cpt:T={year}-06/08, cpt:nrow={rows}, cpt:ncol=60, cpt:row=Y, cpt:col=X, cpt:missing=-999\n")
-            pd.DataFrame(np.random.default_rng(year).gamma(4, 50, (rows, 60)).round(2), np.arange(rows) / 10).to_csv(
-                file, sep="\t"
-            )
+            rainfall = np.random.default_rng(year).gamma(4, 50, (rows, 60)).round(2)
+            pd.DataFrame(rainfall, index=lat).to_csv(file, sep="\t")
 
 
 def write_stations(path: Path, stations: int) -> None:
-    rows = pd.MultiIndex.from_product(
-        [[f"s{k}" for k in range(stations)], [-10], [30], range(1960, 2020)], names=["ID", "Lat", "Lon", "Year"]
-    )
-    pd.DataFrame(np.random.default_rng(2).gamma(2, 30, (len(rows), 12)).round(1), rows, NAMES).to_csv(path)
+    station_ids = [f"s{number}" for number in range(stations)]
+    rows = pd.MultiIndex.from_product([station_ids, [-10], [30], range(1960, 2020)], names=["ID", "Lat", "Lon", "Year"])
+    rainfall = np.random.default_rng(2).gamma(2, 30, (len(rows), 12)).round(1)
+    pd.DataFrame(rainfall, index=rows, columns=NAMES).to_csv(path)
 
 
-def command(*arguments: object, cache: Path | None = None) -> tuple[float, float]:
-    """The seconds and the peak gigabytes of one gridsel command."""
-    environment = os.environ | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
-    start, line = time.perf_counter(), [sys.executable, "-m", "gridsel", *map(str, arguments)]
-    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment)
+class Cost(NamedTuple):
+    seconds: float
+    peak_gigabytes: float
+
+
+def command(*arguments: object, cache: Path | None = None) -> Cost:
+    """Run one gridsel command in a process of its own. `cache` is where it keeps its compiled code."""
+    environment = dict(os.environ)
+    if cache:
+        environment["NUMBA_CACHE_DIR"] = str(cache)
+    command_line = [sys.executable, "-m", "gridsel", *map(str, arguments)]
+    start = time.perf_counter()
+    process = subprocess.Popen(command_line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment)
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"Failed: {' '.join(line)}")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    seconds = time.perf_counter() - start
+    if status != 0:
+        raise SystemExit(f"Failed: {' '.join(command_line)}")
+    # macOS counts memory in bytes, and Linux in kilobytes.
+    units_per_gigabyte = 1e9 if sys.platform == "darwin" else 1e6
+    return Cost(seconds, usage.ru_maxrss / units_per_gigabyte)
+
+
+def _fastest_of_three_runs(config: Path) -> Cost:
+    costs = [command("run", config) for _ in range(3)]
+    return min(costs, key=lambda cost: cost.seconds)
+
+
+def _best_seconds(call: Callable[[], Any]) -> float:
+    _, seconds = timed(call, cells=1)
+    return seconds
+
+
+def _read_winters(path: Path) -> None:
+    """Read the months of the 44 whole winters with netCDF4 alone, which is the least that a run must do."""
+    first_december = 11
+    last_february = 529
+    with netCDF4.Dataset(path) as file:
+        file.set_auto_mask(False)
+        for step in range(first_december, last_february + 1):
+            month = step % 12 + 1
+            if month in (12, 1, 2):
+                _ = file["tas"][step]
 
 
 def large_run(folder: Path) -> Iterator[str]:
-    (folder / "run.yaml").write_text(CONFIG)
-    write_index(folder / "index.csv", 120)
-    write_field(folder / "field.nc", 45, 30)
-    start_up = min(command("run", folder / "run.yaml")[0] for _ in range(3))
-    write_field(folder / "field.nc", 45, 0.25)
+    """Yield the table that compares a run on a large file with reading that file."""
+    config = folder / "run.yaml"
+    field = folder / "field.nc"
+    config.write_text(CONFIG)
+    write_index(folder / "index.csv", years=120)
+    # On so coarse a grid, a run is all start-up.
+    write_field(field, years=45, degrees=30)
+    start_up = _fastest_of_three_runs(config).seconds
 
-    def read() -> np.ndarray:
-        with netCDF4.Dataset(folder / "field.nc") as file:
-            file.set_auto_mask(False)
-            return np.array([file["tas"][step][0, 0] for step in range(11, 530) if step % 12 in (11, 0, 1)])
-
-    reading = timed(read, 1)[1]
-    seconds, peak = min(command("run", folder / "run.yaml") for _ in range(3))
-    yield from ("| A 0.25° global monthly file of 45 years | Measured | Target |", "|---|--:|--:|")
+    write_field(field, years=45, degrees=0.25)
+    reading = _best_seconds(partial(_read_winters, field))
+    run = _fastest_of_three_runs(config)
+    working = run.seconds - start_up
+    yield "| A 0.25° global monthly file of 45 years | Measured | Target |"
+    yield "|---|--:|--:|"
     yield f"| netCDF4 reads the months of DJF | {reading:.2f} s | |"
-    yield f"| `gridsel run`, less {start_up:.2f} s of start-up | {seconds - start_up:.2f} s | |"
-    yield f"| Ratio | {(seconds - start_up) / reading:.2f} | at most 2 |"
-    yield f"| Peak memory | {peak:.2f} GB | under 1.5 |"
+    yield f"| `gridsel run`, less {start_up:.2f} s of start-up | {working:.2f} s | |"
+    yield f"| Ratio | {working / reading:.2f} | at most 2 |"
+    yield f"| Peak memory | {run.peak_gigabytes:.2f} GB | under 1.5 |"
+
+
+class ReaderCase(NamedTuple):
+    name: str
+    write: Callable[[Path, int], None]
+    read: Callable[[Path], Any]
+    size: int  # the years, rows or stations that `write` is asked for
+
+
+def _summer_means(case: ReaderCase, path: Path) -> np.ndarray:
+    return gridsel.seasonal(case.read(path), "JJA").values
 
 
 def readers(folder: Path) -> Iterator[str]:
-    cases: dict[str, tuple[Callable[[Path, int], None], Callable[..., object], int]] = {
-        "CSV index, 100 years": (write_index, gridsel.open_index, 100),
-        "PSL index, 100 years": (write_psl, gridsel.open_index, 100),
-        "CPT grid, 40 years of 30 by 60": (write_cpt, gridsel.open_field, 30),
-        "Station CSV, 60 years at 50 stations": (write_stations, gridsel.open_field, 50),
-        "Monthly NetCDF, 20 years at 2.5°": (lambda path, years: write_field(path, years, 2.5), gridsel.open_field, 20),
-        "Daily NetCDF, 4 years at 5°": (lambda path, years: write_field(path, years, 5, True), gridsel.open_field, 4),
-    }
-    yield from ("| Opening, and reducing to JJA | As named | Ten times larger |", "|---|--:|--:|")
-    for number, (name, (write, reader, size)) in enumerate(cases.items()):
+    """Yield the table of each reader's time at two sizes."""
+    write_monthly = partial(write_field, degrees=2.5)
+    write_daily = partial(write_field, degrees=5, daily=True)
+    cases = [
+        ReaderCase("CSV index, 100 years", write_index, gridsel.open_index, size=100),
+        ReaderCase("PSL index, 100 years", write_psl, gridsel.open_index, size=100),
+        ReaderCase("CPT grid, 40 years of 30 by 60", write_cpt, gridsel.open_field, size=30),
+        ReaderCase("Station CSV, 60 years at 50 stations", write_stations, gridsel.open_field, size=50),
+        ReaderCase("Monthly NetCDF, 20 years at 2.5°", write_monthly, gridsel.open_field, size=20),
+        ReaderCase("Daily NetCDF, 4 years at 5°", write_daily, gridsel.open_field, size=4),
+    ]
+    yield "| Opening, and reducing to JJA | As named | Ten times larger |"
+    yield "|---|--:|--:|"
+    for number, case in enumerate(cases):
         seconds = []
         for scale in (1, 10):
-            write(path := folder / f"{number}-{scale}", scale * size)
-            seconds.append(timed(lambda: gridsel.seasonal(reader(path), "JJA").values, 1)[1])  # type: ignore[arg-type]  # noqa: B023
-        yield f"| {name} | {seconds[0]:.3f} s | {seconds[1]:.3f} s |"
+            path = folder / f"{number}-{scale}"
+            case.write(path, scale * case.size)
+            seconds.append(_best_seconds(partial(_summer_means, case, path)))
+        as_named, larger = seconds
+        yield f"| {case.name} | {as_named:.3f} s | {larger:.3f} s |"
 
 
 def demo(folder: Path) -> Iterator[str]:
-    cold, warm = (command("demo", "--out", folder / "demo", cache=folder / "cache")[0] for _ in range(2))
-    yield from ("| `gridsel demo` | Measured | Aim |", "|---|--:|--:|")
-    yield from (f"| First run, compiling | {cold:.1f} s | under 30 |", f"| Later runs | {warm:.1f} s | under 8 |")
+    """Yield the table of the demo's time before and after its code is compiled."""
+    cold = command("demo", "--out", folder / "demo", cache=folder / "cache")
+    warm = command("demo", "--out", folder / "demo", cache=folder / "cache")
+    yield "| `gridsel demo` | Measured | Aim |"
+    yield "|---|--:|--:|"
+    yield f"| First run, compiling | {cold.seconds:.1f} s | under 30 |"
+    yield f"| Later runs | {warm.seconds:.1f} s | under 8 |"
 
 
 def main() -> None:
     lines = [f"Measured by `python scripts/benchmark_files.py --write` on: {hardware()}."]
     with tempfile.TemporaryDirectory() as folder:
-        for part in (large_run, readers, demo):
-            table = ["", *part(Path(folder))]
+        for measure in (large_run, readers, demo):
+            table = ["", *measure(Path(folder))]
             print(*table, sep="\n", flush=True)
             lines += table
     if "--write" in sys.argv:
