@@ -101,10 +101,21 @@ def holds(masks: np.ndarray, predictors: int) -> np.ndarray:
 
 @lru_cache(maxsize=8)
 def _walk(count: int, forced: int, most: int) -> Walk:
-    masks = np.zeros(1, np.int64)
+    """The walk over all models of up to `most` of `count` predictors, of which the last `forced` are in every one."""
+    # Each free predictor in turn joins a copy of every subset so far that has room for it, so the masks ascend.
+    free_masks = np.zeros(1, np.int64)
     for bit in range(count - forced):
-        masks = np.concatenate([masks, masks[np.bitwise_count(masks) < most - forced] | 1 << bit])
-    chain = (1 << count) - (1 << np.arange(count, count - forced - 1, -1))
-    masks = np.concatenate([chain[:-1], masks | chain[-1]])
-    added = np.bitwise_count((masks & -masks) - 1)
-    return Walk(masks, added.astype(np.int64), np.bitwise_count(masks).astype(np.int64))
+        has_room = np.bitwise_count(free_masks) < most - forced
+        free_masks = np.concatenate([free_masks, free_masks[has_room] | 1 << bit])
+
+    # The walk leaves climatology by adding the forced predictors one at a time, from the highest down.
+    lowest_forced = count - np.arange(forced + 1)
+    lead_in = (1 << count) - (1 << lowest_forced)
+    base = lead_in[-1]
+    masks = np.concatenate([lead_in[:-1], free_masks | base])
+
+    # A node adds its lowest predictor, whose place is the count of the bits below it.
+    lowest_bit = masks & -masks
+    added = np.bitwise_count(lowest_bit - 1)
+    size = np.bitwise_count(masks)
+    return Walk(masks, added.astype(np.int64), size.astype(np.int64))
