@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gridsel.inputs.folds import Fold
-from gridsel.kernels.climate import Climate, Record
+from gridsel.kernels.climate import Climate, SortedYears
 
 # A base period needs this share of its years with data. With this share among the training years, the fit places it.
 _LEAST_SHARE = 0.7
@@ -52,12 +52,12 @@ class Observations:
         self.complete = np.where(is_present, y, np.nan).astype(float, copy=False)
 
     @cached_property
-    def _complete_record(self) -> Record:
-        return Record(self.complete)
+    def _complete_record(self) -> SortedYears:
+        return SortedYears(self.complete)
 
     @cached_property
-    def _whole_record(self) -> Record:
-        return Record(self._all)
+    def _whole_record(self) -> SortedYears:
+        return SortedYears(self._all)
 
     def normals(self, fold: Fold, training_rows: np.ndarray) -> Normals:
         training = self._complete_record.climate(fold.is_training)

@@ -1,10 +1,14 @@
 """The climatology of each cell in some of its years, from values that are sorted once for all folds."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from gridsel.kernels.compiler import kernel, step
+
+# A quantile that is within this many ranks of a value falls on it.
+_ON_A_VALUE = 1e-9
 
 
 class Climate(NamedTuple):
@@ -36,7 +40,9 @@ class Climate(NamedTuple):
         return _quantiles(self.values, self.n, level)
 
 
-class Record:
+class SortedYears:
+    """Each cell's years in the order of their values, from which any climatology follows without sorting again."""
+
     def __init__(self, y: np.ndarray) -> None:
         """y is (year, cell), with NaN in its gaps."""
         by_cell = np.ascontiguousarray(y.T, np.float64)
@@ -45,43 +51,58 @@ class Record:
 
     def climate(self, is_used: np.ndarray) -> Climate:
         """Of the years that `is_used` (year,) marks."""
-        values, n, mean, resolution = _gather(self._sorted, self._years, is_used)
-        return Climate(values, n, mean, _quantiles(values, n, 1 / 3), _quantiles(values, n, 2 / 3), resolution)
+        cells = len(self._sorted)
+        values = np.empty(self._sorted.shape)
+        n = np.empty(cells, np.int64)
+        mean = np.empty(cells)
+        resolution = np.zeros(cells)
+        _gather(self._sorted, self._years, is_used, values, n, mean, resolution)
+        low = _quantiles(values, n, 1 / 3)
+        high = _quantiles(values, n, 2 / 3)
+        return Climate(values, n, mean, low, high, resolution)
 
 
 @kernel
 def _gather(
-    ordered: np.ndarray, years: np.ndarray, is_used: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    ordered: np.ndarray,
+    years: np.ndarray,
+    is_used: np.ndarray,
+    values: np.ndarray,
+    counts: np.ndarray,
+    means: np.ndarray,
+    resolutions: np.ndarray,
+) -> None:
+    """Fill those fields of a `Climate`, from the `ordered` values (cell, rank) whose `years` are used."""
     cells, length = ordered.shape
-    values = np.empty((cells, length))
-    counts = np.empty(cells, np.int64)
-    means = np.empty(cells)
-    resolutions = np.zeros(cells)
     for cell in range(cells):
         row = values[cell]
         n = 0
         for rank in range(length):
             # Writing every value, and then stepping past the wanted ones, spares the loop a branch.
+            # With half of the years in use, an `if` makes this loop seven times slower.
             value = ordered[cell, rank]
             row[np.uint64(n)] = value
-            n += is_used[np.uint64(years[cell, rank])] & (value == value)
-        row[n:] = np.nan
+            is_wanted = is_used[np.uint64(years[cell, rank])] & (not math.isnan(value))
+            n += is_wanted
+        for rank in range(n, length):
+            row[rank] = np.nan
+
         total = 0.0
         for rank in range(n):
             total += row[rank]
         ties = 0
         for rank in range(n - 1):
-            ties += row[rank] == row[rank + 1]
+            if row[rank] == row[rank + 1]:
+                ties += 1
         counts[cell] = n
         means[cell] = total / n
-        if ties:
+        if ties > 0:
             resolutions[cell] = _smallest_step(row, n)
-    return values, counts, means, resolutions
 
 
 @step
 def _smallest_step(row: np.ndarray, n: int) -> float:
+    """The least difference between unequal neighbours among the first n values, or infinity if all are equal."""
     smallest = np.inf
     for rank in range(n - 1):
         rise = row[rank + 1] - row[rank]
@@ -92,17 +113,20 @@ def _smallest_step(row: np.ndarray, n: int) -> float:
 
 @kernel
 def _quantiles(values: np.ndarray, counts: np.ndarray, level: float) -> np.ndarray:
-    found = np.full(len(counts), np.nan)
+    """Each cell's quantile, on the straight line between the two values whose levels enclose this one."""
+    quantiles = np.empty(len(counts))
     for cell, n in enumerate(counts):
         if n == 0:
+            quantiles[cell] = np.nan
             continue
         place = min(max(level * (n + 1) - 1, 0.0), n - 1.0)
         # A tercile that falls on a value must equal it, although a third is not exact in binary.
-        rank = int(place + 1e-9)
-        found[cell] = values[cell, rank]
-        if place - rank > 1e-9:
-            found[cell] += (place - rank) * (values[cell, rank + 1] - values[cell, rank])
-    return found
+        rank = int(place + _ON_A_VALUE)
+        along = place - rank
+        quantiles[cell] = values[cell, rank]
+        if along > _ON_A_VALUE:
+            quantiles[cell] += along * (values[cell, rank + 1] - values[cell, rank])
+    return quantiles
 
 
 @kernel

@@ -3,7 +3,9 @@
 Arrays are (cell, knot) or (cell, point). Only the first `n` knots of a cell are set, and they ascend.
 """
 
+import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -56,23 +58,41 @@ def _t_scores(n: int, dof: int) -> np.ndarray:
     for level, rank, along in _tercile_gaps(n):
         lower, upper = scores[_ALONE, rank : rank + 2]
         miss = special.stdtrit(dof, level) - (lower + along * (upper - lower))
-        outer, weight = (rank, 1 - along) if level < 0.5 else (rank + 1, along)
+        if level < 0.5:
+            outer = rank
+            weight = 1 - along
+        else:
+            outer = rank + 1
+            weight = along
         scores[levels == levels[_ALONE, outer]] += miss / weight
     return scores
 
 
 class Tables:
-    """What stands at each rank of each cell's climatology: a level or, given degrees of freedom, a t score."""
+    """What stands at each rank of each cell's climatology: a level or, given degrees of freedom, a t score.
+
+    Cells with equal counts of years and degrees of freedom share a table. `entries` is (table, 3, rank), and
+    `of_cell` says which table each cell has.
+    """
 
     def __init__(self, climate: Climate, dof: np.ndarray | None = None) -> None:
         width = climate.values.shape[1]
+        # One integer stands for each pair of a count and degrees of freedom.
         keys = climate.n if dof is None else climate.n + (width + 1) * dof
         distinct = np.flatnonzero(np.bincount(keys))
         self.of_cell = np.searchsorted(distinct, keys)
         self.entries = np.zeros((len(distinct), 3, width))
         for table, key in zip(self.entries, distinct.tolist(), strict=True):
-            own_dof, n = divmod(key, width + 1)
-            table[:, :n] = _levels(n) if dof is None else _t_scores(n, own_dof)
+            table_dof, n = divmod(key, width + 1)
+            table[:, :n] = _levels(n) if dof is None else _t_scores(n, table_dof)
+
+
+class _Blend(NamedTuple):
+    """How `lay_knots` makes a knot at each cell."""
+
+    offset: np.ndarray
+    per_entry: np.ndarray
+    per_value: np.ndarray
 
 
 def lay_knots(
@@ -88,10 +108,12 @@ def lay_knots(
     `fitted` are the climate's values on the scale of the fit. A run of equal ones is spread over the interval that
     rounds to them.
     """
-    terms = np.empty((3, len(climate.n)))
-    terms[0], terms[1], terms[2] = offset, per_entry, per_value
+    cells = len(climate.n)
+    blend = _Blend(np.full(cells, offset, float), np.full(cells, per_entry, float), np.full(cells, per_value, float))
     fitted = np.ascontiguousarray(fitted)
-    return _lay_knots(climate.values, climate.n, climate.resolution, tables.entries, tables.of_cell, fitted, terms)
+    knots = np.zeros(climate.values.shape)
+    _lay_knots(climate.values, climate.n, climate.resolution, tables.entries, tables.of_cell, fitted, blend, knots)
+    return knots
 
 
 @kernel
@@ -102,29 +124,42 @@ def _lay_knots(
     entries: np.ndarray,
     table_of_cell: np.ndarray,
     fitted: np.ndarray,
-    terms: np.ndarray,
-) -> np.ndarray:
-    knots = np.zeros(values.shape)
+    blend: _Blend,
+    knots: np.ndarray,
+) -> None:
+    """Fill `knots` as if every value stood alone, and then lay those of each run of equal values again."""
     for cell, n in enumerate(counts):
-        offset, per_entry, per_value = terms[0, cell], terms[1, cell], terms[2, cell]
-        table, raw, own, out = entries[table_of_cell[cell]], values[cell], fitted[cell], knots[cell]
+        offset = blend.offset[cell]
+        per_entry = blend.per_entry[cell]
+        per_value = blend.per_value[cell]
+        table = entries[table_of_cell[cell]]
+        raw = values[cell]
+        cell_fitted = fitted[cell]
+        cell_knots = knots[cell]
         for rank in range(n):
-            out[rank] = offset + per_entry * table[_ALONE, rank] + per_value * own[rank]
+            cell_knots[rank] = offset + per_entry * table[_ALONE, rank] + per_value * cell_fitted[rank]
         if resolutions[cell] == 0:
             continue
+
         first = 0
         for last in range(n):
-            if last + 1 < n and raw[last + 1] == raw[last]:
+            run_goes_on = last + 1 < n and raw[last + 1] == raw[last]
+            if run_goes_on:
                 continue
             if last > first:
-                start = _towards(raw, own, first, max(first - 1, 0), resolutions[cell] / 2)
-                end = _towards(raw, own, last, min(last + 1, n - 1), resolutions[cell] / 2)
+                half_step = resolutions[cell] / 2
+                start = _towards(raw, cell_fitted, first, max(first - 1, 0), half_step)
+                end = _towards(raw, cell_fitted, last, min(last + 1, n - 1), half_step)
                 for rank in range(first, last + 1):
-                    kind = _FIRST if rank == first else _LAST if rank == last else _ALONE
+                    if rank == first:
+                        kind = _FIRST
+                    elif rank == last:
+                        kind = _LAST
+                    else:
+                        kind = _ALONE
                     spread_out = start + (end - start) * (rank - first) / (last - first)
-                    out[rank] = offset + per_entry * table[kind, rank] + per_value * spread_out
+                    cell_knots[rank] = offset + per_entry * table[kind, rank] + per_value * spread_out
             first = last + 1
-    return knots
 
 
 @step
@@ -138,13 +173,14 @@ def _towards(raw: np.ndarray, fitted: np.ndarray, rank: int, neighbour: int, dis
 @step
 def _along(point: float, xs: np.ndarray, ys: np.ndarray, n: int, passed: int) -> float:
     """The line's height at a point that has `passed` knots to its left. It is level beyond the ends."""
-    if point != point:
+    if math.isnan(point):
         return np.nan
     if passed == 0:
         return ys[0]
     if passed == n:
         return ys[n - 1]
-    left, right = np.uint64(passed - 1), np.uint64(passed)
+    left = np.uint64(passed - 1)
+    right = np.uint64(passed)
     return ys[left] + (ys[right] - ys[left]) * (point - xs[left]) / (xs[right] - xs[left])
 
 
@@ -156,19 +192,29 @@ def interpolate(points: np.ndarray, xs: np.ndarray, ys: np.ndarray, n: np.ndarra
 
 @kernel
 def _interpolate(points: np.ndarray, xs: np.ndarray, ys: np.ndarray, counts: np.ndarray, last: bool) -> np.ndarray:
+    """Count the knots that each point has `passed`, which tells the piece of the line that it is on."""
     heights = np.empty(points.shape)
     for cell, n in enumerate(counts):
-        own_xs, own_ys = xs[cell], ys[cell]
+        cell_xs = xs[cell]
+        cell_ys = ys[cell]
         passed = 0
         for place in range(points.shape[1]):
             # Points mostly ascend, so each search starts where the one before ended.
             point = points[cell, place]
-            if passed and not own_xs[passed - 1] < point:
+            if passed > 0 and not cell_xs[passed - 1] < point:
                 passed = 0
-            while passed < n and (own_xs[passed] < point or (last and own_xs[passed] == point)):
+            while passed < n and (cell_xs[passed] < point or (last and cell_xs[passed] == point)):
                 passed += 1
-            heights[cell, place] = _along(point, own_xs, own_ys, n, passed) if n else np.nan
+            heights[cell, place] = _along(point, cell_xs, cell_ys, n, passed) if n > 0 else np.nan
     return heights
+
+
+class Members(NamedTuple):
+    """Equally likely values at each cell. Those that lie beyond the knots stop at the record's ends."""
+
+    values: np.ndarray  # (cell, rank)
+    outside: np.ndarray  # the places, in the flattened values, of those that were stopped
+    excess: np.ndarray  # how far beyond the knots each of those lies
 
 
 @kernel
@@ -181,31 +227,32 @@ def carry_members(
     knots: np.ndarray,
     values: np.ndarray,
     counts: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> Members:
     """Each cell's n points location + spread * (the table's entries), carried from the knots to the values.
 
-    Points beyond the knots get the record's ends. Their flat places, and how far beyond they are, are returned too.
-    Without a signal, the points are the knots.
+    Without a signal, the points are the knots, and so the members are the values themselves.
     """
     members = values.copy()
     outside = np.empty(values.size, np.int64)
     excess = np.empty(values.size)
-    count = 0
+    outside_count = 0
     for cell, n in enumerate(counts):
         if not has_signal[cell]:
             continue
-        scores, own_knots, own_values = entries[table_of_cell[cell], _ALONE], knots[cell], values[cell]
+        scores = entries[table_of_cell[cell], _ALONE]
+        cell_knots = knots[cell]
+        cell_values = values[cell]
         passed = 0
         for rank in range(n):
             point = location[cell] + spread[cell] * scores[rank]
-            while passed < n and own_knots[np.uint64(passed)] <= point:
+            while passed < n and cell_knots[np.uint64(passed)] <= point:
                 passed += 1
-            members[cell, rank] = _along(point, own_knots, own_values, n, passed)
+            members[cell, rank] = _along(point, cell_knots, cell_values, n, passed)
             if passed == 0 or passed == n:
-                outside[count] = cell * values.shape[1] + rank
-                excess[count] = point - own_knots[min(passed, n - 1)]
-                count += 1
-    return members, outside[:count], excess[:count]
+                outside[outside_count] = cell * values.shape[1] + rank
+                excess[outside_count] = point - cell_knots[min(passed, n - 1)]
+                outside_count += 1
+    return Members(members, outside[:outside_count], excess[:outside_count])
 
 
 def climate_shares(climate: Climate, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

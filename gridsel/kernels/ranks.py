@@ -4,6 +4,10 @@ import numpy as np
 
 from gridsel.kernels.compiler import kernel
 
+# The rows of a tally of years, which are the categories -1, 0 and 1.
+_CATEGORIES = 3
+_BELOW, _NORMAL, _ABOVE = range(_CATEGORIES)
+
 
 def discrimination(forecast: np.ndarray, category: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The share of pairs of years in different categories that the forecast puts in the right order; ties count half.
@@ -11,40 +15,66 @@ def discrimination(forecast: np.ndarray, category: np.ndarray, counts: np.ndarra
     With two categories this is the ROC area. The arrays are (year, cell), with categories -1, 0 and 1 or NaN.
     `counts` (resample, year) weights the years, and the result is (resample, cell).
     """
-    ranked = np.where(np.isnan(category), np.nan, forecast).T.copy()
-    return _discrimination(ranked, category.T.copy(), np.argsort(ranked, axis=1), counts.T.copy()).T
+    # NaN sorts last, so the years without a category come after all the others.
+    forecast_by_cell = np.where(np.isnan(category), np.nan, forecast).T.copy()
+    order = np.argsort(forecast_by_cell, axis=1)
+    scores = np.zeros((len(forecast_by_cell), len(counts)))
+    _discrimination(forecast_by_cell, category.T.copy(), order, counts.T.copy(), scores)
+    return scores.T
 
 
 @kernel
-def _discrimination(forecast: np.ndarray, category: np.ndarray, order: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def _discrimination(
+    forecast: np.ndarray, category: np.ndarray, order: np.ndarray, counts: np.ndarray, scores: np.ndarray
+) -> None:
+    """Fill `scores` (cell, resample), which start as zeros. `counts` is (year, resample), and the rest (cell, year).
+
+    The years are visited in the `order` of their forecasts. A year makes a rightly ordered pair with each year of a
+    lower category that has a `lower` forecast, and half a pair with each whose forecast is `tied` with its own.
+    """
     cells, years = forecast.shape
-    draws = counts.shape[1]
-    out, lower, tied = np.zeros((cells, draws)), np.empty((3, draws)), np.zeros((3, draws))
-    for c in range(cells):
+    resamples = counts.shape[1]
+    lower = np.empty((_CATEGORIES, resamples))
+    tied = np.zeros((_CATEGORIES, resamples))
+    for cell in range(cells):
         lower[:] = 0.0
         for place in range(years):
-            t = order[c, place]
-            if not forecast[c, t] < np.inf:
+            year = order[cell, place]
+            if not forecast[cell, year] < np.inf:
                 break
-            kind = int(category[c, t]) + 1
-            for d in range(draws):
-                tied[kind, d] += counts[t, d]
-            if place + 1 < years and forecast[c, order[c, place + 1]] == forecast[c, t]:
+            row = _NORMAL + int(category[cell, year])
+            for i in range(resamples):
+                tied[row, i] += counts[year, i]
+            next_is_tied = place + 1 < years and forecast[cell, order[cell, place + 1]] == forecast[cell, year]
+            if next_is_tied:
                 continue
-            for d in range(draws):
-                first, second = lower[0, d] + 0.5 * tied[0, d], lower[1, d] + 0.5 * tied[1, d]
-                out[c, d] += tied[1, d] * first + tied[2, d] * (first + second)
-            for kind in range(3):
-                for d in range(draws):
-                    lower[kind, d] += tied[kind, d]
-                    tied[kind, d] = 0.0
-        for d in range(draws):
-            out[c, d] /= lower[1, d] * lower[0, d] + lower[2, d] * (lower[0, d] + lower[1, d])
-    return out
+
+            for i in range(resamples):
+                outranked_below = lower[_BELOW, i] + 0.5 * tied[_BELOW, i]
+                outranked_normal = lower[_NORMAL, i] + 0.5 * tied[_NORMAL, i]
+                pairs_of_normal = tied[_NORMAL, i] * outranked_below
+                pairs_of_above = tied[_ABOVE, i] * (outranked_below + outranked_normal)
+                scores[cell, i] += pairs_of_normal + pairs_of_above
+            for row in range(_CATEGORIES):
+                for i in range(resamples):
+                    lower[row, i] += tied[row, i]
+                    tied[row, i] = 0.0
+
+        # By now `lower` holds every year.
+        for i in range(resamples):
+            below = lower[_BELOW, i]
+            normal = lower[_NORMAL, i]
+            above = lower[_ABOVE, i]
+            scores[cell, i] /= normal * below + above * (below + normal)
 
 
 def modal_share(masks: np.ndarray) -> np.ndarray:
     """For each row, the share of its models (which are not -1) that equal the commonest."""
-    ordered, place = np.sort(masks, axis=1), np.arange(masks.shape[1])
-    starts = np.maximum.accumulate(np.where(np.diff(ordered, prepend=-1) != 0, place, 0), axis=1)
-    return np.where(ordered >= 0, place - starts + 1, 0).max(axis=1) / (masks >= 0).sum(axis=1)
+    # Once they are sorted, equal models stand in runs, and the commonest has the longest.
+    ordered = np.sort(masks, axis=1)
+    place = np.arange(masks.shape[1])
+    starts_run = np.diff(ordered, prepend=-1) != 0
+    run_start = np.maximum.accumulate(np.where(starts_run, place, 0), axis=1)
+    run_length = np.where(ordered >= 0, place - run_start + 1, 0)
+    model_count = (masks >= 0).sum(axis=1)
+    return run_length.max(axis=1) / model_count
