@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gridsel.kernels.mixture import Mixture
-from gridsel.kernels.residuals import subset_errors, subset_table, weighted_predictions
+from gridsel.kernels.model_table import subset_errors, subset_table, weighted_predictions
 from gridsel.kernels.sample import Group, Sample
 from gridsel.kernels.subsets import Subsets
 from gridsel.kernels.weights import (

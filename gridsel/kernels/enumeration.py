@@ -1,7 +1,9 @@
 """The best model of each size, by trying every subset on cross products.
 
-With the model's predictors swept out, adding predictor j lowers the error sum by c_j² / G_jj, where G holds
-the cross products of what is left of the predictors and c their products with the residual.
+To sweep a predictor out is to replace the predictand and the other predictors by their residuals on it. With a
+model's predictors swept out, adding predictor j lowers the error sum by c_j² / G_jj. Here G (`gram`) holds the
+cross products of what remains of the predictors, and c (`cross`) their products with the residual. G_jj is called
+the pivot. A sweep needs only G and c, so the years are read once for all models.
 """
 
 from typing import NamedTuple
@@ -10,125 +12,160 @@ import numpy as np
 
 from gridsel.kernels.compiler import kernel, step
 from gridsel.kernels.criteria import Leaders
-from gridsel.kernels.lanes import get, if_less, put
-from gridsel.kernels.sample import Blocks, Group, lane_array, load_block
+from gridsel.kernels.lanes import get, if_less, lane_array, put
+from gridsel.kernels.loading import load_block_predictand, load_block_predictors
+from gridsel.kernels.sample import Blocks, Group
 from gridsel.kernels.subsets import Subsets, Walk
 from gridsel.kernels.tolerances import TIE, WELL_POSED
 
 
 class Products(NamedTuple):
-    """A block's centred data, and their cross products at each level of the walk."""
+    """A block's centred data and their cross products. At level i, i predictors have been swept out.
 
-    rows: np.ndarray
+    `present`, `x` and `gram` have a lane axis too, unless the cells are alike.
+    """
+
+    rows: np.ndarray  # (row,): 0, 1, 2 and so on
     present: np.ndarray  # (row)
-    x: np.ndarray  # (1, predictor, row)
-    e: np.ndarray  # (1, row, lane)
-    gram: np.ndarray  # (level, predictor, predictor)
-    cross: np.ndarray  # (level, predictor, lane)
+    x: np.ndarray  # (predictor, row)
+    y: np.ndarray  # (row, lane)
+    gram: np.ndarray  # (level, predictor, predictor): the lower triangle of G
+    cross: np.ndarray  # (level, predictor, lane): c
 
     @classmethod
     def empty(cls, group: Group, rows: int, levels: int) -> "Products":
-        k, work = len(group.blocks.slot), group.work
+        predictors = len(group.blocks.slot)
         return cls(
-            np.arange(rows),
-            work(rows),
-            work(1, k, rows),
-            lane_array(1, rows),
-            work(levels, k, k),
-            lane_array(levels, k),
+            rows=np.arange(rows),
+            present=group.work(rows),
+            x=group.work(predictors, rows),
+            y=lane_array(rows),
+            gram=group.work(levels, predictors, predictors),
+            cross=lane_array(levels, predictors),
         )
 
 
 def enumerate_leaders(group: Group, subsets: Subsets) -> tuple[Leaders, np.ndarray]:
     """The leaders of each cell, and which cells are too ill-conditioned or too closely fitted to trust them."""
-    k, blocks = subsets.count, len(group.blocks.y)
-    (best, masks), (full, weakest) = lane_array(2, blocks, subsets.most + 1), lane_array(2, blocks)
-    products = Products.empty(group, group.blocks.years, k + 1)
-    _enumerate(group.blocks, subsets.walk, products, lane_array(k + 1), best, masks, full, weakest)
-    leaders = Leaders(best, masks, full, np.full_like(full, k))
-    return leaders, ~(np.minimum(full, weakest) > WELL_POSED).ravel()[: len(group.cells)]
+    block_count = len(group.blocks.y)
+    levels = subsets.count + 1
+    leaders = Leaders.empty(block_count, subsets.most)
+    leaders.full_rank[:] = subsets.count
+    smallest_pivot = lane_array(block_count)
+    products = Products.empty(group, group.blocks.years, levels)
+    _enumerate(group.blocks, subsets.walk, products, lane_array(levels), leaders, smallest_pivot)
+    is_trusted = np.minimum(leaders.full_sse, smallest_pivot) > WELL_POSED
+    return leaders, ~group.by_cell(is_trusted)
 
 
 @step
 def cross_products(blocks: Blocks, b: int, products: Products) -> None:
-    """Fill level 0 for block b. Cells that are alike keep the first block's x, and their y is ready as it is."""
-    rows, present, x, e, gram, cross = products
-    is_ready = b > 0 and gram.ndim == 3
-    if not is_ready:
-        load_block(blocks, b, rows, blocks.years, present, x, e, b > 0)
-    y = blocks.y[b] if gram.ndim == 3 else e[0]
-    for a in range(x.shape[1]):
-        with_y = 0.0
+    """Fill level 0 for block b. Cells that are alike keep the first block's x and G, and their y is ready as it is."""
+    x = products.x
+    are_alike = products.present.ndim == 1
+    needs_predictors = b == 0 or not are_alike
+    if needs_predictors:
+        count = load_block_predictand(blocks, b, products.rows, blocks.years, products.present, products.y)
+        load_block_predictors(blocks, b, products.rows, blocks.years, products.present, count, x)
+    y = blocks.y[b] if are_alike else products.y
+
+    for j in range(len(x)):
+        with_predictand = 0.0
         for t in range(blocks.years):
-            with_y += get(x, 0, a, t) * get(y, t)
-        put(with_y, cross, 0, a)
-        for other in range(0 if is_ready else a + 1):
-            with_x = 0.0
-            for t in range(blocks.years):
-                with_x += get(x, 0, a, t) * get(x, 0, other, t)
-            put(with_x, gram, 0, a, other)
+            with_predictand += get(x, j, t) * get(y, t)
+        put(with_predictand, products.cross, 0, j)
+        if needs_predictors:
+            for i in range(j + 1):
+                with_predictor = 0.0
+                for t in range(blocks.years):
+                    with_predictor += get(x, j, t) * get(x, i, t)
+                put(with_predictor, products.gram, 0, j, i)
 
 
 @step
 def _sweep(gram: np.ndarray, cross: np.ndarray, level: int, j: int) -> None:
-    """Fill the next level with predictors 0 to j - 1, after predictor j has been taken out of them."""
-    inverse = 1.0 / get(gram, level, j, j)
-    for a in range(j):
-        factor = get(gram, level, j, a) * inverse
-        put(get(cross, level, a) - factor * get(cross, level, j), cross, level + 1, a)
-        for b in range(a + 1):
-            put(get(gram, level, a, b) - factor * get(gram, level, j, b), gram, level + 1, a, b)
+    """Fill the next level with predictors 0 to j - 1, after predictor j has been swept out of them.
+
+    Predictor i has the slope s = G_ji / G_jj on j. So c_i becomes c_i - s c_j, and G_ik becomes G_ik - s G_jk.
+    """
+    inverse_pivot = 1.0 / get(gram, level, j, j)
+    for i in range(j):
+        slope = get(gram, level, j, i) * inverse_pivot
+        put(get(cross, level, i) - slope * get(cross, level, j), cross, level + 1, i)
+        for k in range(i + 1):
+            put(get(gram, level, i, k) - slope * get(gram, level, j, k), gram, level + 1, i, k)
 
 
 @step
-def _enter(best: np.ndarray, masks: np.ndarray, b: int, size: int, error: float, mask: int) -> None:
-    leader, handicapped = get(best, b, size), error * (1.0 + TIE)
-    put(if_less(handicapped, leader, error, leader), best, b, size)
-    put(if_less(handicapped, leader, mask, get(masks, b, size)), masks, b, size)
+def _enter(best_sse: np.ndarray, best_masks: np.ndarray, size: int, sse: float, mask: int) -> None:
+    """Make a model the leader of its size, in the lanes where it beats the leader by more than a tie."""
+    leading_sse = get(best_sse, size)
+    handicapped = sse * (1.0 + TIE)
+    put(if_less(handicapped, leading_sse, sse, leading_sse), best_sse, size)
+    put(if_less(handicapped, leading_sse, mask, get(best_masks, size)), best_masks, size)
+
+
+@step
+def _try_every_model(
+    walk: Walk, gram: np.ndarray, cross: np.ndarray, path_sse: np.ndarray, best_sse: np.ndarray, best_masks: np.ndarray
+) -> None:
+    """Fill one block's `best_sse` and `best_masks`, each (size, lane), from level 0 of its cross products.
+
+    `path_sse` (level, lane) holds the error sums of the current model's ancestors.
+    """
+    most = len(best_sse) - 1
+    for size in range(most + 1):
+        put(np.inf, best_sse, size)
+        put(0.0, best_masks, size)
+    # Climatology leaves the whole of the predictand's unit sum of squares.
+    put(1.0, best_sse, 0)
+    put(1.0, path_sse, 0)
+
+    for node in range(1, len(walk.masks)):
+        size = walk.size[node]
+        j = walk.added[node]
+        mask = walk.masks[node]
+        was_entered_with_parent = j == 0 and mask >> 1 & 1
+        if was_entered_with_parent:
+            continue
+        parent = size - 1
+        c = get(cross, parent, j)
+        inverse_pivot = 1.0 / get(gram, parent, j, j)
+        sse = get(path_sse, parent) - c * c * inverse_pivot
+        _enter(best_sse, best_masks, size, sse, mask)
+        if j == 1 and size < most:
+            # The only child adds predictor 0. Entering it here, without storing a level, spares half of all sweeps.
+            overlap = get(gram, parent, 1, 0)
+            child_c = get(cross, parent, 0) - overlap * inverse_pivot * c
+            child_inverse = 1.0 / (get(gram, parent, 0, 0) - overlap * overlap * inverse_pivot)
+            _enter(best_sse, best_masks, size + 1, sse - child_c * child_c * child_inverse, mask | 1)
+        elif j > 1 and size < most:
+            put(sse, path_sse, size)
+            _sweep(gram, cross, parent, j)
 
 
 @kernel
 def _enumerate(
-    blocks: Blocks,
-    walk: Walk,
-    products: Products,
-    sse: np.ndarray,
-    best: np.ndarray,
-    masks: np.ndarray,
-    full: np.ndarray,
-    weakest: np.ndarray,
+    blocks: Blocks, walk: Walk, products: Products, path_sse: np.ndarray, leaders: Leaders, smallest_pivot: np.ndarray
 ) -> None:
-    k, most = len(blocks.slot), best.shape[1] - 1
-    gram, cross = products.gram, products.cross
+    """Fill the leaders, except for `full_rank`, and the full model's `smallest_pivot` (block, lane).
+
+    No subset has a smaller pivot than the full model has for the same predictor, so that one vouches for them all.
+    """
+    predictors = len(blocks.slot)
+    gram = products.gram
+    cross = products.cross
     for b in range(len(blocks.y)):
         cross_products(blocks, b, products)
-        # No subset has a smaller pivot than the full model has for the same predictor.
-        left, smallest = 1.0, 1.0
-        for level in range(k):
-            j = k - 1 - level
-            pivot, c = get(gram, level, j, j), get(cross, level, j)
-            left -= c * c / pivot
+        full_sse = 1.0
+        smallest = 1.0
+        for level in range(predictors):
+            j = predictors - 1 - level
+            pivot = get(gram, level, j, j)
+            c = get(cross, level, j)
+            full_sse -= c * c / pivot
             smallest = if_less(pivot, smallest, pivot, smallest)
             _sweep(gram, cross, level, j)
-        put(left, full, b)
-        put(smallest, weakest, b)
-        put(1.0, sse, 0)
-        for size in range(most + 1):
-            put(np.inf if size else 1.0, best, b, size)
-            put(0.0, masks, b, size)
-        for node in range(1, len(walk.masks)):
-            size, j, mask = walk.size[node], walk.added[node], walk.masks[node]
-            if j == 0 and mask & 2:
-                continue
-            c, inverse = get(cross, size - 1, j), 1.0 / get(gram, size - 1, j, j)
-            error = get(sse, size - 1) - c * c * inverse
-            _enter(best, masks, b, size, error, mask)
-            if j == 1 and size < most:
-                # Its only child is entered here, from registers, which spares half of all sweeps.
-                overlap = get(gram, size - 1, 1, 0)
-                c = get(cross, size - 1, 0) - overlap * inverse * c
-                inverse = 1.0 / (get(gram, size - 1, 0, 0) - overlap * overlap * inverse)
-                _enter(best, masks, b, size + 1, error - c * c * inverse, mask | 1)
-            elif j and size < most:
-                put(error, sse, size)
-                _sweep(gram, cross, size - 1, j)
+        put(full_sse, leaders.full_sse, b)
+        put(smallest, smallest_pivot, b)
+        _try_every_model(walk, gram, cross, path_sse, leaders.sse[b], leaders.masks[b])

@@ -2,6 +2,7 @@
 
 The Poisson or binomial model is fitted first. If the likelihood does not rise from there as the dispersion
 leaves zero, that fit is the maximum, on the boundary. Otherwise coefficients and dispersion go on together.
+`newton` does the climbing, and `likelihoods` has the formulae.
 """
 
 import math
@@ -12,10 +13,27 @@ import numpy as np
 
 from gridsel.kernels.compiler import kernel, step
 from gridsel.kernels.fit import Basis, orthonormalise
-from gridsel.kernels.likelihoods import bounded, unbounded
-from gridsel.kernels.sample import Blocks, Sample, dot, load_series
+from gridsel.kernels.loading import load_cell_predictand
+from gridsel.kernels.newton import (
+    ETA_INFORMATION,
+    MEAN,
+    PHI_GRADIENT,
+    VARIANCE,
+    Work,
+    cholesky,
+    climb,
+    evaluate,
+    solve_lower,
+)
+from gridsel.kernels.sample import Blocks, Sample
+from gridsel.kernels.vectors import dot, sum_squares
 
-_TURNS = 60
+# A first estimate of the dispersion that is below this counts as zero.
+_LEAST_DISPERSION = 1e-9
+# A failed fit is put down to separation if eta passed this, where a chance or a mean is within 3e-7 of its limit.
+_SEPARATED_ETA = 15.0
+# This stands in for a variance that has underflowed to zero.
+_LEAST_VARIANCE = 1e-300
 
 
 class Failure(IntEnum):
@@ -53,193 +71,166 @@ class ModelFit(NamedTuple):
         )
 
 
-class _Work(NamedTuple):
-    y: np.ndarray
-    trials: np.ndarray  # zeros where counts have no upper bound
-    eta: np.ndarray
-    terms: np.ndarray  # (8, year), as the likelihoods give them
-    theta: np.ndarray  # (3, size + 1): the coefficients and then the dispersion; the last accepted ones; the step
-    factor: np.ndarray  # the Cholesky factor of the information
-
-
 def fit_counts(
     sample: Sample, masks: np.ndarray, cells: np.ndarray, trials: np.ndarray | None, dispersed: bool
 ) -> ModelFit:
-    """As `fit_models`. `trials` is (year,), or None for the Poisson and negative binomial families."""
-    k, years, fits = len(sample.slot), len(sample.y), len(masks)
-    fit = ModelFit.empty(k, fits)
-    work = _Work(*np.zeros((3, years + 1)), np.zeros((8, years)), np.zeros((3, k + 2)), np.zeros((k + 2, k + 2)))  # type: ignore[call-arg]
-    blocks, basis = sample.group().blocks, Basis.empty(k, years)
+    """Fit the model `masks[i]`, unless it is negative, at `cells[i]`.
+
+    `trials` is (year,), or None for the Poisson and negative binomial families. `dispersed` asks for the negative
+    binomial or the beta-binomial.
+    """
+    predictors = sample.predictor_count
+    years = len(sample.y)
+    fit = ModelFit.empty(predictors, len(masks))
     _fit(
-        blocks,
-        sample.y,
-        np.zeros(years) if trials is None else trials.astype(float),
-        dispersed,
-        cells,
-        masks.astype(np.int64),
-        sample.point(),
-        basis,
-        work,
-        fit,
+        blocks=sample.group().blocks,
+        counts=sample.y,
+        trials=np.zeros(years) if trials is None else trials.astype(float),
+        dispersed=dispersed,
+        cells=cells,
+        masks=masks.astype(np.int64),
+        point=sample.point(),
+        basis=Basis.empty(predictors, years),
+        work=Work.empty(predictors, years),
+        combination=np.zeros(predictors + 1),
+        fit=fit,
     )
     return fit
 
 
-@kernel
-def _evaluate(q: np.ndarray, size: int, n: int, dispersed: bool, work: _Work) -> float:
-    total, phi = 0.0, work.theta[0, size]
-    for r in range(n):
-        eta = 0.0
-        for i in range(size):
-            eta += work.theta[0, i] * q[i, r]
-        work.eta[r] = eta
-        if work.trials[r]:
-            terms = bounded(work.y[r], work.trials[r], eta, phi, dispersed)
+@step
+def _load_counts(
+    counts: np.ndarray, trials: np.ndarray, cell: int, rows: np.ndarray, work: Work
+) -> tuple[float, float]:
+    """Put one cell's counts and trials in the years `rows` into `work`.
+
+    Returns the log-likelihood's constant, and climatology's eta, which is the logarithm of the odds or of the mean.
+    """
+    constant = 0.0
+    total = 0.0
+    divisor = 0.0  # the count of failures or, without trials, of years
+    for r in range(len(rows)):
+        count = counts[rows[r], cell]
+        most = trials[rows[r]]
+        work.y[r] = count
+        work.trials[r] = most
+        total += count
+        if most > 0.0:
+            log_arrangements = math.lgamma(most + 1) - math.lgamma(most - count + 1)
+            divisor += most - count
         else:
-            terms = unbounded(work.y[r], eta, phi, dispersed)
-        for place in range(8):
-            work.terms[place, r] = terms[place]
-        total += terms[0]
-    return total
-
-
-@kernel
-def _factorise(q: np.ndarray, size: int, n: int, weights: np.ndarray, factor: np.ndarray) -> bool:
-    """The Cholesky factor of q' W q, if that is positive definite."""
-    for i in range(size):
-        for j in range(i + 1):
-            total = 0.0
-            for r in range(n):
-                total += weights[r] * q[i, r] * q[j, r]
-            total -= dot(factor[i], factor[j], j)
-            if i == j and not total > 0.0:
-                return False
-            factor[i, j] = np.sqrt(total) if i == j else total / factor[j, j]
-    return True
+            log_arrangements = 0.0
+            divisor += 1.0
+        constant += log_arrangements - math.lgamma(count + 1)
+    return constant, np.log(total / divisor)
 
 
 @step
-def _forward(factor: np.ndarray, size: int, vector: np.ndarray) -> None:
-    for i in range(size):
-        vector[i] = (vector[i] - dot(factor[i], vector, i)) / factor[i, i]
+def _maximise(q: np.ndarray, rank: int, n: int, dispersed: bool, climatology_eta: float, work: Work) -> float:
+    """Climb from climatology to the maximum. Returns its log-likelihood, without the constant, or NaN."""
+    for i in range(rank + 1):
+        work.parameters[i] = 0.0
+    work.parameters[0] = np.sqrt(n) * climatology_eta  # as the constant series is 1 / sqrt(n)
+    # Numba would compile a second `climb` for a plain False.
+    loglik = climb(q, rank, n, np.bool_(False), work)
+    if not dispersed or math.isnan(loglik):
+        return loglik
 
-
-@step
-def _newton_step(q: np.ndarray, size: int, n: int, dispersed: bool, work: _Work) -> bool:
-    terms, move, factor = work.terms, work.theta[2], work.factor
-    if not _factorise(q, size, n, terms[3], factor):
-        return False
-    for i in range(size):
-        move[i], factor[size, i] = dot(q[i], terms[1], n), dot(q[i], terms[4], n)
-    _forward(factor, size, move)
-    move[size] = 0.0
-    if dispersed:
-        _forward(factor, size, factor[size])
-        phi, rise, curve = work.theta[0, size], -dot(factor[size], move, size), -dot(factor[size], factor[size], size)
-        for r in range(n):
-            rise += terms[2, r]
-            curve += terms[5, r]
-        # Far from the maximum the likelihood is not concave in the dispersion, which then moves by a set factor.
-        move[size] = max(rise / curve, -0.8 * phi) if curve > 0.0 else phi if rise > 0.0 else -0.6 * phi
-    for i in range(size - 1, -1, -1):
-        for j in range(i + 1, size + 1):
-            move[i] -= factor[j, i] * move[j]
-        move[i] /= factor[i, i]
-    return True
-
-
-@kernel
-def _climb(q: np.ndarray, size: int, n: int, dispersed: bool, work: _Work) -> float:
-    """The log-likelihood at its maximum, or NaN. Under separation, the coefficients never stop moving."""
-    theta, best = work.theta, _evaluate(q, size, n, dispersed, work)
-    for _ in range(_TURNS):
-        if not _newton_step(q, size, n, dispersed, work):
-            break
-        length, share = np.sqrt(dot(theta[2], theta[2], size + 1)), 1.0
-        for i in range(size + 1):
-            theta[1, i] = theta[0, i]
-        while share > 1e-9:
-            for i in range(size + 1):
-                theta[0, i] = theta[1, i] + share * theta[2, i]
-            value = _evaluate(q, size, n, dispersed, work)
-            if value >= best - 1e-11 * (1.0 + abs(best)):
-                break
-            share *= 0.5
-        best = value
-        if length < 1e-7:
-            return best
-    return np.nan
-
-
-@step
-def _report(basis: Basis, size: int, n: int, work: _Work, i: int, fit: ModelFit) -> bool:
-    """Variances are given the dispersion, from the expected information of the mean and variance, as in R."""
-    terms, beta, vector, pearson = work.terms, work.theta[0], work.theta[2], 0.0
+    # One step of scoring from phi = 0 gives the dispersion to start from.
+    evaluate(q, rank, n, dispersed, work)
+    gradient = 0.0
+    information = 0.0
     for r in range(n):
-        mean, variance = terms[6, r], terms[7, r]
-        pearson += (work.y[r] - mean) ** 2 / variance if variance > 0.0 else 0.0
-        terms[3, r] = (mean * (1.0 - mean / work.trials[r] if work.trials[r] else 1.0)) ** 2 / max(variance, 1e-300)
-    if not _factorise(basis.q, size, n, terms[3], work.factor):
+        gradient += work.terms[PHI_GRADIENT, r]
+        magnitude = work.trials[r] if work.trials[r] > 0.0 else work.terms[MEAN, r]
+        information += 0.5 * magnitude**2
+    if gradient > _LEAST_DISPERSION * information:
+        work.parameters[rank] = gradient / information
+        loglik = climb(q, rank, n, dispersed, work)
+    return loglik
+
+
+@step
+def _report(basis: Basis, rank: int, n: int, work: Work, combination: np.ndarray, i: int, fit: ModelFit) -> bool:
+    """Fill the estimates of fit i and their variances. Returns whether the information can be inverted.
+
+    As in R, the dispersion is taken as known, and a year's expected information is (d mean / d eta)² / variance. Each
+    estimate is some `combination` c of the coefficients. With the information F F', its variance is |F⁻¹c|².
+    """
+    pearson = 0.0
+    for r in range(n):
+        mean = work.terms[MEAN, r]
+        variance = work.terms[VARIANCE, r]
+        if variance > 0.0:
+            pearson += (work.y[r] - mean) ** 2 / variance
+        miss_chance = 1.0 - mean / work.trials[r] if work.trials[r] > 0.0 else 1.0
+        work.terms[ETA_INFORMATION, r] = (mean * miss_chance) ** 2 / max(variance, _LEAST_VARIANCE)
+    if not cholesky(basis.q, rank, n, work.terms[ETA_INFORMATION], work.factor):
         return False
-    fit.residual_squares[i], count = pearson, basis.solve.shape[1]
-    for k in range(count + 1):
-        for row in range(size):
-            vector[row] = basis.solve[row, k] if k < count else basis.point[row]
-        value = dot(vector, beta, size)
-        _forward(work.factor, size, vector)
-        if k < count:
-            fit.slopes[k, i], fit.slope_variances[k, i] = value, dot(vector, vector, size)
-        else:
-            fit.value[i], fit.value_variance[i] = value, dot(vector, vector, size)
+    fit.residual_squares[i] = pearson
+
+    for j in range(len(fit.slopes)):
+        for series in range(rank):
+            combination[series] = basis.loadings[series, j]
+        fit.slopes[j, i] = dot(combination, work.parameters, rank)
+        solve_lower(work.factor, rank, combination)
+        fit.slope_variances[j, i] = sum_squares(combination, rank)
+
+    for series in range(rank):
+        combination[series] = basis.at_point[series]
+    fit.value[i] = dot(combination, work.parameters, rank)
+    solve_lower(work.factor, rank, combination)
+    fit.value_variance[i] = sum_squares(combination, rank)
     return True
+
+
+@step
+def _is_separated(n: int, work: Work) -> bool:
+    """Whether the climb took some year's chance nearly to 0 or 1, or its mean nearly to 0."""
+    for r in range(n):
+        towards_limit = abs(work.eta[r]) if work.trials[r] > 0.0 else -work.eta[r]
+        if towards_limit > _SEPARATED_ETA:
+            return True
+    return False
 
 
 @kernel
 def _fit(
     blocks: Blocks,
-    y: np.ndarray,
+    counts: np.ndarray,
     trials: np.ndarray,
     dispersed: bool,
     cells: np.ndarray,
     masks: np.ndarray,
     point: np.ndarray,
     basis: Basis,
-    work: _Work,
+    work: Work,
+    combination: np.ndarray,
     fit: ModelFit,
 ) -> None:
-    loaded, n, constant, start = -1, 0, 0.0, 0.0
+    """Fill entry i of `fit` with the model `masks[i]` at `cells[i]`. `counts` is (year, cell)."""
+    loaded_cell = -1
+    n = 0
+    constant = 0.0
+    climatology_eta = 0.0
     for i, cell in enumerate(cells):
         if masks[i] < 0:
             continue
-        if cell != loaded:
-            loaded, n, constant, total, room = cell, load_series(blocks, cell, basis.rows, work.y), 0.0, 0.0, 0.0
-            for r in range(n):
-                count, most = y[basis.rows[r], cell], trials[basis.rows[r]]
-                work.y[r], work.trials[r] = count, most
-                constant += (math.lgamma(most + 1) - math.lgamma(most - count + 1) if most else 0.0) - math.lgamma(
-                    count + 1
-                )
-                total, room = total + count, room + (most - count if most else 1.0)
-            start = np.sqrt(n) * np.log(total / room)
-        size = orthonormalise(blocks, cell, n, masks[i], point, basis)
-        if not 0 < size < n:
+        if cell != loaded_cell:
+            # The blocks say which years the cell has, but their predictand is standardised.
+            n = load_cell_predictand(blocks, cell, basis.rows, work.y)
+            constant, climatology_eta = _load_counts(counts, trials, cell, basis.rows[:n], work)
+            loaded_cell = cell
+        rank = orthonormalise(blocks, cell, n, masks[i], point, basis)
+        if not 0 < rank < n:
             continue
-        for row in range(size + 1):
-            work.theta[0, row] = 0.0 if row else start
-        loglik = _climb(basis.q, size, n, size < 0, work)
-        if dispersed and loglik == loglik:
-            _evaluate(basis.q, size, n, dispersed, work)
-            rise, scale = 0.0, 0.0
-            for r in range(n):
-                rise += work.terms[2, r]
-                scale += 0.5 * (work.trials[r] if work.trials[r] else work.terms[6, r]) ** 2
-            if rise > 1e-9 * scale:
-                work.theta[0, size] = rise / scale
-                loglik = _climb(basis.q, size, n, dispersed, work)
-        if loglik == loglik and _report(basis, size, n, work, i, fit):
-            fit.loglik[i], fit.dispersion[i], fit.failure[i] = loglik + constant, work.theta[0, size], Failure.NONE
+
+        loglik = _maximise(basis.q, rank, n, dispersed, climatology_eta, work)
+        if not math.isnan(loglik) and _report(basis, rank, n, work, combination, i, fit):
+            fit.loglik[i] = loglik + constant
+            fit.dispersion[i] = work.parameters[rank]
+            fit.failure[i] = Failure.NONE
+        elif _is_separated(n, work):
+            fit.failure[i] = Failure.SEPARATED
         else:
-            extreme = 0.0
-            for r in range(n):
-                extreme = max(extreme, abs(work.eta[r]) if work.trials[r] else -work.eta[r])
-            fit.failure[i] = Failure.SEPARATED if extreme > 15.0 else Failure.NOT_CONVERGED
+            fit.failure[i] = Failure.NOT_CONVERGED

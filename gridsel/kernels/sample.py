@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from gridsel.kernels.compiler import kernel, step
-from gridsel.kernels.lanes import WIDTH, get, if_less, put, root
+from gridsel.kernels.compiler import kernel
+from gridsel.kernels.lanes import WIDTH, get, if_finite, if_less, lane_array, put, root
 from gridsel.kernels.tolerances import CONSTANT
 
 
@@ -100,7 +99,11 @@ class Sample:
     def moments(self) -> Moments:
         cells = self.cell_count
         whole_block = self.y if cells >= WIDTH else np.pad(self.y, ((0, 0), (0, WIDTH - cells)))
-        n, mean, norm = _moments(whole_block)
+        padded_cells = whole_block.shape[1]
+        n = np.empty(padded_cells, np.int64)
+        mean = np.empty(padded_cells)
+        norm = np.empty(padded_cells)
+        _moments(whole_block, np.empty(WIDTH), n, mean, norm)
         return Moments(n[:cells], mean[:cells], norm[:cells])
 
     def at(self, cells: np.ndarray) -> "Sample":
@@ -152,7 +155,8 @@ class Sample:
         stepped = replace(self, shared=self.shared.take(repeating_last, 1), local=self.local.take(repeating_last, 1))
         steps = np.empty((self.predictor_count, self.cell_count))
         for place, column in enumerate(stepped.columns()):
-            step = np.fmax.reduce(np.abs(column), axis=0) + 1e-300
+            largest = np.fmax.reduce(np.abs(column), axis=0)
+            step = largest + 1e-300  # a slope is divided by its step, which therefore may not be zero
             column[rows + place] += step
             steps[place] = step
         return stepped, steps
@@ -169,7 +173,7 @@ class Sample:
         """Some cells, or by default all, laid out for the kernels. Those of one `split` take the fastest path."""
         if cells is None:
             cells = np.arange(self.cell_count)
-        blocks = -(-len(cells) // WIDTH)
+        blocks = (len(cells) + WIDTH - 1) // WIDTH
         rows = self.shared.shape[1]
         y = lane_array(blocks, rows)
         _pack(self.y, cells, self.moments.mean, self.moments.norm, y)
@@ -178,7 +182,8 @@ class Sample:
             padded_cells = np.resize(cells, (blocks, WIDTH))
             local[:] = self.local.take(padded_cells, axis=2).transpose(2, 0, 1, 3)
         n = self.moments.n[cells]
-        return Group(cells, n, Blocks(y, self.shared, local, self.slot, len(self.y)), bool(self._is_alike(n).all()))
+        alike = bool(self._is_alike(n).all())
+        return Group(cells, n, Blocks(y, self.shared, local, self.slot, len(self.y)), alike)
 
     def _is_alike(self, n: np.ndarray) -> np.ndarray:
         if len(self.local):
@@ -186,152 +191,66 @@ class Sample:
         return n == len(self.y)
 
 
-def lane_array(*shape: int) -> np.ndarray:
-    """An unfilled array with a lane axis, aligned so that no vector straddles two cache lines."""
-    size = WIDTH * prod(shape)
-    memory = np.empty(size + 8)
-    start = -memory.__array_interface__["data"][0] % 64 // 8
-    return memory[start : start + size].reshape(*shape, WIDTH)
-
-
 @kernel
-def _moments(y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _moments(y: np.ndarray, lane_counts: np.ndarray, n: np.ndarray, mean: np.ndarray, norm: np.ndarray) -> None:
+    """Fill the fields of `Moments`, each (cell,), from y (year, cell), which has at least one block of cells.
+
+    A value whose square is not finite is a gap. `lane_counts` (lane,) is a work array.
+    """
     years, cells = y.shape
-    n, mean, norm = np.empty(cells, np.int64), np.empty(cells), np.empty(cells)
-    found = np.empty((3, WIDTH))
-    for block in range(0, cells, WIDTH):
+    for first_cell in range(0, cells, WIDTH):
         # The last block overlaps the one before, so that it is whole.
-        start = min(block, cells - WIDTH)
-        count, total, square = 0.0, 0.0, 0.0
+        start = min(first_cell, cells - WIDTH)
+        count = 0.0
+        total = 0.0
         for t in range(years):
             value = get(y[t, start:])
-            count += if_less(value * value, np.inf, 1.0, 0.0)
-            total += if_less(value * value, np.inf, value, 0.0)
+            count += if_finite(value * value, 1.0, 0.0)
+            total += if_finite(value * value, value, 0.0)
         centre = total / count
+
+        squares = 0.0
         for t in range(years):
-            value = get(y[t, start:]) - centre
-            square += if_less(value * value, np.inf, value * value, 0.0)
-        put(count, found, 0)
-        put(centre, found, 1)
-        put(if_less(CONSTANT * count * centre * centre, square, root(square), 0.0), found, 2)
+            anomaly = get(y[t, start:]) - centre
+            square = anomaly * anomaly
+            squares += if_finite(square, square, 0.0)
+        rounding = CONSTANT * count * centre * centre
+
+        put(centre, mean[start:])
+        put(if_less(rounding, squares, root(squares), 0.0), norm[start:])
+        put(count, lane_counts)
         for lane in range(WIDTH):
-            n[start + lane], mean[start + lane], norm[start + lane] = found[0, lane], found[1, lane], found[2, lane]
-    return n, mean, norm
+            n[start + lane] = lane_counts[lane]
 
 
 @kernel
-def _pack(y: np.ndarray, cells: np.ndarray, mean: np.ndarray, norm: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out` (block, year, lane). `cells` ascend. The last block's spare lanes repeat the last cell."""
-    source, centre, scale = np.empty(WIDTH, np.uint64), np.empty(WIDTH), np.empty(WIDTH)
-    for b in range(len(out)):
+def _pack(y: np.ndarray, cells: np.ndarray, mean: np.ndarray, norm: np.ndarray, packed: np.ndarray) -> None:
+    """Fill `packed` (block, row, lane) with (y - mean) / norm at some `cells` of y (year, cell), as `Blocks` has it.
+
+    `cells` ascend. The last block's spare lanes repeat the last cell.
+    """
+    cell_of_lane = np.empty(WIDTH, np.uint64)
+    centre = np.empty(WIDTH)
+    scale = np.empty(WIDTH)
+    for b in range(len(packed)):
         for lane in range(WIDTH):
             cell = cells[min(b * WIDTH + lane, len(cells) - 1)]
-            source[lane], centre[lane], scale[lane] = cell, mean[cell], 1.0 / norm[cell]
+            cell_of_lane[lane] = cell
+            centre[lane] = mean[cell]
+            scale[lane] = 1.0 / norm[cell]
+
         # A run of neighbouring cells is loaded whole, which is much faster than gathering.
-        is_run = source[WIDTH - 1] - source[0] == WIDTH - 1 and (b + 1) * WIDTH <= len(cells)
+        is_full = (b + 1) * WIDTH <= len(cells)
+        is_run = is_full and cell_of_lane[WIDTH - 1] - cell_of_lane[0] == WIDTH - 1
+        first_cell = cells[b * WIDTH]
         for t in range(len(y)):
-            for lane in range(0 if is_run else WIDTH):
-                out[b, t, lane] = y[t, source[lane]]
-            value = ((get(y[t, cells[b * WIDTH] :]) if is_run else get(out, b, t)) - get(centre)) * get(scale)
-            put(if_less(value * value, np.inf, value, np.nan), out, b, t)
-        for t in range(len(y), out.shape[1]):
-            put(0.0, out, b, t)
-
-
-@step
-def load_block(
-    blocks: Blocks, b: int, rows: np.ndarray, train: int, present: np.ndarray, x: np.ndarray, e: np.ndarray, same: bool
-) -> None:
-    """Lay out the years `rows` of block b, centred on the first `train` of them, with zeros in the gaps.
-
-    Fills `present` (row), `x` (0, predictor, row) and `e` (0, row). A constant predictor becomes all zeros.
-    `same` says that the last call had these rows, so that shared predictors are in place already.
-    """
-    count, total = 0.0, 0.0
-    for r in range(len(rows)):
-        value = get(blocks.y, b, rows[r])
-        put(if_less(value, np.inf, 1.0, 0.0), present, r)
-        put(if_less(value, np.inf, value, 0.0), e, 0, r)
-        if r < train:
-            count += get(present, r)
-            total += get(e, 0, r)
-    mean = total / count
-    for r in range(len(rows)):
-        put(get(e, 0, r) - mean * get(present, r), e, 0, r)
-    for k in range(0 if same and present.ndim == 1 else len(blocks.slot)):
-        for r in range(len(rows)):
-            if blocks.slot[k] < 0:
-                put(get(blocks.shared, k, rows[r]) * get(present, r), x, 0, k, r)
+            if is_run:
+                value = get(y[t, first_cell:])
             else:
-                put(if_less(0.0, get(present, r), get(blocks.local, b, blocks.slot[k], rows[r]), 0.0), x, 0, k, r)
-        centre, square = 0.0, 0.0
-        for r in range(train):
-            centre += get(x, 0, k, r)
-        centre /= count
-        for r in range(len(rows)):
-            anomaly = get(x, 0, k, r) - centre * get(present, r)
-            put(anomaly, x, 0, k, r)
-            if r < train:
-                square += anomaly * anomaly
-        scale = if_less(CONSTANT * count * centre * centre, square, 1.0 / root(square), 0.0)
-        for r in range(len(rows)):
-            put(get(x, 0, k, r) * scale, x, 0, k, r)
-
-
-@step
-def load_cell(blocks: Blocks, cell: int, k: int, rows: np.ndarray, out: np.ndarray) -> tuple[float, float]:
-    """Put predictor k's values in the years `rows` of one cell into `out`, centred and of unit length.
-
-    Returns the mean and the factor that was applied, which is zero for a constant.
-    """
-    n, slot = len(rows), blocks.slot[k]
-    if slot < 0:
-        for r in range(n):
-            out[r] = blocks.shared[k, rows[r]]
-    else:
-        for r in range(n):
-            out[r] = blocks.local[cell // WIDTH, slot, rows[r], cell % WIDTH]
-    mean, square = 0.0, 0.0
-    for r in range(n):
-        mean += out[r]
-    mean /= n
-    for r in range(n):
-        out[r] -= mean
-        square += out[r] * out[r]
-    scale = 1.0 / np.sqrt(square) if square > CONSTANT * n * mean * mean else 0.0
-    for r in range(n):
-        out[r] *= scale
-    return mean, scale
-
-
-@step
-def load_series(blocks: Blocks, cell: int, rows: np.ndarray, out: np.ndarray) -> int:
-    """Put one cell's predictand into `out` without its gaps, and its years into `rows`. Returns their count."""
-    n = 0
-    for t in range(blocks.years):
-        out[n] = blocks.y[cell // WIDTH, t, cell % WIDTH]
-        rows[n] = t
-        n += out[n] == out[n]
-    return n
-
-
-@step
-def dot(a: np.ndarray, b: np.ndarray, n: int) -> float:
-    total = 0.0
-    for r in range(n):
-        total += a[r] * b[r]
-    return total
-
-
-@step
-def project_out(unit: np.ndarray, vector: np.ndarray, n: int) -> float:
-    """One step of modified Gram-Schmidt on the first n entries. Returns the component that was removed."""
-    component = dot(unit, vector, n)
-    for r in range(n):
-        vector[r] -= component * unit[r]
-    return component
-
-
-@step
-def sum_squares(vector: np.ndarray, n: int) -> float:
-    return dot(vector, vector, n)
+                for lane in range(WIDTH):
+                    packed[b, t, lane] = y[t, cell_of_lane[lane]]
+                value = get(packed, b, t)
+            standardised = (value - get(centre)) * get(scale)
+            put(if_finite(standardised * standardised, standardised, np.nan), packed, b, t)
+        for point in range(len(y), packed.shape[1]):
+            put(0.0, packed, b, point)

@@ -11,6 +11,9 @@ from gridsel.kernels.subsets import Subsets
 
 Tables = dict[str, np.ndarray]
 
+# Up to this many models, trying them all takes less time than branch and bound.
+_MOST_TO_ENUMERATE = 2**13
+
 
 def choose_by_fit(sample: Sample, group: Group, subsets: Subsets, criteria: Tables, ftests: Tables) -> Tables:
     """Each method's mask at the cells of a group, or -1, by the method's name.
@@ -29,17 +32,19 @@ def choose_by_fit(sample: Sample, group: Group, subsets: Subsets, criteria: Tabl
 
 
 def _enumeration_is_faster(subsets: Subsets) -> bool:
-    return len(subsets) <= 2**13
+    return len(subsets) <= _MOST_TO_ENUMERATE
 
 
 def _leaders(sample: Sample, group: Group, subsets: Subsets, criteria: Tables, ftests: Tables) -> Leaders:
+    """The best model of each size. Cells that enumeration cannot trust are searched again by branch and bound."""
     if not _enumeration_is_faster(subsets):
         return _by_bound(group, subsets, criteria, ftests)
     leaders, is_doubtful = enumerate_leaders(subsets.arranged(group), subsets)
     if is_doubtful.any():
         doubtful = sample.group(group.cells[is_doubtful])
         block, lane = np.divmod(np.flatnonzero(is_doubtful), WIDTH)
-        for rough, exact in zip(leaders, _by_bound(doubtful, subsets, criteria, ftests), strict=True):
+        exact_leaders = _by_bound(doubtful, subsets, criteria, ftests)
+        for rough, exact in zip(leaders, exact_leaders, strict=True):
             rough[block, ..., lane] = doubtful.by_cell(exact).T
     return leaders
 
