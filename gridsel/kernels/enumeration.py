@@ -55,7 +55,7 @@ def enumerate_leaders(group: Group, subsets: Subsets) -> tuple[Leaders, np.ndarr
     products = Products.empty(group, group.blocks.years, levels)
     _enumerate(group.blocks, subsets.walk, products, lane_array(levels), leaders, smallest_pivot)
     is_trusted = np.minimum(leaders.full_sse, smallest_pivot) > WELL_POSED
-    return leaders, ~group.by_cell(is_trusted)
+    return leaders, ~is_trusted.ravel()[: len(group.cells)]
 
 
 @step

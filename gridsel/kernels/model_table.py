@@ -54,7 +54,8 @@ def _of_candidates(by_node: np.ndarray, subsets: Subsets) -> np.ndarray:
 def _fill(group: Group, subsets: Subsets, table: Table, with_predictions: bool) -> None:
     blocks = subsets.arranged(group).blocks
     rows = np.arange(blocks.y.shape[1])
-    path = _Path(sse=lane_array(subsets.most + 1), leverage=lane_array(subsets.most + 1))
+    sse, leverage = lane_array(2, subsets.most + 1)
+    path = _Path(sse, leverage)
     _tabulate(blocks, subsets.walk, rows, Stack.empty(group, subsets), path, with_predictions, table)
 
 

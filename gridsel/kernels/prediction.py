@@ -39,18 +39,17 @@ def predict(sample: Sample, group: Group, masks: np.ndarray) -> Prediction:
     block_count, rows, _ = group.blocks.y.shape
     predictors = sample.predictor_count
     products = Products.empty(group, rows, levels=1)
-    models = _Models(
-        holds=lane_array(predictors), gram=lane_array(predictors, predictors), point=lane_array(predictors)
-    )
+    holds, point = lane_array(2, predictors)
+    models = _Models(holds, lane_array(predictors, predictors), point)
     sse, value, leverage, smallest_pivot = lane_array(4, block_count)
-    by_block = Prediction(sse, value, leverage)
-    _predict(group.blocks, masks, products, models, by_block, smallest_pivot)
+    _predict(group.blocks, masks, products, models, Prediction(sse, value, leverage), smallest_pivot)
 
     cells = len(masks)
-    prediction = Prediction(*(field.ravel()[:cells] for field in by_block))
+    prediction = Prediction(sse.ravel()[:cells], value.ravel()[:cells], leverage.ravel()[:cells])
     has_no_model = masks < 0
-    for field in prediction:
-        field[has_no_model] = np.nan
+    if has_no_model.any():
+        for field in prediction:
+            field[has_no_model] = np.nan
 
     # Where cross products lose too many digits, Gram-Schmidt fits the model again.
     is_trusted = np.minimum(prediction.sse, smallest_pivot.ravel()[:cells]) > WELL_POSED

@@ -60,7 +60,7 @@ def mixture_cdf(
     tables = _tail_tables(least_dof, most_dof)
     cdf = np.zeros(points.shape)
     _add_components(weight, location, scale, dof - least_dof, used, tables, np.ascontiguousarray(points), cdf)
-    return cdf.clip(0.0, 1.0, out=cdf)
+    return cdf
 
 
 @kernel
@@ -76,7 +76,7 @@ def _add_components(
 ) -> None:
     """Add to `cdf` each component's weight times its tail or, above its location, times 1 less its tail.
 
-    A component reads the table `table_of_cell - used`.
+    A component reads the table `table_of_cell - used`. The sums are kept between 0 and 1, in spite of rounding.
     """
     cells = len(table_of_cell)
     position = np.empty(cells)  # u, counted in intervals
@@ -107,3 +107,6 @@ def _add_components(
                 tail = tables[row + _LINEAR] + along * tail
                 tail = tables[row + _CONSTANT] + along * tail
                 totals[cell] += tail_weight[cell] * tail
+    for point in range(len(points)):
+        for cell in range(cells):
+            cdf[point, cell] = np.minimum(np.maximum(cdf[point, cell], 0.0), 1.0)

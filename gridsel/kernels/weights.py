@@ -35,7 +35,8 @@ def criterion_weights(sse: np.ndarray, sizes: np.ndarray, n: np.ndarray, terms: 
 def g_prior_weights(sse: np.ndarray, sizes: np.ndarray, n: np.ndarray, prior: np.ndarray, g: float) -> np.ndarray:
     """Posterior probabilities: prior * (1 + g)^(-size / 2) * (1 - R² g / (1 + g))^(-(n - 1) / 2), normalised."""
     # These terms only rule out the models that leave no degree of freedom.
-    years, size = np.indices((n.max() + 1, sizes.max() + 1), sparse=True)
+    years = np.arange(n.max() + 1)[:, None]
+    size = np.arange(sizes.max() + 1)
     has_dof = years > size + 1
     terms = np.zeros((*has_dof.shape, 2))
     terms[..., PER_SSE] = np.where(has_dof, 1.0, np.inf)
