@@ -251,6 +251,8 @@ def main() -> None:
     parser.add_argument("words", nargs="*")
     parser.add_argument("--write", action="store_true")
     options = parser.parse_args()
+    if options.write and not shutil.which("Rscript"):
+        parser.error("--write needs Rscript, or the table would lose its rows for R.")
     runs_every_case = options.write or not options.words
 
     lines = ["| Case | gridsel, µs a cell | Peer | Peer, µs a cell | Ratio | Target |", "|---|--:|---|--:|--:|--:|"]

@@ -117,4 +117,4 @@ def _level_label(level: float) -> str:
     if abs(level) < 1000:
         return f"{level:.3g}".replace("-", "−")
     # Three significant digits would need an exponent.
-    return f"{level:.0f}"
+    return f"{level:.0f}".replace("-", "−")

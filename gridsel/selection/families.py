@@ -185,6 +185,9 @@ class Counts(Family):
             limit = f"{MAX_COUNT:,}" if trials is None else "trials"
             example = sample.y[is_impossible][0]
             raise GridselError(f"The {self.name} family needs whole numbers from 0 to {limit}, not {example:g}.")
+        # The kernels take no trials to mean no limit.
+        if trials is not None and np.isfinite(sample.y[trials == 0]).any():
+            raise GridselError("trials is 0 in a year that has a count. Make that year's count missing.")
 
     def is_all_zero(self, sample: Sample) -> np.ndarray:
         return sample.moments.mean == 0

@@ -153,3 +153,12 @@ def test_count_hindcasts_are_reliable_and_do_not_leak(family):
     xr.testing.assert_equal(*(own[["mean", "prob_below", "prob_above"]].sel(year=1990) for own in (past, moved)))
     with pytest.raises(gridsel.GridselError, match="pooled makes no sense"):
         gridsel.hindcast(predictand, predictors, "pooled", **options)
+
+
+def test_a_year_without_trials_must_have_no_count():
+    x, y = np.arange(30.0)[:, None], np.tile([3.0, 7.0, 0.0], 10)[:, None]
+    trials = np.where(np.arange(30) == 2, 0, 10)
+    with pytest.raises(gridsel.GridselError, match="trials is 0"):
+        gridsel.select(*labelled(x, y), family="binomial", trials=trials)
+    y[2] = np.nan
+    assert gridsel.select(*labelled(x, y), family="binomial", trials=trials).n_years == 29
