@@ -2,14 +2,14 @@
 
 There are two routes. Arrays in memory are cut into spans, and threads write straight into the results. Lazy arrays,
 and any on a cluster, go through a dask graph with a task for each block. The graph could serve both, but its copies
-make selection among two predictors RATIO times as slow.
+make selection among two predictors three times as slow.
 """
 
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from math import ceil, prod
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ _TASK_COST = 50_000
 _MOST_TASKS = 512
 _BLOCK_BYTES = 64e6
 _TILE_VALUES = 400_000
-# The kernels work on this many cells at once, so a tile is a multiple of it.
+# A tile is a multiple of this. Any number would do, but the kernels are fastest with whole blocks of 32.
 _LEAST_CELLS = 32
 
 Maps = dict[str, np.ndarray]
@@ -155,6 +155,13 @@ def _fill_span(job: CellJob, whole: Tile, maps: Maps, start: int, stop: int) -> 
     return total
 
 
+class _Argument(NamedTuple):
+    """One argument of the function of a block, as dask's blockwise takes it."""
+
+    value: Any
+    axes: tuple[int, ...] | None = None  # without them, every block gets the whole value
+
+
 def _as_graph(job: CellJob, y: Any, columns: Sequence[Any], area: np.ndarray | None, context: Any) -> _Done:
     import dask.array
 
@@ -162,17 +169,22 @@ def _as_graph(job: CellJob, y: Any, columns: Sequence[Any], area: np.ndarray | N
     year_axis = 0
     cell_axes = tuple(range(1, y.ndim))
 
-    def by_block(values: Any) -> tuple[Any, Any]:
-        """An array, and its axes as dask's blockwise takes them."""
-        return dask.array.asarray(values).rechunk((-1, *cell_chunks)), (year_axis, *cell_axes)
+    def in_blocks(values: Any) -> _Argument:
+        return _Argument(dask.array.asarray(values).rechunk((-1, *cell_chunks)), (year_axis, *cell_axes))
 
-    # An argument whose axes are None goes whole to every block.
-    arguments = [job, None, 1, None, *by_block(y)]
-    arguments += [None, None] if area is None else [dask.array.from_array(area, cell_chunks), cell_axes]
-    arguments += [context if dask.is_dask_collection(context) else dask.delayed(context, traverse=False), None]
-    for column in columns:
-        arguments += by_block(column) if column.ndim > 1 else [column, None]
-    blocks = dask.array.blockwise(_in_memory, cell_axes, *arguments, concatenate=True, meta=_meta(cell_axes, object))
+    if not dask.is_dask_collection(context):
+        context = dask.delayed(context, traverse=False)
+    arguments = [
+        in_blocks(y),
+        _Argument(None) if area is None else _Argument(dask.array.from_array(area, cell_chunks), cell_axes),
+        _Argument(context),
+        *(in_blocks(column) if column.ndim > 1 else _Argument(column) for column in columns),
+    ]
+    # Each block is one task already.
+    run_block = partial(_in_memory, job, 1)
+    blocks = dask.array.blockwise(
+        run_block, cell_axes, *chain(*arguments), concatenate=True, meta=_meta(cell_axes, object), token="cells"
+    )
 
     new_axes = dict(enumerate(job.dims.values(), start=y.ndim))
     axes = (*new_axes, *cell_axes)
@@ -210,6 +222,6 @@ def _block_chunks(job: CellJob, y: Any, columns: Sequence[Any]) -> tuple[tuple[i
     for axis, sizes in enumerate(chunks):
         cells_across = prod(max(other) for place, other in enumerate(chunks) if place != axis)
         longest = max(1, int(most_cells / cells_across))
-        pieces = [np.array_split(range(size), max(1, ceil(size / longest))) for size in sizes]
+        pieces = [np.array_split(range(size), ceil(size / longest)) for size in sizes if size > 0]
         chunks[axis] = tuple(len(part) for parts in pieces for part in parts)
     return tuple(chunks)

@@ -90,9 +90,11 @@ def count_distribution(
     baseline = _fitted(family, fit.value + signal_mean, fit.value_variance + signal_variance, fit.dispersion, year)
 
     tables = Tables(climate)
-    levels = lay_knots(climate, tables, climate.values)
-    baseline_knots = baseline.quantiles(levels)
-    straight_knots = lay_knots(climate, tables, climate.values, usual_mean - climate.mean, per_entry=0, per_value=1)
+    # A knot blends two points: the baseline's quantile at a value's rank, and that value moved to the fit's mean.
+    level_of_rank = lay_knots(climate, tables, climate.values, offset=0, per_entry=1, per_value=0)
+    baseline_knots = baseline.quantiles(level_of_rank)
+    shift = usual_mean - climate.mean
+    straight_knots = lay_knots(climate, tables, climate.values, offset=shift, per_entry=0, per_value=1)
     from_sample = unexplained_share(forecast.spread, baseline.spread)[:, None]
     knots = from_sample * baseline_knots + (1 - from_sample) * straight_knots
 
@@ -117,14 +119,11 @@ def _fitted(family: Counts, linear: np.ndarray, variance: np.ndarray, dispersion
     # The first row stays empty, for the edge below a count of 0.
     masses = np.zeros((len(counts) + 2, len(dispersion)))
     for weight, mean in zip(NORMAL_WEIGHTS, response.mean, strict=True):
-        # P(count + 1) / P(count). Unlike the usual formulae, these still hold without any dispersion.
         if trials is None:
-            ratios = mean * (1 + counts * dispersion) / ((counts + 1) * (1 + dispersion * mean))
-            ratios = np.where(counts < largest, ratios, 1e-300)
+            # Past each cell's own largest count there is no mass, so that no cell depends on the tile's others.
+            ratios = np.where(counts < largest, _negative_binomial_ratios(counts, mean, dispersion), 1e-300)
         else:
-            chance = mean / trials
-            ratios = (trials - counts) / (counts + 1) * (chance + counts * dispersion)
-            ratios /= 1 - chance + (trials - counts - 1) * dispersion
+            ratios = _beta_binomial_ratios(counts, trials, mean / trials, dispersion)
         log_masses = np.cumsum(np.log(np.vstack([np.ones_like(mean), ratios])), axis=0)
         relative = np.exp(log_masses - log_masses.max(axis=0))
         masses[1:] += weight * relative / relative.sum(axis=0)
@@ -134,15 +133,31 @@ def _fitted(family: Counts, linear: np.ndarray, variance: np.ndarray, dispersion
     return _Fitted(edges, cdf, mean, np.sqrt(NORMAL_WEIGHTS @ (response.variance + (response.mean - mean) ** 2)))
 
 
+def _negative_binomial_ratios(counts: np.ndarray, mean: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+    """P(count + 1) / P(count), for the variance mean (1 + dispersion mean). A dispersion of 0 gives the Poisson's."""
+    return mean * (1 + counts * dispersion) / ((counts + 1) * (1 + dispersion * mean))
+
+
+def _beta_binomial_ratios(
+    counts: np.ndarray, trials: np.ndarray, chance: np.ndarray, dispersion: np.ndarray
+) -> np.ndarray:
+    """P(count + 1) / P(count), where the dispersion is 1 / (a + b) of the beta. At 0 it gives the binomial's."""
+    odds = (chance + counts * dispersion) / (1 - chance + (trials - counts - 1) * dispersion)
+    return (trials - counts) / (counts + 1) * odds
+
+
 def _carried(fitted: _Fitted, knots: np.ndarray, climate: Climate, trials: np.ndarray | None) -> np.ndarray:
     """The cdf (count, cell) of a fit whose `knots` stand for the climatology's values."""
     largest = np.nanmax(climate.values, axis=1, keepdims=True)
-    top = int(largest.max() + fitted.edges.shape[1] if trials is None else trials)
+    # Beyond the record the line has a slope of 1, so no count can pass the largest by more than the fit's own reach.
+    fitted_reach = fitted.edges.shape[1]
+    top = int(largest.max()) + fitted_reach if trials is None else int(trials)
     edges = np.broadcast_to(np.arange(top + 1) + 0.5, (len(knots), top + 1))
     beyond_record = edges - edges.clip(climate.least[:, None], largest)
     # The two steps that bound the middle category are read at the terciles themselves, as for any other predictand.
     low = climate.low[:, None]
     high = climate.high[:, None]
+    # The edges are exact halves. Just under the lower tercile leaves out the years that equal it.
     points = np.where(edges == np.floor(high) + 0.5, high, edges)
     points = np.where(edges == np.ceil(low) - 0.5, low - 1e-9, points)
     cdf = fitted.cdf_at(interpolate(points, climate.values, knots, climate.n) + beyond_record).T

@@ -140,7 +140,9 @@ class Continuous:
     def has_signal(self) -> np.ndarray:
         shift = np.abs(self.regression.location - self.baseline.location)
         narrowing = np.abs(self.regression.spread - self.baseline.spread)
-        return ~(shift + narrowing < _NO_SIGNAL * self.baseline.spread)
+        # A cell without a fit is NaN here, and must not pass for one without a signal.
+        is_climatology = shift + narrowing < _NO_SIGNAL * self.baseline.spread
+        return ~is_climatology
 
     @cached_property
     def _scores(self) -> Tables:
@@ -154,11 +156,18 @@ class Continuous:
         if self.transform:
             fitted = self.transform.training(fitted.T).T
             fitted_mean = np.nansum(fitted, axis=1) / self.climate.n
-        # A knot blends the baseline's quantile at that rank with the value itself, moved to the baseline's mean.
+        # With w the share from the sample, t the score of a value's rank, and the baseline's location m and spread s:
+        # knot = m + w s t + (1 - w) (value - mean of the values).
         from_sample = unexplained_share(self.regression.spread, self.baseline.spread)
         from_fit = 1 - from_sample
-        offset = self.baseline.location - from_fit * fitted_mean
-        return lay_knots(self.climate, self._scores, fitted, offset, from_sample * self.baseline.spread, from_fit)
+        return lay_knots(
+            self.climate,
+            self._scores,
+            fitted,
+            offset=self.baseline.location - from_fit * fitted_mean,
+            per_entry=from_sample * self.baseline.spread,
+            per_value=from_fit,
+        )
 
     def _within_record(self, points: np.ndarray, ranked: np.ndarray) -> np.ndarray:
         """The points (point, cell), moved in to the ends of `ranked` (cell, rank)."""
@@ -186,21 +195,23 @@ class Continuous:
         """As many equally likely values as the climatology has, (cell, rank). Without a signal, they are its own."""
         climate = self.climate
         members, outside, excess = carry_members(
-            self.has_signal,
-            self.regression.location,
-            self.regression.spread,
-            self._scores.entries,
-            self._scores.of_cell,
-            self._knots,
-            climate.values,
-            climate.n,
+            has_signal=self.has_signal,
+            location=self.regression.location,
+            spread=self.regression.spread,
+            entries=self._scores.entries,
+            table_of_cell=self._scores.of_cell,
+            knots=self._knots,
+            values=climate.values,
+            counts=climate.n,
         )
         # The members at the flat places `outside` were stopped at the record's ends, and now go the rest of the way.
         cells = outside // members.shape[1]
         transform = self.transform.at(cells) if self.transform else None
-        (beyond,) = self._past_record(members.take(outside)[None], excess[None], transform)
+        # Each is taken as one point at a cell of its own, so that it meets its cell's transform.
+        as_one_row = (1, len(outside))
+        beyond = self._past_record(members.take(outside).reshape(as_one_row), excess.reshape(as_one_row), transform)
         least = np.minimum(self.floor, climate.least)
-        members.put(outside, np.maximum(beyond, least[cells]))
+        members.put(outside, np.maximum(beyond.ravel(), least[cells]))
         return members
 
     @property

@@ -4,7 +4,7 @@ Learnt predictors, the transform, and whatever the method learns all come from t
 forecast is one fold and a hindcast is one for each year, so neither can leak, or drift from the other.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -28,6 +28,8 @@ from gridsel.selection.families import Counts
 from gridsel.selection.methods import method_names
 from gridsel.settings import DEFAULT_CRITERION, DEFAULT_FORECAST_METHOD, MethodSettings, SelectionSettings
 from gridsel.tiles import Tile, is_lazy
+
+Cleaning = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 
 
 class ReadyFold(NamedTuple):
@@ -83,13 +85,16 @@ class Driver:
             "dry_below": self.dry_below,
         }
 
-    def prepare(self, paired: Paired, folds: Sequence[Fold]) -> Any:
-        """A `ReadyFold` for each fold. If that needs lazy inputs to be read, the list is a dask.delayed."""
+    def prepare(self, paired: Paired, folds: Sequence[Fold], clean: Cleaning = list) -> Any:
+        """A `ReadyFold` for each fold. If that needs lazy inputs to be read, the list is a dask.delayed.
+
+        `clean` is what the tiles will do to their predictors, which the whole map's must go through too.
+        """
         ready = [ReadyFold(fold, TrainingSet.of(paired, fold.is_training, fold.target)) for fold in folds]
         if not isinstance(self.method, MapMethod):
             return ready
         some = representative_cells(paired)
-        learn = partial(self._learn_from_map, self.method, ready, some.area)
+        learn = partial(self._learn_from_map, self.method, ready, clean, some.area)
         if not is_lazy(some.y, *some.columns):
             return learn(some.y, *some.columns)
         import dask
@@ -97,9 +102,15 @@ class Driver:
         return dask.delayed(learn)(some.y, *some.columns)
 
     def _learn_from_map(
-        self, method: MapMethod, folds: list[ReadyFold], area: np.ndarray, y: np.ndarray, *columns: np.ndarray
+        self,
+        method: MapMethod,
+        folds: list[ReadyFold],
+        clean: Cleaning,
+        area: np.ndarray,
+        y: np.ndarray,
+        *columns: np.ndarray,
     ) -> list[ReadyFold]:
-        with_data = Tile(y, list(columns), area, None).at(np.flatnonzero(np.isfinite(y).any(axis=0)))
+        with_data = Tile(y, clean(columns), area, None).at(np.flatnonzero(np.isfinite(y).any(axis=0)))
         learnt_folds = []
         for ready in folds:
             sample, _ = self.training_sample(ready.training, with_data.y, with_data.columns)

@@ -10,7 +10,13 @@ from gridsel.errors import GridselError
 from gridsel.forecasting.driver import Driver
 from gridsel.forecasting.normals import Observations
 from gridsel.forecasting.outlooks import Outlook
-from gridsel.forecasting.ranges import after_lazy_checks, check_predictors, is_outside, without_placeholders
+from gridsel.forecasting.ranges import (
+    after_lazy_checks,
+    check_ranges,
+    is_outside,
+    refuse_missing_predictors,
+    without_placeholders,
+)
 from gridsel.forecasting.requests import Request
 from gridsel.inputs.columns import Predictors
 from gridsel.inputs.folds import Fold, forecast_fold
@@ -120,8 +126,9 @@ class ForecastPlan:
         dim: str = DEFAULT_DIM,
     ) -> "ForecastPlan":
         paired = pair_all_years(_up_to_target(predictand, outlook.year, dim), predictors, dim)
-        warnings = check_predictors(paired)
+        refuse_missing_predictors(paired)
         fold = forecast_fold(paired, selection.min_years, method.base_period)
+        warnings = check_ranges(paired, fold)
         driver = Driver.of(paired, method, selection)
         return cls(paired, driver, fold, Request.of(outlook), _record(paired, driver, fold, warnings))
 
@@ -136,7 +143,7 @@ class ForecastPlan:
 
         tiles = _ForecastTiles(driver, paired.years, self.request, contributions, inclusions)
         job = CellJob(tiles.fill, schema.dtypes(names), 2 * driver.cost, driver.method.width)
-        context = after_lazy_checks(paired, driver.prepare(paired, [self.fold]))
+        context = after_lazy_checks(paired, self.fold, driver.prepare(paired, [self.fold], without_placeholders))
         return self.record.attach(schema.describe(map_cells(job, paired.predictand, paired.arrays, context)))
 
     def _scale_words(self) -> dict[str, Words]:
@@ -204,7 +211,7 @@ class _ForecastTiles:
         columns = without_placeholders(tile.columns)
         observations = Observations(tile.y, columns, self.years)
         # The learnt predictors are made here, and not by the driver, since their ranges are checked below.
-        columns = ready.training.learn(observations.complete, columns)
+        columns = ready.training.with_learnt_columns(observations.complete, columns)
         status, outlooks = self.driver.forecast(ready.without_learners(), observations, columns)
 
         for values in out.values():
@@ -231,7 +238,7 @@ class _ForecastTiles:
         variables.update(zip(self.inclusion_names, evidence.inclusion, strict=True))
         if prediction.signal is not None:
             variables.update(
-                zip(self.contribution_names, prediction.signal.effects(outlook.normals.place), strict=True)
+                zip(self.contribution_names, prediction.signal.effects(outlook.normals.base_years), strict=True)
             )
 
         # Each reason overrides those before it.

@@ -174,7 +174,7 @@ class _HindcastTiles:
         columns = tile.columns
         folds = tile.context
         if self.all_years:
-            columns = self.all_years.learn(observed, columns)
+            columns = self.all_years.with_learnt_columns(observed, columns)
             driver = self._selecting_once(self.all_years.without_learners(), observed, columns)
             folds = [ready.without_learners() for ready in folds]
         for ready in folds:

@@ -16,10 +16,10 @@ _OTHER_CLIMATE = 3.5
 _FEWEST_IN_COMMON = 5
 
 
-class Place(NamedTuple):
+class BaseYears(NamedTuple):
     """Where a base period stands among the training years."""
 
-    rows: np.ndarray  # (training row, cell): marks the training years that stand for it
+    stands_for_it: np.ndarray  # (training row, cell): marks the training years that stand for it
     years_later: np.ndarray  # (cell,): its mean year less theirs
 
 
@@ -29,14 +29,14 @@ class Normals(NamedTuple):
     normal: Climate  # what the terciles and anomalies are of. They are NaN where it has too few years
     footing: Climate  # what a forecast without a signal is: the normal or, if that will not serve, the training years
     on_normal: np.ndarray  # (cell,): marks where those two are the same
-    place: Place | None  # of the footing, if there is a base period
+    base_years: BaseYears | None  # of the footing, if there is a base period
 
     def at(self, cells: np.ndarray) -> "Normals":
         normal = self.normal.at(cells)
-        if self.place is None:
+        if self.base_years is None:
             return Normals(normal, normal, self.on_normal[cells], None)
-        place = Place(self.place.rows[:, cells], self.place.years_later[cells])
-        return Normals(normal, self.footing.at(cells), self.on_normal[cells], place)
+        base_years = BaseYears(self.base_years.stands_for_it[:, cells], self.base_years.years_later[cells])
+        return Normals(normal, self.footing.at(cells), self.on_normal[cells], base_years)
 
 
 class Observations:
@@ -78,10 +78,11 @@ class Observations:
         has_enough = in_common >= np.minimum(base.n, _FEWEST_IN_COMMON)
         standing = np.where(on_normal & has_enough, is_in_both, is_training)
         with np.errstate(invalid="ignore"):
+            # A product with booleans sums the years that they mark.
             base_year = self._years[fold.is_base] @ np.isfinite(self._all[fold.is_base]) / base.n
             standing_year = self._years[training_rows] @ standing / standing.sum(axis=0)
-        place = Place(standing, np.where(on_normal, base_year - standing_year, 0))
-        return Normals(_blanked(base, is_short), _either(on_normal, base, training), on_normal, place)
+        base_years = BaseYears(standing, np.where(on_normal, base_year - standing_year, 0))
+        return Normals(_blanked(base, is_short), _either(on_normal, base, training), on_normal, base_years)
 
 
 def _blanked(climate: Climate, is_blank: np.ndarray) -> Climate:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gridsel.errors import GridselError
 from gridsel.inputs.columns import Column
+from gridsel.inputs.folds import Fold
 from gridsel.inputs.pairing import Paired
 from gridsel.tiles import is_lazy
 
@@ -31,7 +32,8 @@ class _Range(NamedTuple):
     @classmethod
     def of_training(cls, column: np.ndarray) -> "_Range":
         """At each cell, over every year but the last."""
-        return cls(np.fmin.reduce(column[:-1], initial=np.inf), np.fmax.reduce(column[:-1], initial=-np.inf))
+        training = column[:-1].astype(float)
+        return cls(np.fmin.reduce(training, initial=np.inf), np.fmax.reduce(training, initial=-np.inf))
 
     def is_far_from(self, value: Any, times: float) -> Any:
         width = self.greatest - self.least
@@ -39,42 +41,46 @@ class _Range(NamedTuple):
         return (distance > times * width) & (width > 0)
 
 
-def check_predictors(paired: Paired) -> list[str]:
-    """Refuses a predictor that is not there yet, or holds a placeholder, in the last year. Lazy fields are not read.
+def refuse_missing_predictors(paired: Paired) -> None:
+    """Refuses a predictor whose record does not reach the last year."""
+    for name, column in paired.columns.items():
+        if not column.is_covered[-1] or (column.learner and np.isnan(column.values.data[-1])):
+            raise GridselError(_missing_message(name, column, int(paired.years[-1])))
+
+
+def check_ranges(paired: Paired, fold: Fold) -> list[str]:
+    """Refuses a predictor that is blank, or holds a placeholder, in the fold's year. Lazy fields are not read.
 
     Returns a warning for each shared one that is outside its training range.
     """
-    year = int(paired.years[-1])
     warnings = []
     for name, column in paired.columns.items():
-        if column.is_trend:
-            continue
-        if_missing = _missing_message(name, column, year)
-        if not column.is_covered[-1] or (column.learner and np.isnan(column.values.data[-1])):
-            raise GridselError(if_missing)
         values = column.learner.values if column.learner else column.values.data
-        if is_lazy(values):
+        if column.is_trend or is_lazy(values):
             continue
-        warning = _check_range(name, year, if_missing, _Range.of_all(values[:-1]), _Range.of_all(values[-1:]))
+        warning = _check_range(name, fold.year, _missing_message(name, column, fold.year), *_ranges(values, fold))
         if warning and values.ndim == 1:
             warnings.append(warning)
     return warnings
 
 
-def after_lazy_checks(paired: Paired, context: Any) -> Any:
+def after_lazy_checks(paired: Paired, fold: Fold, context: Any) -> Any:
     """The context of a forecast's tiles, made to wait until the lazy fields have passed those same checks."""
     lazy_columns = {name: column for name, column in paired.columns.items() if is_lazy(column.values)}
     if not lazy_columns:
         return context
     import dask
 
-    year = int(paired.years[-1])
     checks = []
     for name, column in lazy_columns.items():
-        values = column.values.data
-        ranges = _Range.of_all(values[:-1]), _Range.of_all(values[-1:])
-        checks.append(dask.delayed(_check_range)(name, year, _missing_message(name, column, year), *ranges))
+        if_missing = _missing_message(name, column, fold.year)
+        checks.append(dask.delayed(_check_range)(name, fold.year, if_missing, *_ranges(column.values.data, fold)))
     return dask.delayed(_first)(dask.delayed(context, traverse=False), checks)
+
+
+def _ranges(values: Any, fold: Fold) -> tuple[_Range, _Range]:
+    """Those of the training years and of the target year."""
+    return _Range.of_all(values[fold.is_training]), _Range.of_all(values[fold.target])
 
 
 def _first(context: Any, passed_checks: list[Any]) -> Any:

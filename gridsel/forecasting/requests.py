@@ -1,6 +1,6 @@
 """The intervals and chances that a forecast is asked for, beside its mean and terciles."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,7 +50,10 @@ class Request:
         if levels:
             answers.update(zip(levels, outlook.distribution.quantiles(np.array(list(levels.values()))), strict=True))
         points = [np.full(len(outlook.cells), value) for value in self.values.values()]
-        points += [outlook.normals.normal.quantile(percent / 100) for percent in self.percentiles.values()]
+        normal = outlook.normals.normal
+        for percent in self.percentiles.values():
+            # A base period that is too short for a mean is too short for a percentile.
+            points.append(np.where(np.isnan(normal.mean), np.nan, normal.quantile(percent / 100)))
         if points:
             answers.update(zip(self._chance_names(), outlook.distribution.above(np.array(points)), strict=True))
         return answers
@@ -68,7 +71,8 @@ class Request:
 
 def _numbers(name: str, given: Iterable[float] | float, below: float | None = None) -> list[float]:
     """One number or several, which must lie between 0 and `below` if that is given."""
-    values = np.atleast_1d(np.asarray(given))
+    is_unordered = isinstance(given, Set | Iterator)
+    values = np.atleast_1d(np.asarray(sorted(given) if is_unordered else given))  # type: ignore[arg-type]
     are_numbers = values.dtype.kind in "fiu" and np.isfinite(values).all()
     if below is None and not are_numbers:
         raise GridselError(f"{name} must be numbers, not {given}.")

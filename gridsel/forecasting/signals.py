@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gridsel.forecasting.distributions import Baseline
-from gridsel.forecasting.normals import Place
+from gridsel.forecasting.normals import BaseYears
 from gridsel.kernels.sample import Sample
 
 
@@ -26,45 +26,45 @@ class CommonFit(NamedTuple):
 
 @dataclass(frozen=True)
 class Signal:
-    """On the scale of the fit. A `place` is that of the climatology, where that is not all the training years."""
+    """On the scale of the fit. `base` says which years are the climatology's, where that is not all of them."""
 
     sample: Sample
     slopes: np.ndarray  # (predictor, cell)
     common: CommonFit | None = None  # which is added to the fit of the slopes
 
-    def effects(self, place: Place | None) -> np.ndarray:
+    def effects(self, base: BaseYears | None) -> np.ndarray:
         """What each predictor adds in the target year, beyond its mean in the climatology, as (predictor, cell)."""
-        climate = self.sample
-        if place is not None:
-            climate = replace(climate, y=np.where(place.rows, climate.y, np.nan))
-        effects = self.slopes * climate.anomalies()
+        of_climate = self.sample
+        if base is not None:
+            of_climate = replace(of_climate, y=np.where(base.stands_for_it, of_climate.y, np.nan))
+        effects = self.slopes * of_climate.anomalies()
         if self.common:
             parts = self.common.parts
-            mean_parts = parts[:, :-1] @ np.isfinite(climate.y) / climate.moments.n
+            mean_parts = parts[:, :-1] @ np.isfinite(of_climate.y) / of_climate.moments.n
             effects += (parts[:, -1:] - mean_parts) * self.common.scale
-        if place is not None:
-            effects -= self._trend_per_year() * place.years_later
+        if base is not None:
+            effects -= self._trend_per_year() * base.years_later
         return effects
 
-    def in_climatology(self, place: Place | None) -> np.ndarray:
+    def in_climatology(self, base: BaseYears | None) -> np.ndarray:
         """The signal in each year of the climatology less that in the target year, as (training row, cell).
 
         It is NaN in the other years.
         """
         series = self._in_training()
-        if place is None:
+        if base is None:
             return series
-        later = self._trend_per_year().sum(axis=0) * place.years_later
-        return np.where(place.rows, series + later, np.nan)
+        later = self._trend_per_year().sum(axis=0) * base.years_later
+        return np.where(base.stands_for_it, series + later, np.nan)
 
-    def moved_to(self, place: Place, baseline: Baseline, forecast_spread: np.ndarray) -> Baseline:
+    def moved_to(self, base: BaseYears, baseline: Baseline, forecast_spread: np.ndarray) -> Baseline:
         """The training years' baseline, moved to the climatology's. Under a trend, it is shifted and narrower."""
         is_training = np.isfinite(self.sample.y)
         in_training = self._in_training()
-        in_climatology = self.in_climatology(place)
-        shift = in_climatology.mean(axis=0, where=place.rows) - in_training.mean(axis=0, where=is_training)
+        in_climatology = self.in_climatology(base)
+        shift = in_climatology.mean(axis=0, where=base.stands_for_it) - in_training.mean(axis=0, where=is_training)
         training_variance = in_training.var(axis=0, where=is_training)
-        climate_variance = in_climatology.var(axis=0, where=place.rows)
+        climate_variance = in_climatology.var(axis=0, where=base.stands_for_it)
         kept_share = np.divide(climate_variance, training_variance, np.ones_like(shift), where=training_variance > 0)
         # The baseline's variance is the forecast's plus the signal's, and only the signal's part changes.
         signal_variance = np.maximum(baseline.spread**2 - forecast_spread**2, 0)

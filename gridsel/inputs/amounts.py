@@ -44,9 +44,10 @@ def _is_ecmwf_accumulation(data: xr.DataArray) -> bool:
 
 
 def with_hourly_amounts(data: xr.DataArray, steps: Steps, how: str) -> tuple[xr.DataArray, Steps]:
-    """Turn ECMWF's hourly accumulations into the amounts of their own steps. Any other data are left as they are.
+    """Turn hourly accumulations into the amounts of their own steps. Other data are left as they are.
 
     Each ends at its stamp. ERA5 gives that hour's amount, and ERA5-Land the running total since midnight.
+    Without ECMWF's labels, only a running total can be told, by its fall at one o'clock.
     """
     units = _units(data)
     is_accumulated = _is_ecmwf_accumulation(data) or data.attrs.get("GRIB_stepType") == "accum"
@@ -63,6 +64,7 @@ def with_hourly_amounts(data: xr.DataArray, steps: Steps, how: str) -> tuple[xr.
         day_ends = steps.start[midnights]
         daily = data.isel(time=midnights).assign_attrs(units=f"{units}/day")
         return daily, Steps(steps.calendar, start=day_ends - 1, end=day_ends)
+    # A mean needs no rate. It keeps its stamps, and so is an hour early, which lets in nothing after the season.
     if how == "mean" or not is_accumulated:
         return data, steps
     hourly = data.assign_attrs(units=f"{units}/hour")

@@ -18,7 +18,7 @@ FEWEST_YEARS = 3
 
 @dataclass(frozen=True)
 class Fold:
-    """One year to predict. The masks run along the years of the pairing."""
+    """One year to predict. The boolean arrays run along the years of the pairing."""
 
     target: int  # its place among those years
     year: int
@@ -73,9 +73,8 @@ def hindcast_folds(
     folds = []
     for target in targets[paired.is_complete[targets]]:
         year = int(paired.years[target])
-        if settings.scheme == "past":
-            is_visible = paired.years < year
-        else:
+        is_visible = paired.years < year
+        if settings.scheme == "cv":
             half = settings.leave_out // 2
             is_visible = (paired.years < year - half) | (paired.years > max(year + half, last_tainted[target]))
         is_training = is_visible & paired.is_in_period

@@ -52,12 +52,14 @@ def _start_month_and_leads(data: xr.DataArray, season: Season, issued: str | int
     if (leads % 1 != 0).any():
         raise GridselError(f"The leads of {origin(data)} must be whole months. Open it with gridsel.open_field.")
     start_months = np.unique(month_numbers(data["start"]) % 12)
+    # Each lead must be one month, or else the whole season.
+    leads_fit_season = months_covered in (1, season.length)
     leads_by_month = {}
     for month in start_months:
-        first_lead = months_ahead(season, month + 1)
+        first_lead = months_ahead(season, NAMES[month])
         needed_leads = first_lead + np.arange(0, season.length, months_covered)
         is_wanted = issued is None or first_lead == months_ahead(season, issued)
-        if is_wanted and months_covered in (1, season.length) and np.isin(needed_leads, leads).all():
+        if is_wanted and leads_fit_season and np.isin(needed_leads, leads).all():
             leads_by_month[month] = needed_leads
     if len(leads_by_month) > 1:
         names = ", ".join(NAMES[month] for month in leads_by_month)

@@ -54,10 +54,11 @@ class TrainingSet:
         training_y = y if uses_every_row else y.take(self.rows, axis=0)
         return Sample.of(training_y, self._predictors(training_y, columns), self.years)
 
-    def learn(self, y: np.ndarray, columns: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def with_learnt_columns(self, y: np.ndarray, columns: Sequence[np.ndarray]) -> list[np.ndarray]:
         """All predictors in all years, with the learnt ones filled in, and NaN in the years that this does not use.
 
-        They go with `without_learners`, which does not learn them again.
+        This is for a caller that needs the learnt values themselves. It should then take its samples from
+        `without_learners()`, which uses them as they are, in place of learning them a second time.
         """
         filled = []
         for values in self._predictors(y[self.rows], columns):

@@ -70,9 +70,11 @@ def along_start_and_lead(
 def _from_leads(
     data: xr.DataArray, start: xr.DataArray, file_lead: xr.DataArray, first_lead: int | None
 ) -> xr.DataArray:
+    """Arrange a file with leads along `start` and `lead` in months or, if it is a reanalysis, along `time`."""
     lead = _along_data_dims(file_lead, file_lead.values.astype(float), data)
     hours_in_unit = _hours_in_unit(file_lead)
     if hours_in_unit is None:
+        # A month is no fixed number of hours.
         return _gathered(data, _records_by_months(start, lead, file_lead, first_lead))
     hours = hours_in_unit * lead
     step = xr.DataArray(np.round(3600 * hours.values).astype("timedelta64[s]"), dims=hours.dims)

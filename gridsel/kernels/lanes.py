@@ -117,7 +117,7 @@ def get(typing: Any, array: Any, *index: Any) -> Any:
         return builder.load(_address(context, builder, array, args[0], position, index), align=_FLOAT_BYTES)
 
     if array.layout != "C" or array.dtype != types.float64:
-        return None
+        return None  # no match, so Numba raises a typing error
     result = _LANES if array.ndim > len(index) else types.float64
     return result(array, types.StarArgTuple.from_types(index)), lower
 

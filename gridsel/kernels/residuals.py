@@ -123,7 +123,10 @@ def _press(stack: Stack, leverages: _Leverages, node: _Node, inverse_squares: fl
 def _add_fold_errors(
     walk: Walk, stack: Stack, leverages: _Leverages, train: int, end: int, tested: float, errors: np.ndarray
 ) -> None:
-    """Add one fold's squared errors to `errors` (node, lane), at the cells that have `tested` years in it."""
+    """Add one fold's squared errors to `errors` (node, lane), at the cells that have a test year in it.
+
+    `tested` counts those years in each lane. The fold's first `train` rows train, and the others up to `end` test.
+    """
     most = len(stack.e) - 1
     for place in range(len(errors)):
         size = walk.size[place]
@@ -135,9 +138,11 @@ def _add_fold_errors(
             inverse_squares, slope = regress_on(stack, size - 1, added)
         node = _Node(size, max(size - 1, 0), added, has_children(size, added, most))
 
-        if end > train:
+        has_test_rows = end > train
+        if has_test_rows:
             error = _test_error(stack, node, slope, train, end)
         else:
+            # A fold without rows of its own to test stands for leave-one-out.
             error = _press(stack, leverages, node, inverse_squares, slope, end)
         if node.has_children:
             hand_down(stack, size, added, inverse_squares, train, end)

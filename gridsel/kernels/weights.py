@@ -53,7 +53,11 @@ def _power_weights(
     shrinkage: float,
     spent_years: float,
 ) -> np.ndarray:
-    """prior * score^(-(n - spent_years) / 2), normalised, where the score is per_sse * (1 - shrinkage * R²)."""
+    """Weights in proportion to prior * (per_sse * (1 - shrinkage * R²))^(-(n - spent_years) / 2), at each cell.
+
+    A criterion's weights and the g-prior's both have this form. `per_sse` is a model's penalty as a factor on its
+    error sum, and is read from `terms[n, size, PER_SSE]`. `spent_years` is 1 where the mean is integrated out.
+    """
     weights = lane_array(len(sse), sse.shape[1] // WIDTH)
     block_terms = BlockTerms.empty(terms.shape[1])
     digits = np.empty((_MOST_DIGITS, WIDTH))

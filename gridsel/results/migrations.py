@@ -24,7 +24,7 @@ _MARKS = {
 
 def upgraded(result: xr.Dataset) -> xr.Dataset:
     """The result in the present format, however it was opened."""
-    if result.attrs.get("format_version") == 1:
+    if "gridsel_version" in result.attrs and result.attrs.get("format_version") == 1:
         return _with_climate_shares(result).assign_attrs(_added_to_version_1(result))
     return result
 

@@ -184,7 +184,7 @@ _FORECAST = {
     "last_observed": Variable("Observed in the last training year", OWN),
     "contribution_{predictor}": Variable("Contribution of {predictor} to the {fitted}", "{fitted_units}"),
     "inclusion_{predictor}": Variable("Probability that the model holds {predictor}, by the cell's own record"),
-    "model": _model("Model chosen, or weighted most"),
+    "model": _model("Model chosen or, in an average, the likeliest by the cell's own record"),
     "status": _STATUS,
     "extrapolated": Variable("1 where a local or learnt predictor is outside its training range", "", np.int8),
     **{name: row for score in HEADLINE_SCORES for name, row in _score_rows(score).items()},

@@ -14,7 +14,7 @@ MAX_COUNT_MODELS = 2**12
 
 
 class HeldOut(NamedTuple):
-    """Which years train and which test, each as a mask (fold, year)."""
+    """Which years train and which test, each as booleans (fold, year)."""
 
     train: np.ndarray
     test: np.ndarray
@@ -23,7 +23,7 @@ class HeldOut(NamedTuple):
 @dataclass(frozen=True)
 class Method:
     title: str
-    # For a criterion: what is added to -2 ln L, from the counts of parameters and of years.
+    # For a criterion: what is added to -2 ln L, from the counts of parameters and of years, which may be 0.
     penalty: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
     # For a held-out method: its folds, from the years, the first year of the period's second half, and the window.
     folds: Callable[[np.ndarray, float, int], HeldOut] | None = None
@@ -81,7 +81,7 @@ METHODS = {
     "qaicc": Method("QAICc", penalty=_aicc, quasi=True),
 }
 # The methods of Tippett's maps.
-TIPPETT = tuple(METHODS)[:9]
+TIPPETT = ("ftest", "ftest_bonferroni", "cp", "aic", "aicc", "bic", "split_forward", "split_backward", "loo")
 CRITERIA = tuple(name for name, method in METHODS.items() if method.penalty)
 GAUSSIAN_METHODS = tuple(name for name, method in METHODS.items() if not method.quasi)
 COUNT_METHODS = (*CRITERIA, "lrt")

@@ -63,8 +63,8 @@ class Selector(ABC):
     def choose_in(self, sample: Sample, group: Group, period: np.ndarray) -> Choice:
         """At the cells of one group, all of which can be fitted."""
 
-    def choose(self, sample: Sample, period: np.ndarray) -> Selected:
-        status = self.candidates.status(sample)
+    def choose(self, sample: Sample, period: np.ndarray, min_years: int | None = None) -> Selected:
+        status = self.candidates.status(sample, min_years)
         masks = {name: np.full(sample.cell_count, NOT_FITTED, np.int32) for name in self.methods}
         for cells in sample.split(status == Status.FITTED):
             choice = self.choose_in(sample, sample.group(cells), period)
@@ -106,10 +106,17 @@ class _GaussianSelector(Selector):
             if name in methods
         }
         self._held_out = [name for name in methods if METHODS[name].folds]
-        walks = sum(candidates.year_count if name == "cv" else 1 for name in self._held_out)
+        self.cost = self._cost()
+
+    def _cost(self) -> float:
+        """Fitted to timings. It only sizes the tasks, so it may be out by a factor of two."""
+        subsets = self.candidates.subsets
+        years = np.arange(self.candidates.year_count)
+        # A held-out method walks all models once for each of its folds.
+        walks = sum(len(held_out_folds(name, years, years, 1).train) for name in self._held_out)
         enumeration_cost = 3e-4 * len(subsets)
         bound_cost = 1.35**subsets.count / 20
-        self.cost = 0.1 + 5e-3 * walks * len(subsets) + min(enumeration_cost, bound_cost)
+        return 0.1 + 5e-3 * walks * len(subsets) + min(enumeration_cost, bound_cost)
 
     def choose_in(self, sample: Sample, group: Group, period: np.ndarray) -> Choice:
         subsets = self.candidates.subsets

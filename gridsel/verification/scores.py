@@ -43,7 +43,7 @@ def score(
         last year's value. Another hindcast of the same observations is compared in the years that both have.
     resamples : int, default 500
         The most jackknife samples behind the 90% intervals. Each leaves out one year or, if there are more years
-        than this, a run of them. 0 gives no intervals.
+        than this, a run of them. Less than 2 gives no intervals.
     seed : int, default 0
         Picks the 2,000 cells from which a larger map's intervals come.
 
@@ -71,6 +71,7 @@ def score(
     rng = np.random.default_rng(whole_number("seed", seed, 0))
     past = _years_first(past)
     reference_name, of_reference = reference_forecasts(past, record, reference)
+    # Whatever the reference, the scores of order and the map of correlation are measured from climatology.
     climate = of_reference if reference_name == "climatology" else Forecasts.of_climatology(past)
     trial = Trial(flat(past["observed"]), Forecasts.of(past), of_reference, climate)
 
@@ -162,7 +163,7 @@ class _Margins(NamedTuple):
 
 
 def _margins(trial: Trial, area: np.ndarray, resamples: int, scheme: str) -> dict[str, _Margins]:
-    """Those of each score, by a jackknife in which a year leaves the whole map at once."""
+    """The margins of each score's 90% interval, by a jackknife in which a year leaves the whole map at once."""
     if resamples < 2:
         return dict.fromkeys(SCORES, _Margins(np.nan, np.nan))
     samples = trial.scores(jackknife_counts(len(trial.observed), resamples))
@@ -170,10 +171,13 @@ def _margins(trial: Trial, area: np.ndarray, resamples: int, scheme: str) -> dic
     for name in SCORES:
         half_widths[name] = float(Uncertainty.of_jackknife(area_mean(samples[name], area), scheme).margin)
     half_widths["correlation"] *= _CORRELATION_REFITTING[scheme]
+    # A weak signal makes timid forecasts, which lowers every score of skill or order alike. MSSS measures how much.
     stretch = upward_stretch(half_widths["msss"], float(area_mean(trial.boldness(), area)))
-    margins = {name: _Margins(half_width, stretch * half_width) for name, half_width in half_widths.items()}
-    # The stretch is for skill. An error has none.
-    return margins | {"rmse": _Margins(half_widths["rmse"], half_widths["rmse"])}
+    margins = {}
+    for name, half_width in half_widths.items():
+        is_an_error = SCORES[name].most == np.inf
+        margins[name] = _Margins(half_width, half_width if is_an_error else stretch * half_width)
+    return margins
 
 
 def _summary(name: str, mean: np.ndarray, margins: _Margins) -> dict[str, np.ndarray]:

@@ -293,9 +293,11 @@ class Forecast(Section):
         "`[first, last]` year of the normal, for the forecast and for its skill. By default, the training years."
     )
     intervals: Annotated[list[float], Listed] = _key("Central intervals.", list(OutlookSettings.intervals))
-    exceed: Annotated[list[float], Listed] = _key("Values whose probability of being passed is wanted.", [])
+    exceed: Annotated[list[float], Listed] = _key(
+        "Values whose probability of being passed is wanted.", list(OutlookSettings.exceed)
+    )
     exceed_percentiles: Annotated[list[float], Listed] = _key(
-        "The same for percentiles of the base period, 0 to 100.", []
+        "The same for percentiles of the base period, 0 to 100.", list(OutlookSettings.exceed_percentiles)
     )
     boundaries: str | None = _key("A shapefile or GeoJSON in degrees, drawn in place of the coasts and borders.")
 

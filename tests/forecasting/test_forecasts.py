@@ -309,3 +309,35 @@ def test_verification_uses_the_stored_thresholds(winter):
     ]:
         with pytest.raises(gridsel.GridselError, match=message):
             gridsel.verify(issued, wrong)
+
+
+def test_a_placeholder_at_one_cell_does_not_reach_the_others_through_the_pool():
+    x, y = regression(n=31, count=1, cells=40, signal=0)
+    local = (y + np.random.default_rng(1).normal(size=y.shape)) * np.where(np.arange(40) == 0, 1, 100)
+
+    def issued(value):
+        local[-1, 0] = value
+        return gridsel.forecast(*labelled([x[:, 0], local], y), 2001)
+
+    xr.testing.assert_equal(issued(999), issued(np.nan))
+
+
+def test_a_local_predictor_may_hold_whole_numbers():
+    x, y = regression(n=31, count=1)
+    local = np.round(10 * y + 10 * x).astype(int)
+    xr.testing.assert_equal(*(gridsel.forecast(*labelled([own], y), 2001) for own in (local, local.astype(float))))
+
+
+def test_the_training_range_is_that_of_the_years_that_train():
+    predictand, predictors = labelled(*regression(n=40, count=2))
+    predictors["x1"].values[[0, -1]] = 9, 5
+    assert not gridsel.forecast(predictand, predictors, 2010).warnings
+    assert "x1 is 5" in gridsel.forecast(predictand, predictors | {"x2": predictors["x2"][5:]}, 2010).warnings
+
+
+def test_a_base_period_that_gives_no_terciles_gives_no_percentiles():
+    predictand, predictors = labelled(*regression(n=60))
+    predictand[3:15, 0] = np.nan
+    issued = gridsel.forecast(predictand, predictors, 2030, base_period=(1971, 1985), exceed_percentiles={90, 10})
+    assert issued.prob_over_p90.isnull().values.tolist() == issued.prob_above.isnull().values.tolist()
+    assert issued.prob_over_p10.isnull().sum() == 1

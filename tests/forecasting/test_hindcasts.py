@@ -200,3 +200,16 @@ def test_lazy_inputs_stay_lazy_and_chunks_change_nothing(method):
         xr.testing.assert_allclose(
             lazy.compute().transpose(..., "lat", "lon"), function(field, predictors, method=method), rtol=1e-9
         )
+
+
+def test_selecting_once_counts_only_the_period_s_years_beside_a_base_period():
+    predictand, predictors = labelled(*regression(n=80, count=1))
+    data = predictand, {"x1": predictors["x1"][50:]}, "aicc"
+    once = gridsel.hindcast(*data, select_once=True, base_period=(2021, 2050))
+    assert (once.model == gridsel.select(*data).model_aicc).all() and once["mean"].notnull().all()
+
+
+def test_an_empty_chunk_changes_nothing():
+    predictand, predictors = labelled(*regression())
+    lazy = gridsel.hindcast(predictand.chunk(cell=(0, 6)), predictors)
+    xr.testing.assert_allclose(lazy.compute(), gridsel.hindcast(predictand, predictors))

@@ -22,7 +22,7 @@ class CountModel(SelectingMethod):
         assert isinstance(family, Counts)
         masks = choice.masks[self.name]
         fit = family.fit(training.sample, masks)
-        # The search may have broken down, and so may the fit of what it chose.
+        # The search may have broken down, and so may the fit of what it chose. Worse failures have higher codes.
         failure = np.maximum(choice.failure, fit.failure)
         masks = np.where(failure > Failure.NO_CANDIDATE, NOT_FITTED, masks)
         return _CountPrediction(training, family, fit._replace(failure=failure), masks)
@@ -46,5 +46,5 @@ class _CountPrediction(ModelPrediction):
         return self._fit.failure
 
     def distribution(self, normals: Normals, transform: Transform | None, is_amount: np.ndarray) -> Distribution:
-        signal = self.find_signal().in_climatology(normals.place)
+        signal = self.find_signal().in_climatology(normals.base_years)
         return count_distribution(self._family, self._fit, signal, self._year, normals.footing)

@@ -20,7 +20,10 @@ from gridsel.selection.candidates import Candidates
 
 
 class WholeMap(NamedTuple):
-    """Up to 8,192 cells that can be fitted, spread evenly over the map. On a map of gaps there may be none."""
+    """Up to 8,192 cells that can be fitted, spread evenly over the map. On a map of gaps there may be none.
+
+    The first hundred of them, or the first of any number, are spread as evenly.
+    """
 
     sample: Sample
     area: np.ndarray  # of each cell
@@ -79,8 +82,8 @@ class Prediction:
     def distribution(self, normals: Normals, transform: Transform | None, is_amount: np.ndarray) -> Distribution:
         """The regression carried onto the climatology. `is_amount` marks the cells that cannot be negative."""
         baseline = Baseline.of(self.sample)
-        if normals.place is not None and self.signal is not None:
-            baseline = self.signal.moved_to(normals.place, baseline, self.regression.spread)
+        if normals.base_years is not None and self.signal is not None:
+            baseline = self.signal.moved_to(normals.base_years, baseline, self.regression.spread)
         return Continuous(self.regression, baseline, normals.footing, transform, np.where(is_amount, 0, -np.inf))
 
 

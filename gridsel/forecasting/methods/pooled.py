@@ -22,6 +22,9 @@ from gridsel.kernels.subsets import Subsets
 _START_INCLUSION = 0.2
 _START_G = 4.0
 _EM_STEPS = 5
+# Whatever the map says, a cell with a clear signal of its own must still be heard.
+_INCLUSION_LIMITS = (0.02, 0.98)
+_G_LIMITS = (1, 1e4)
 # The EM steps keep a table of every model at some cells: as many as fit in this many values, within these limits.
 _TABLE_VALUES = 2**19
 _FEWEST_TABLE_CELLS = 256
@@ -118,6 +121,7 @@ def _independent_cells(y: np.ndarray, area: np.ndarray) -> float:
     unit_series /= np.maximum(np.linalg.norm(unit_series, axis=0), 1e-300)
     # With Z the unit series and A the areas, the sum over pairs of cells of a_i a_j r_ij² is that of (Z A Z')².
     mean_square = np.sum(((unit_series * area) @ unit_series.T) ** 2)
+    # Two unrelated series of n years have a mean r² of 1 / (n - 1).
     beyond_chance = (mean_square * (years - 1) - 1) / max(years - 2, 1)
     # Each cell correlates with itself, so there are no more independent cells than cells.
     return float(1 / max(beyond_chance, area @ area))
@@ -137,9 +141,10 @@ def _learn_prior(sample: Sample, area: np.ndarray, subsets: Subsets, start: Prio
             usage = errors.usage(prior, table_area)
             model_shares += usage.weights
             explained += usage.explained
+        # The map counts for its independent cells, and the starting values for one cell with one predictor.
         inclusion = (independent * (subsets.membership @ model_shares) + start.inclusion) / (independent + 1)
         # Under the g-prior, a model's size times its F statistic is about 1 + g times its size.
         mean_size = subsets.sizes @ model_shares
         g = (independent * explained + 1 + start.g) / (independent * mean_size + 1) - 1
-        prior = Prior(inclusion.clip(0.02, 0.98), float(np.clip(g, 1, 1e4)))
+        prior = Prior(inclusion.clip(*_INCLUSION_LIMITS), float(np.clip(g, *_G_LIMITS)))
     return prior

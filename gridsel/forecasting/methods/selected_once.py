@@ -6,6 +6,7 @@ import numpy as np
 
 from gridsel.forecasting.methods.interface import ForecastMethod, Prediction, Training
 from gridsel.forecasting.methods.one_model import SelectingMethod
+from gridsel.inputs.folds import default_min_years
 from gridsel.kernels.glm import Failure
 from gridsel.kernels.sample import Sample
 from gridsel.selection.selector import Choice
@@ -17,7 +18,9 @@ class SelectedOnce(ForecastMethod):
     def __init__(self, honest: SelectingMethod, all_years: Sample, period: np.ndarray) -> None:
         super().__init__(honest.name, honest.candidates)
         self._honest = honest
-        self._masks = honest.selector.choose(all_years, period).masks[honest.name]
+        # The pairing may reach beyond the period, to a base period, so its own default would ask too much.
+        min_years = honest.candidates.settings.min_years or default_min_years(len(period))
+        self._masks = honest.selector.choose(all_years, period, min_years).masks[honest.name]
 
     def predict(self, training: Training, learnt: Any) -> Prediction:
         masks = self._masks[training.cells]
