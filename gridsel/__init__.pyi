@@ -3,11 +3,14 @@ import pathlib
 from .errors import GridselError as GridselError
 from .forecasting.forecasts import forecast as forecast
 from .forecasting.hindcasts import hindcast as hindcast
+from .forecasting.leading_patterns import patterns as patterns
 from .inputs.grids import regrid as regrid
 from .inputs.predictors import BestRegion as BestRegion
 from .inputs.predictors import ByLabel as ByLabel
 from .inputs.predictors import Concurrent as Concurrent
 from .inputs.predictors import EOFs as EOFs
+from .inputs.predictors import MultiModel as MultiModel
+from .inputs.predictors import Pattern as Pattern
 from .inputs.predictors import Screened as Screened
 from .inputs.predictors import Trend as Trend
 from .inputs.regions import box_mean as box_mean
@@ -30,6 +33,7 @@ from .verification.attachments import with_skill as with_skill
 from .verification.issued import verify as verify
 from .verification.noise import noise_test as noise_test
 from .verification.scores import score as score
+from .verification.systems import system_skill as system_skill
 
 __version__: str
 __all__: list[str]

@@ -5,7 +5,14 @@ import textwrap
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from gridsel.settings import DEFAULT_CRITERION, DEFAULT_DIM, DEFAULT_FORECAST_METHOD, MethodSettings, SelectionSettings
+from gridsel.settings import (
+    DEFAULT_CRITERION,
+    DEFAULT_DIM,
+    DEFAULT_FORECAST_METHOD,
+    FoldSettings,
+    MethodSettings,
+    SelectionSettings,
+)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,8 +26,8 @@ methods : str or iterable of str, optional
     The methods of selection, such as "aicc", "bic" or "loo". By default, the nine that Tippett compares or, for
     counts, all that suit them.
 method : str, optional
-    "pooled", "average_aicc", "average_bic", or any method of `select`. By default "{DEFAULT_FORECAST_METHOD}" or,
-    for counts, "{DEFAULT_CRITERION}".
+    "pooled", "cca", "average_aicc", "average_bic", or any method of `select`. By default
+    "{DEFAULT_FORECAST_METHOD}" or, for counts, "{DEFAULT_CRITERION}".
 transform : {{"auto", "sqrt", "log", "gamma", "empirical", "clip", "none"}}, default "{MethodSettings.transform}"
     The scale on which the predictand is fitted. "auto" is "sqrt" if its name says that it is rainfall.
 dry_below : float, optional
@@ -45,6 +52,15 @@ dim : str, default "{DEFAULT_DIM}"
     The dimension of the years.
 """
 _ENTRIES = {entry.split()[0]: entry for entry in re.findall(r"^\S.*\n(?: .*\n)+", _PARAMETERS, re.MULTILINE)}
+# These go together, since `leave_out` alone is the window of the selection method "cv".
+_ENTRIES["folds"] = f"""\
+scheme : {{"cv", "past"}}, default "{FoldSettings.scheme}"
+    "cv" leaves out a window of years about the target. "past" trains on earlier years only.
+leave_out : int, default {FoldSettings.leave_out}
+    With "cv": the window of calendar years, which must be odd.
+initial_years : int, default {FoldSettings.initial_years}
+    With "past": the years before the first hindcast.
+"""
 
 
 def shared_parameters(function: Function) -> Function:

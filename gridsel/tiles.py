@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from gridsel.sites import Sites
+
 # Microseconds of work in a task: far above dask's overhead, and short enough to share out evenly.
 _TASK_COST = 50_000
 _MOST_TASKS = 512
@@ -32,13 +34,13 @@ class Tile(NamedTuple):
 
     y: np.ndarray  # the predictand, (year, cell)
     columns: list[np.ndarray]  # each predictor, as (year,) if the cells share it, and otherwise as (year, cell)
-    area: Any  # (cell,), if the job was given areas
+    sites: Any  # the cells' `Sites`, if the job needs them
     context: Any  # whatever was worked out beforehand, the same for all tiles
 
     def at(self, cells: slice | np.ndarray) -> "Tile":
         columns = [column if column.ndim == 1 else column[:, cells] for column in self.columns]
-        area = None if self.area is None else self.area[cells]
-        return Tile(self.y[:, cells], columns, area, self.context)
+        sites = None if self.sites is None else Sites(self.sites.table[:, cells])
+        return Tile(self.y[:, cells], columns, sites, self.context)
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class CellJob:
     cost: float  # rough microseconds for a cell
     width: int = 0  # how many values the job holds for a cell, where that is more than its years
     dims: dict[Any, int] = field(default_factory=dict)  # that every output has before those of the cells
+    needs_sites: bool = False
 
     def cells_per_task(self, years: int, cells: int) -> float:
         """Enough work to outweigh dask's overhead; and a whole tile, which outweighs Python's, if there are many."""
@@ -76,7 +79,7 @@ def map_cells(job: CellJob, predictand: xr.DataArray, columns: Sequence[Any], co
 
     The predictand is (year, *cells), and each column (year,) or (year, *cells). `context` may be a dask.delayed.
     """
-    done = _run(job, predictand.data, columns, None, context)
+    done = _run(job, predictand, columns, context)
     maps = _labelled(job, predictand, done.maps)
     if is_lazy(predictand, *columns):
         return maps
@@ -84,13 +87,11 @@ def map_cells(job: CellJob, predictand: xr.DataArray, columns: Sequence[Any], co
     return maps.compute() if is_lazy(*done.maps.values()) else maps
 
 
-def map_and_sum_cells(
-    job: CellJob, predictand: xr.DataArray, columns: Sequence[Any], area: np.ndarray
-) -> tuple[xr.Dataset, np.ndarray]:
-    """The job's maps and the sum of what it returns, both computed at once. `area` has the shape of the cells."""
+def map_and_sum_cells(job: CellJob, predictand: xr.DataArray, columns: Sequence[Any]) -> tuple[xr.Dataset, np.ndarray]:
+    """The job's maps and the sum of what it returns, both computed at once."""
     import dask
 
-    maps, total = dask.compute(*_run(job, predictand.data, columns, area, None))
+    maps, total = dask.compute(*_run(job, predictand, columns, None))
     return _labelled(job, predictand, maps), total
 
 
@@ -100,12 +101,14 @@ def _labelled(job: CellJob, predictand: xr.DataArray, maps: dict[str, Any]) -> x
     return xr.Dataset({name: (dims, values) for name, values in maps.items()}, coords)
 
 
-def _run(job: CellJob, y: Any, columns: Sequence[Any], area: np.ndarray | None, context: Any) -> _Done:
+def _run(job: CellJob, predictand: xr.DataArray, columns: Sequence[Any], context: Any) -> _Done:
+    y = predictand.data
+    sites = Sites.table_of(predictand[0]) if job.needs_sites else None
     cells = prod(y.shape[1:])
     tasks = int(cells // job.cells_per_task(len(y), cells))
     if not is_lazy(y, *columns) and (tasks < 2 or _tasks_share_memory()):
-        return _in_memory(job, tasks, y, area, context, *columns)
-    return _as_graph(job, y, columns, area, context)
+        return _in_memory(job, tasks, y, sites, context, *columns)
+    return _as_graph(job, y, columns, sites, context)
 
 
 def _tasks_share_memory() -> bool:
@@ -117,12 +120,12 @@ def _tasks_share_memory() -> bool:
     return dask.base.get_scheduler() in (None, dask.threaded.get, dask.local.get_sync)
 
 
-def _in_memory(job: CellJob, tasks: int, y: np.ndarray, area: Any, context: Any, *columns: np.ndarray) -> _Done:
+def _in_memory(job: CellJob, tasks: int, y: np.ndarray, sites: Any, context: Any, *columns: np.ndarray) -> _Done:
     years = len(y)
     whole = Tile(
         y=y.reshape(years, -1),
         columns=[column if column.ndim == 1 else column.reshape(years, -1) for column in columns],
-        area=None if area is None else area.ravel(),
+        sites=None if sites is None else Sites(sites.reshape(len(sites), -1)),
         context=context,
     )
     cells = whole.y.shape[1]
@@ -162,21 +165,21 @@ class _Argument(NamedTuple):
     axes: tuple[int, ...] | None = None  # without them, every block gets the whole value
 
 
-def _as_graph(job: CellJob, y: Any, columns: Sequence[Any], area: np.ndarray | None, context: Any) -> _Done:
+def _as_graph(job: CellJob, y: Any, columns: Sequence[Any], sites: np.ndarray | None, context: Any) -> _Done:
     import dask.array
 
     cell_chunks = _block_chunks(job, y, columns)
     year_axis = 0
     cell_axes = tuple(range(1, y.ndim))
 
-    def in_blocks(values: Any) -> _Argument:
-        return _Argument(dask.array.asarray(values).rechunk((-1, *cell_chunks)), (year_axis, *cell_axes))
+    def in_blocks(values: Any, leading_axis: int = year_axis) -> _Argument:
+        return _Argument(dask.array.asarray(values).rechunk((-1, *cell_chunks)), (leading_axis, *cell_axes))
 
     if not dask.is_dask_collection(context):
         context = dask.delayed(context, traverse=False)
     arguments = [
         in_blocks(y),
-        _Argument(None) if area is None else _Argument(dask.array.from_array(area, cell_chunks), cell_axes),
+        _Argument(None) if sites is None else in_blocks(sites, leading_axis=-1),
         _Argument(context),
         *(in_blocks(column) if column.ndim > 1 else _Argument(column) for column in columns),
     ]
@@ -194,7 +197,7 @@ def _as_graph(job: CellJob, y: Any, columns: Sequence[Any], area: np.ndarray | N
         )
         for name, dtype in job.dtypes.items()
     }
-    total = None if area is None else dask.delayed(_add_totals)(list(blocks.to_delayed(optimize_graph=False).flat))
+    total = dask.delayed(_add_totals)(list(blocks.to_delayed(optimize_graph=False).flat))
     return _Done(maps, total)
 
 

@@ -21,10 +21,11 @@ INTRODUCTION = """\
 """
 SECTIONS = {
     "Reading and preparing data": ["open_field", "open_index", "seasonal", "region", "box_mean", "mask", "regrid"],
-    "Kinds of predictor": ["Trend", "Concurrent", "ByLabel", "EOFs", "Screened", "BestRegion"],
+    "Kinds of predictor": ["Trend", "Concurrent", "ByLabel", "EOFs", "Screened", "BestRegion", "MultiModel", "Pattern"],
     "Selection": ["select", "compare", "diagnose", "family_test", "noise_test"],
     "One series": ["table", "importance", "averaged", "likelihood_ratio"],
     "Forecasts and their skill": ["forecast", "hindcast", "score", "with_skill", "with_price", "verify"],
+    "Forecast systems and patterns": ["system_skill", "patterns"],
     "Results, figures and errors": ["open_result", "gallery", "GridselError"],
 }
 # Words of the table of variables that stand for a longer phrase, and not for part of a name.

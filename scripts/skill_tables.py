@@ -20,7 +20,7 @@ from gridsel.geography import area_weights
 from gridsel.months import Season
 from gridsel.plots.skill import diagrams
 from gridsel.selection.methods import TIPPETT
-from gridsel.settings import REFERENCES
+from gridsel.settings import REFERENCES, SCHEMES
 
 INDICES = ("pdo", "amon.us", "nao", "ao", "pna", "qbo", "tsa", "wp")
 RULES = ("Every predictor", "Best by AICc", "Screening", "Trend alone", "BIC average", "Pooled")
@@ -260,6 +260,29 @@ def coverage(data: Data) -> list[str]:
     return table(["Pooled, past only", "Inside the 80% interval", "Inside the 95% interval"], rows)
 
 
+def patch_skill(runs: int, scheme: str = "cv") -> tuple[float, float]:
+    """The default's MSSS inside and outside a patch of 6 by 6 cells that lacks the signal of its map of 24 by 24."""
+    coords = {"year": np.arange(40), "lat": np.arange(-12.0, 12), "lon": np.arange(24.0)}
+    inside = []
+    outside = []
+    for seed in range(runs):
+        rng = np.random.default_rng(seed)
+        row, column = rng.integers(0, 19, size=2)
+        slopes = np.full((24, 24), 0.6)
+        slopes[row : row + 6, column : column + 6] = 0
+        index = xr.DataArray(rng.normal(size=40), {"year": coords["year"]})
+        predictand = xr.DataArray(index.values[:, None, None] * slopes + rng.normal(size=(40, 24, 24)), coords)
+        msss = gridsel.score(gridsel.hindcast(predictand, {"index": index}, scheme=scheme), resamples=0).msss.values
+        inside.append(msss[slopes == 0].mean())
+        outside.append(msss[slopes > 0].mean())
+    return float(np.mean(inside)), float(np.mean(outside))
+
+
+def patch() -> list[str]:
+    rows = [[f"`{scheme}`", *(f"{msss:.3f}" for msss in patch_skill(40, scheme))] for scheme in SCHEMES]
+    return table(["Pooled, MSSS", "In the patch", "Around it"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -270,6 +293,7 @@ def main() -> None:
     tables = rules(data)
     tables["tippett"] = tippett(data)
     tables["references"] = references(data)
+    tables["patch"] = patch()
     tables["terciles"] = terciles(data)
     tables["coverage"] = coverage(data)
     if options.write:

@@ -4,6 +4,7 @@ After such a change, `python tests/pinned.py` stores them again. Say in the chan
 """
 
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,8 @@ def inputs(family="gaussian", extra=None):
         "eofs": gridsel.EOFs(field, 2),
         "screened": gridsel.Screened(field, 2),
         "region": gridsel.BestRegion(field),
+        "systems": gridsel.MultiModel({"near": field, "far": field[4:].assign_coords(lon=field.lon + 90)}),
+        "pattern": gridsel.Pattern(field),
     }
     predictors = {"trend": gridsel.Trend(), "index": index}
     if extra:
@@ -93,6 +96,8 @@ def cases():
         found[f"pooled-{extra}"] = partial(forecasts, inputs(extra=extra), "pooled", always="index")
         found[f"once-{extra}"] = partial(forecasts, inputs(extra=extra), "bic", hindcast={"select_once": True})
         found[f"selection-{extra}"] = partial(selections, inputs(extra=extra), always="trend", max_predictors=3)
+    for extra, method in product(("systems", "pattern"), ("pooled", "cca", "bic")):
+        found[f"{method}-{extra}"] = partial(forecasts, inputs(extra=extra), method)
     found["selection"] = partial(selections, inputs(), alpha=0.2, count_variance=False)
     for family in ("poisson", "negbin", "binomial", "betabinomial"):
         options = {"family": family, "trials": 40 if "binomial" in family else None}

@@ -88,3 +88,15 @@ def with_bounds(data, first, last, key="bounds"):
     for name in ("time", "edges"):
         dataset[name].encoding.update(units="days since 1950-01-01", dtype="f8")
     return dataset
+
+
+def world(seed=0, years=30, signal=1.0):
+    """A predictand on a grid that follows one hidden driver, and a function that makes a system which knows of it."""
+    rng = np.random.default_rng(seed)
+    driver = rng.normal(size=(years, 1, 1))
+
+    def field(lat=range(10), lon=range(12), signal=1.0):
+        coords = {"year": 1981 + np.arange(years), "lat": np.array(lat, float), "lon": np.array(lon, float)}
+        return xr.DataArray(signal * driver + rng.normal(size=(years, len(lat), len(lon))), coords)
+
+    return field(signal=signal), field

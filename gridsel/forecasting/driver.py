@@ -27,7 +27,8 @@ from gridsel.selection.candidates import Candidates
 from gridsel.selection.families import Counts
 from gridsel.selection.methods import method_names
 from gridsel.settings import DEFAULT_CRITERION, DEFAULT_FORECAST_METHOD, MethodSettings, SelectionSettings
-from gridsel.tiles import Tile, is_lazy
+from gridsel.sites import Sites
+from gridsel.tiles import CellJob, Maps, Tile, is_lazy
 
 Cleaning = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 
@@ -75,6 +76,13 @@ class Driver:
         is_slow_to_carry = self.scale.transform or self.method.width
         return self.method.cost + 0.02 * self.method.width + (2 if is_slow_to_carry else 0.1)
 
+    def job(
+        self, fill: Callable[[Tile, Maps], None], dtypes: dict[str, type], folds: int, dims: dict[Any, int]
+    ) -> CellJob:
+        """The job of forecasting some folds at every cell. `dims` are those that its outputs have before the cells'."""
+        needs_sites = isinstance(self.method, MapMethod)
+        return CellJob(fill, dtypes, self.cost * folds, self.method.width, dims, needs_sites)
+
     def record_details(self) -> dict[str, Any]:
         """The fields of a result's record that say how it was forecast."""
         return {
@@ -93,8 +101,9 @@ class Driver:
         ready = [ReadyFold(fold, TrainingSet.of(paired, fold.is_training, fold.target)) for fold in folds]
         if not isinstance(self.method, MapMethod):
             return ready
+        ready = [one._replace(training=one.training.keeping_reversed()) for one in ready]
         some = representative_cells(paired)
-        learn = partial(self._learn_from_map, self.method, ready, clean, some.area)
+        learn = partial(self._learn_from_map, self.method, ready, clean, some.sites)
         if not is_lazy(some.y, *some.columns):
             return learn(some.y, *some.columns)
         import dask
@@ -106,42 +115,55 @@ class Driver:
         method: MapMethod,
         folds: list[ReadyFold],
         clean: Cleaning,
-        area: np.ndarray,
+        sites: np.ndarray,
         y: np.ndarray,
         *columns: np.ndarray,
     ) -> list[ReadyFold]:
-        with_data = Tile(y, clean(columns), area, None).at(np.flatnonzero(np.isfinite(y).any(axis=0)))
+        with_data = Tile(y, clean(columns), Sites(sites), None).at(np.flatnonzero(np.isfinite(y).any(axis=0)))
         learnt_folds = []
         for ready in folds:
-            sample, _ = self.training_sample(ready.training, with_data.y, with_data.columns)
+            sample, _ = self.training_sample(ready.training, with_data)
             cells = np.flatnonzero(method.candidates.status(sample, ready.fold.min_years) == Status.FITTED)
-            whole_map = WholeMap(sample.at(cells), with_data.area[cells], ready.training.learnt_places(only_local=True))
+            screened = ready.training.learnt_places(only_local=True)
+            whole_map = WholeMap(sample.at(cells), with_data.sites.at(cells), screened, ready.training.fields)
             learnt_folds.append(ready._replace(learnt=method.learn(whole_map)))
         return learnt_folds
 
-    def training_sample(
-        self, training: TrainingSet, y: np.ndarray, columns: Sequence[np.ndarray]
-    ) -> tuple[Sample, Transform | None]:
+    def training_sample(self, training: TrainingSet, tile: Tile) -> tuple[Sample, Transform | None]:
         """The sample that the method sees, and the transform that it has been through."""
-        sample = training.sample(y, columns)
+        sample = training.sample(tile)
         transform = self.scale.fit(sample.y)
         if transform is None:
             return sample, None
         return replace(sample, y=transform.training(sample.y)), transform
 
-    def forecast(self, ready: ReadyFold, observations: Observations, columns: Sequence[np.ndarray]) -> FoldForecast:
+    def forecast(self, ready: ReadyFold, observations: Observations, tile: Tile) -> FoldForecast:
         """One fold's forecast at the cells of one tile."""
-        sample, transform = self.training_sample(ready.training, observations.complete, columns)
+        sample, transform = self.training_sample(ready.training, tile._replace(y=observations.complete))
         status = self.method.candidates.status(sample, ready.fold.min_years)
         status[(status == Status.FITTED) & sample.lacks_point()] = Status.PREDICTOR_MISSING
         normals = observations.normals(ready.fold, ready.training.rows)
         lots = sample.split(status == Status.FITTED)
-        return FoldForecast(status, (self._outlook(ready, sample, transform, normals, cells) for cells in lots))
+        outlooks = (self._outlook(ready, sample, tile.sites, transform, normals, cells) for cells in lots)
+        return FoldForecast(status, outlooks)
 
     def _outlook(
-        self, ready: ReadyFold, sample: Sample, transform: Transform | None, normals: Normals, cells: np.ndarray
+        self,
+        ready: ReadyFold,
+        sample: Sample,
+        sites: Sites | None,
+        transform: Transform | None,
+        normals: Normals,
+        cells: np.ndarray,
     ) -> Outlook:
-        training = Training(sample.at(cells), ready.training.period, ready.fold.year, cells)
+        training = Training(
+            sample=sample.at(cells),
+            period=ready.training.period,
+            target_year=ready.fold.year,
+            cells=cells,
+            sites=sites.at(cells) if sites else None,
+            fields=ready.training.fields,
+        )
         prediction = self.method.predict(training, ready.learnt)
         normals = normals.at(cells)
         if transform:

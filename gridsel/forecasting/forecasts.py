@@ -8,6 +8,7 @@ import xarray as xr
 
 from gridsel.errors import GridselError
 from gridsel.forecasting.driver import Driver
+from gridsel.forecasting.methods.interface import MapMethod, Prediction
 from gridsel.forecasting.normals import Observations
 from gridsel.forecasting.outlooks import Outlook
 from gridsel.forecasting.ranges import (
@@ -15,14 +16,16 @@ from gridsel.forecasting.ranges import (
     check_ranges,
     is_outside,
     refuse_missing_predictors,
+    systems_left_out,
     without_placeholders,
 )
 from gridsel.forecasting.requests import Request
-from gridsel.inputs.columns import Predictors
+from gridsel.inputs.columns import Predictors, by_name
 from gridsel.inputs.folds import Fold, forecast_fold
 from gridsel.inputs.pairing import Paired, checked_predictand, pair_all_years
 from gridsel.inputs.quantities import has_amount_units, is_rainfall
 from gridsel.inputs.seasons import without_empty_ends
+from gridsel.inputs.systems import with_only_systems
 from gridsel.inputs.timeline import season_dates, season_months
 from gridsel.kernels.glm import Failure
 from gridsel.months import Season
@@ -35,7 +38,7 @@ from gridsel.results.status import Status
 from gridsel.results.variables import OUTLOOK
 from gridsel.selection.families import STATUS_OF_FAILURE
 from gridsel.settings import DEFAULT_DIM, MethodSettings, OutlookSettings, SelectionSettings
-from gridsel.tiles import CellJob, Maps, Tile, map_cells
+from gridsel.tiles import Maps, Tile
 
 
 @shared_parameters
@@ -88,8 +91,10 @@ def forecast(
         `mean`, `prob_below`, `prob_normal` and `prob_above`, and the intervals and chances asked for; the normal's
         `climatology`, `threshold_low`, `threshold_high`, `climate_below` and `climate_above`; `model`, `status`,
         `extrapolated`, `first_observed` and `last_observed`; and each `contribution_<predictor>` and
-        `inclusion_<predictor>`. The attribute `warnings` names the shared predictors that are outside their training
-        range. If the predictand is dask-backed, the maps are lazy.
+        `inclusion_<predictor>`. A `MultiModel` adds each `system_contribution_<system>`. `outside_<predictor>` marks
+        where a local or learnt predictor is outside its training range. The attribute `warnings` names the shared
+        ones that are, and any system that was left out.
+        If the predictand is dask-backed, the maps are lazy.
 
     Examples
     --------
@@ -127,24 +132,28 @@ class ForecastPlan:
     ) -> "ForecastPlan":
         paired = pair_all_years(_up_to_target(predictand, outlook.year, dim), predictors, dim)
         refuse_missing_predictors(paired)
+        left_out = systems_left_out(paired, forecast_fold(paired, selection.min_years, None))
+        if left_out:
+            kept = [source.name for source in paired.systems if source.name not in left_out]
+            paired = pair_all_years(paired.predictand, with_only_systems(by_name(predictors), kept), dim)
         fold = forecast_fold(paired, selection.min_years, method.base_period)
-        warnings = check_ranges(paired, fold)
+        warnings = [*left_out.values(), *check_ranges(paired, fold)]
         driver = Driver.of(paired, method, selection)
         return cls(paired, driver, fold, Request.of(outlook), _record(paired, driver, fold, warnings))
 
     def run(self) -> xr.Dataset:
         paired = self.paired
         driver = self.driver
-        contributions = predictor_variables("contribution", paired.names)
-        inclusions = predictor_variables("inclusion", paired.names)
+        tiles = _ForecastTiles.of(paired, driver, self.request)
         names = [*OUTLOOK, *self.request.names, "first_observed", "last_observed"]
-        names += [*contributions, *inclusions, "model", "status", "extrapolated"]
+        names += [*tiles.contribution_names, *tiles.system_names.values(), *tiles.inclusion_names]
+        names += ["model", "status", "extrapolated", *tiles.outside_names.values()]
         schema = Schema.of(self.record, **self.request.words, **self._scale_words())
 
-        tiles = _ForecastTiles(driver, paired.years, self.request, contributions, inclusions)
-        job = CellJob(tiles.fill, schema.dtypes(names), 2 * driver.cost, driver.method.width)
+        # Explaining a forecast takes about as long as a second fold.
+        job = driver.job(tiles.fill, schema.dtypes(names), folds=2, dims={})
         context = after_lazy_checks(paired, self.fold, driver.prepare(paired, [self.fold], without_placeholders))
-        return self.record.attach(schema.describe(map_cells(job, paired.predictand, paired.arrays, context)))
+        return self.record.attach(schema.describe(paired.map_cells(job, context)))
 
     def _scale_words(self) -> dict[str, Words]:
         """What the predictors contribute to."""
@@ -205,14 +214,34 @@ class _ForecastTiles:
     request: Request
     contribution_names: list[str]
     inclusion_names: list[str]
+    system_names: dict[str, str]  # of each system's contribution, if the method reads whole fields
+    outside_names: dict[int, str]  # by the place of each predictor whose range is checked cell by cell
+
+    @classmethod
+    def of(cls, paired: Paired, driver: Driver, request: Request) -> "_ForecastTiles":
+        systems = [source.name for source in paired.systems] if isinstance(driver.method, MapMethod) else []
+        outside_names = {}
+        all_outside_names = predictor_variables("outside", paired.names)
+        for place, column in enumerate(paired.columns.values()):
+            if column.learnt_as or not column.is_shared:
+                outside_names[place] = all_outside_names[place]
+        return cls(
+            driver,
+            paired.years,
+            request,
+            contribution_names=predictor_variables("contribution", paired.names),
+            inclusion_names=predictor_variables("inclusion", paired.names),
+            system_names=dict(zip(systems, predictor_variables("system_contribution", systems), strict=True)),
+            outside_names=outside_names,
+        )
 
     def fill(self, tile: Tile, out: Maps) -> None:
         (ready,) = tile.context
         columns = without_placeholders(tile.columns)
         observations = Observations(tile.y, columns, self.years)
         # The learnt predictors are made here, and not by the driver, since their ranges are checked below.
-        columns = ready.training.with_learnt_columns(observations.complete, columns)
-        status, outlooks = self.driver.forecast(ready.without_learners(), observations, columns)
+        tile = ready.training.with_learnt_columns(tile._replace(y=observations.complete, columns=columns))
+        status, outlooks = self.driver.forecast(ready.without_learners(), observations, tile)
 
         for values in out.values():
             values[:] = np.nan if values.dtype == float else NOT_FITTED
@@ -224,11 +253,10 @@ class _ForecastTiles:
         training_rows = np.flatnonzero(ready.fold.is_training)
         out["first_observed"][:] = observations.complete[training_rows[0]]
         out["last_observed"][:] = observations.complete[training_rows[-1]]
-        is_extrapolated = np.zeros(len(status), bool)
-        for place, column in enumerate(columns):
-            if column.ndim == 2 or place in ready.training.learnt_places():
-                is_extrapolated |= is_outside(column)
-        out["extrapolated"][:] = is_extrapolated & (out["model"] != NOT_FITTED)
+        out["extrapolated"][:] = 0
+        for place, name in self.outside_names.items():
+            out[name][:] = is_outside(tile.columns[place]) & (out["model"] != NOT_FITTED)
+            out["extrapolated"] |= out[name]
 
     def _variables(self, outlook: Outlook) -> Maps:
         variables = outlook.terciles() | self.request.answer(outlook)
@@ -237,9 +265,9 @@ class _ForecastTiles:
         variables["model"] = evidence.model
         variables.update(zip(self.inclusion_names, evidence.inclusion, strict=True))
         if prediction.signal is not None:
-            variables.update(
-                zip(self.contribution_names, prediction.signal.effects(outlook.normals.base_years), strict=True)
-            )
+            effects = prediction.signal.effects(outlook.normals.base_years)
+            variables.update(zip(self.contribution_names, effects, strict=True))
+            variables |= self._system_contributions(prediction, effects)
 
         # Each reason overrides those before it.
         status = np.where(outlook.is_dry(), Status.DRY, Status.FITTED)
@@ -248,3 +276,12 @@ class _ForecastTiles:
         for failure in (Failure.NOT_CONVERGED, Failure.SEPARATED):
             status[prediction.failure() == failure] = STATUS_OF_FAILURE[failure]
         return variables | {"status": status}
+
+    def _system_contributions(self, prediction: Prediction, effects: np.ndarray) -> Maps:
+        """They sum to their predictor's effect. What a base period or gaps add to that is shared equally."""
+        contributions = {name: np.zeros(effects.shape[1]) for name in self.system_names.values()}
+        for place, parts in prediction.source_parts().items():
+            remainder = effects[place] - sum(parts.values())
+            for system in parts.keys() & self.system_names.keys():
+                contributions[self.system_names[system]] = parts[system] + remainder / len(parts)
+        return contributions

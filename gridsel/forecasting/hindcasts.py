@@ -22,7 +22,7 @@ from gridsel.results.record import Record
 from gridsel.results.schema import Schema, as_result
 from gridsel.results.variables import OUTLOOK
 from gridsel.settings import DEFAULT_DIM, FoldSettings, MethodSettings, SelectionSettings, odd_window
-from gridsel.tiles import CellJob, Maps, Tile, map_cells
+from gridsel.tiles import Maps, Tile
 
 
 @shared_parameters
@@ -53,12 +53,7 @@ def hindcast(
     Parameters
     ----------
     {predictand, predictors, method}
-    scheme : {"cv", "past"}, default "cv"
-        "cv" leaves out a window of years about the target. "past" trains on earlier years only.
-    leave_out : int, default 5
-        With "cv": the window of calendar years, which must be odd.
-    initial_years : int, default 20
-        With "past": the years before the first hindcast.
+    {folds}
     base_period : (int, int), optional
         The first and last year of the climatology and its terciles, less those that a fold may not see. By
         default, each fold's training years. A fold that may see neither ten of them nor half is left missing.
@@ -122,7 +117,7 @@ class HindcastPlan:
         is_base = base_years(paired.years, method.base_period, paired.years)
         driver = Driver.of(paired, method, selection)
         if select_once and not isinstance(driver.method, SelectingMethod):
-            raise GridselError(f"select_once needs a method that selects, and {driver.method.name} averages.")
+            raise GridselError(f"select_once needs a method that selects, and {driver.method.name} does not.")
         record = over_period.record(
             Kind.HINDCAST,
             **driver.record_details(),
@@ -149,8 +144,8 @@ def run_folds(paired: Paired, driver: Driver, folds: list[Fold], select_once: bo
     dtypes = Schema(Kind.HINDCAST, paired.names).dtypes([*OUTLOOK, "observed", "crps", "crps_climatology", "model"])
     all_years = TrainingSet.of(paired, paired.is_in_period) if select_once else None
     tiles = _HindcastTiles(driver, paired.years, all_years)
-    job = CellJob(tiles.fill, dtypes, driver.cost * len(folds), driver.method.width, {paired.dim: len(paired.years)})
-    past = map_cells(job, paired.predictand, paired.arrays, driver.prepare(paired, folds))
+    job = driver.job(tiles.fill, dtypes, len(folds), {paired.dim: len(paired.years)})
+    past = paired.map_cells(job, driver.prepare(paired, folds))
     trials = driver.method.candidates.family.yearly_trials
     if trials is not None:
         past = past.assign_coords(trials=(paired.dim, trials))
@@ -171,15 +166,14 @@ class _HindcastTiles:
         out["observed"][:] = observed
 
         driver = self.driver
-        columns = tile.columns
         folds = tile.context
         if self.all_years:
-            columns = self.all_years.with_learnt_columns(observed, columns)
-            driver = self._selecting_once(self.all_years.without_learners(), observed, columns)
+            tile = self.all_years.with_learnt_columns(tile._replace(y=observed))
+            driver = self._selecting_once(self.all_years.without_learners(), tile)
             folds = [ready.without_learners() for ready in folds]
         for ready in folds:
             target = ready.fold.target
-            for outlook in driver.forecast(ready, observations, columns).outlooks:
+            for outlook in driver.forecast(ready, observations, tile).outlooks:
                 # A slice is several times as fast to fill as a list of all its places.
                 cells = outlook.cells if len(outlook.cells) < observed.shape[1] else slice(None)
                 variables = outlook.terciles() | outlook.crps(observed[target, cells])
@@ -187,7 +181,7 @@ class _HindcastTiles:
                 for name, values in variables.items():
                     out[name][target, cells] = values
 
-    def _selecting_once(self, all_years: TrainingSet, y: np.ndarray, columns: list[np.ndarray]) -> Driver:
+    def _selecting_once(self, all_years: TrainingSet, tile: Tile) -> Driver:
         assert isinstance(self.driver.method, SelectingMethod)
-        sample, _ = self.driver.training_sample(all_years, y, columns)
+        sample, _ = self.driver.training_sample(all_years, tile)
         return replace(self.driver, method=SelectedOnce(self.driver.method, sample, all_years.period))

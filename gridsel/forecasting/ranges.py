@@ -9,6 +9,8 @@ from gridsel.errors import GridselError
 from gridsel.inputs.columns import Column
 from gridsel.inputs.folds import Fold
 from gridsel.inputs.pairing import Paired
+from gridsel.inputs.timeline import season_months
+from gridsel.inputs.whole_fields import SystemsLearner
 from gridsel.tiles import is_lazy
 
 # No real anomaly is this many times as far outside the training range as that range is wide. One dry cell's range
@@ -48,6 +50,24 @@ def refuse_missing_predictors(paired: Paired) -> None:
             raise GridselError(_missing_message(name, column, int(paired.years[-1])))
 
 
+def systems_left_out(paired: Paired, fold: Fold) -> dict[str, str]:
+    """The systems that cannot serve the fold, each with a sentence that says why. At least one must be able to."""
+    training_rows = np.flatnonzero(fold.is_training & paired.is_complete)
+    rows = np.append(training_rows, fold.target)
+    dates = season_months(paired.predictand)
+    target = dates.words(fold.target) if dates else fold.year
+    left_out = {}
+    for system in paired.systems:
+        if not system.is_present[fold.target]:
+            left_out[system.name] = f"{system.name} has no forecast for {target}, and is left out"
+        elif not system.serves(rows, len(training_rows)):
+            years = system.is_present[training_rows].sum()
+            left_out[system.name] = f"{system.name} has hindcasts of only {years} training years, and is left out"
+    if left_out and len(left_out) == len(paired.systems):
+        raise GridselError(f"No system can forecast {target}: {'; '.join(left_out.values())}.")
+    return left_out
+
+
 def check_ranges(paired: Paired, fold: Fold) -> list[str]:
     """Refuses a predictor that is blank, or holds a placeholder, in the fold's year. Lazy fields are not read.
 
@@ -55,13 +75,23 @@ def check_ranges(paired: Paired, fold: Fold) -> list[str]:
     """
     warnings = []
     for name, column in paired.columns.items():
-        values = column.learner.values if column.learner else column.values.data
-        if column.is_trend or is_lazy(values):
-            continue
-        warning = _check_range(name, fold.year, _missing_message(name, column, fold.year), *_ranges(values, fold))
-        if warning and values.ndim == 1:
-            warnings.append(warning)
+        for label, values in _values_to_check(name, column).items():
+            warning = _check_range(label, fold.year, _missing_message(name, column, fold.year), *_ranges(values, fold))
+            if warning and values.ndim == 1:
+                warnings.append(warning)
     return warnings
+
+
+def _values_to_check(name: str, column: Column) -> dict[str, np.ndarray]:
+    """What a predictor is made from, by the name to give in a message. Systems have their own units and ranges."""
+    learner = column.learner
+    if isinstance(learner, SystemsLearner):
+        return {f"{name}.{system.name}": learner.values[:, system.columns] for system in learner.sources}
+    if learner:
+        return {name: learner.values}
+    if column.is_trend or is_lazy(column.values):
+        return {}
+    return {name: column.values.data}
 
 
 def after_lazy_checks(paired: Paired, fold: Fold, context: Any) -> Any:

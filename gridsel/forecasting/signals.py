@@ -1,7 +1,6 @@
 """What the predictors add to a fit, year by year."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,27 +9,14 @@ from gridsel.forecasting.normals import BaseYears
 from gridsel.kernels.sample import Sample
 
 
-class CommonFit(NamedTuple):
-    """A fit that all cells share, each on its own scale. The last row is the target year's."""
-
-    parts: np.ndarray  # (predictor, row): what each predictor adds to it
-    scale: np.ndarray  # (cell,)
-
-    def series(self) -> np.ndarray:
-        """The fit, as (row, cell)."""
-        return self.parts.sum(axis=0)[:, None] * self.scale
-
-    def in_target_year(self) -> np.ndarray:
-        return self.parts[:, -1].sum() * self.scale
-
-
 @dataclass(frozen=True)
 class Signal:
     """On the scale of the fit. `base` says which years are the climatology's, where that is not all of them."""
 
     sample: Sample
     slopes: np.ndarray  # (predictor, cell)
-    common: CommonFit | None = None  # which is added to the fit of the slopes
+    # What a predictor adds (row, cell) in other ways than through its slope, by its place.
+    added: dict[int, np.ndarray] = field(default_factory=dict)
 
     def effects(self, base: BaseYears | None) -> np.ndarray:
         """What each predictor adds in the target year, beyond its mean in the climatology, as (predictor, cell)."""
@@ -38,10 +24,8 @@ class Signal:
         if base is not None:
             of_climate = replace(of_climate, y=np.where(base.stands_for_it, of_climate.y, np.nan))
         effects = self.slopes * of_climate.anomalies()
-        if self.common:
-            parts = self.common.parts
-            mean_parts = parts[:, :-1] @ np.isfinite(of_climate.y) / of_climate.moments.n
-            effects += (parts[:, -1:] - mean_parts) * self.common.scale
+        for place, series in self.added.items():
+            effects[place] += series[-1] - series[:-1].mean(axis=0, where=np.isfinite(of_climate.y))
         if base is not None:
             effects -= self._trend_per_year() * base.years_later
         return effects
@@ -73,20 +57,14 @@ class Signal:
 
     def _in_training(self) -> np.ndarray:
         """The signal in each training year less that in the target year, as (training row, cell)."""
-        series = self.sample.combination(self.slopes)
-        if self.common:
-            series += self.common.series()
+        series = self.sample.combination(self.slopes) + sum(self.added.values())
         return np.where(np.isfinite(self.sample.y), series[:-1] - series[-1], np.nan)
 
     def _trend_per_year(self) -> np.ndarray:
         """What a trend adds in a year, (predictor, cell). Of all predictors, only it is known in any year at all."""
-        years = self.sample.years
         rises = np.zeros_like(self.slopes)
         for place, column in enumerate(self.sample.columns()):
-            if not np.array_equal(column[:-1], years):
-                continue
-            rises[place] = self.slopes[place]
-            if self.common:
-                part = self.common.parts[place]
-                rises[place] += (part[1] - part[0]) / (years[1] - years[0]) * self.common.scale
+            # A user may give the year as a plain series, which is then a trend as much as `Trend()` is.
+            if np.array_equal(column[:-1], self.sample.years):
+                rises[place] = self.slopes[place]
         return rises

@@ -19,22 +19,23 @@ class Timing:
 
     months: SeasonMonths
     target: SeasonMonths
-    issued: np.ndarray | None  # for a model's forecasts, the month in which each started
+    is_model: bool  # the values are forecasts of those months, and not observations
+    issued: np.ndarray | None  # the month in which each forecast started, if that is known
     is_concurrent: bool
 
     def source(self, place: int) -> str:
         """Where one year's value comes from, such as "Sep-Nov 1961"."""
         if self.issued is not None:
             return f"forecast issued in {describe(self.issued[place], self.issued[place])}"
-        return self.months.words(place)
+        return f"forecast of {self.months.words(place)}" if self.is_model else self.months.words(place)
 
     def sentence(self, place: int) -> str:
         """What predicts what in one year."""
         months = self.months.words(place)
         target = self.target.words(place)
-        if self.issued is None:
+        if not self.is_model:
             subject = months
-        elif months == target:
+        elif months == target or self.issued is None:
             subject = f"the {self.source(place)}"
         else:
             subject = f"the {self.source(place)} for {months}"
@@ -57,8 +58,11 @@ class Aligned(NamedTuple):
     timing: Timing | None  # None if it is paired by labels
 
 
-def on_years_of(name: str, predictor: Any, predictand: xr.DataArray) -> Aligned:
-    """The predictor on the predictand's years, with NaN in those that it does not reach."""
+def on_years_of(name: str, predictor: Any, predictand: xr.DataArray, is_model: bool = False) -> Aligned:
+    """The predictor on the predictand's years, with NaN in those that it does not reach.
+
+    `is_model` says that it holds forecasts, even if it does not say when they were issued.
+    """
     dim = predictand.dims[0]
     wrappers = set()
     while isinstance(predictor, Concurrent | ByLabel):
@@ -75,11 +79,14 @@ def on_years_of(name: str, predictor: Any, predictand: xr.DataArray) -> Aligned:
         places = _places(name, dim, *_labels(name, data, predictand))
         timing = None
     else:
-        ends = _wanted_ends(name, data, months, target, Concurrent in wrappers)
+        is_model = is_model or "issued" in data.coords
+        ends = _wanted_ends(name, data, months, target, is_model or Concurrent in wrappers)
         places = _places(name, dim, months.last, ends)
-        issued = month_numbers(data["issued"])[places] if "issued" in data.coords else None
+        issued = None
+        if "issued" in data.coords:
+            issued = ends - (months.last[0] - month_numbers(data["issued"])[0])
         starts = ends - (months.last[0] - months.first[0])
-        timing = Timing(SeasonMonths(starts, ends), target, issued, Concurrent in wrappers)
+        timing = Timing(SeasonMonths(starts, ends), target, is_model, issued, Concurrent in wrappers)
 
     is_covered = places >= 0
     yearly_coords = [coord for coord in data.coords if dim in data[coord].dims]
@@ -138,7 +145,7 @@ def _refuse_wrong_dates(
 
 
 def _wanted_ends(
-    name: str, data: xr.DataArray, months: SeasonMonths, target: SeasonMonths, is_concurrent: bool
+    name: str, data: xr.DataArray, months: SeasonMonths, target: SeasonMonths, may_overlap: bool
 ) -> np.ndarray:
     """The last month of the predictor's season that each target season takes."""
     example_end = months.last[0]
@@ -147,8 +154,7 @@ def _wanted_ends(
         """The last month, up to each limit, in which the predictor's season ends."""
         return limit - (limit - example_end) % 12
 
-    is_model = "issued" in data.coords
-    if not is_concurrent and not is_model:
+    if not may_overlap:
         return latest_end(target.first - 1)
 
     later_months = example_end - months.first[0]
@@ -161,12 +167,14 @@ def _wanted_ends(
     ends = latest_end(target.last + later_months)
     if overlap(ends[0] - 12) > overlap(ends[0]):
         ends = ends - 12
-    if is_model:
+    if "issued" in data.coords:
         months_from_issue = example_end - month_numbers(data["issued"])[0]
         if ends[0] - months_from_issue > target.first[0]:
             raise GridselError(f"Predictor {name} was issued after the target season had begun. Use an earlier start.")
     elif overlap(ends[0]) < 1:
-        raise GridselError(f"Predictor {name} is marked concurrent, but its season does not overlap the target.")
+        raise GridselError(
+            f"Predictor {name} is concurrent or a forecast system, but its season does not overlap the target."
+        )
     return ends
 
 

@@ -1,7 +1,7 @@
 """One predictor of any kind, on the predictand's years and cells."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,11 +13,13 @@ from gridsel.geography import cell_areas
 from gridsel.inputs.alignment import Timing, on_years_of
 from gridsel.inputs.grids import on_cells_of
 from gridsel.inputs.learning import EofLearner, Learner, RegionLearner, ScreenLearner
-from gridsel.inputs.predictors import BestRegion, ByLabel, EOFs, Screened, Trend
+from gridsel.inputs.predictors import BestRegion, ByLabel, EOFs, MultiModel, Pattern, Screened, Trend
+from gridsel.inputs.systems import systems_of
 from gridsel.inputs.timeline import SeasonMonths
+from gridsel.inputs.whole_fields import PatternLearner, Source
 
 Predictors: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame
-Learnt: TypeAlias = EOFs | Screened | BestRegion
+Learnt: TypeAlias = EOFs | Screened | BestRegion | Pattern
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Column:
     is_trend: bool = False
     learner: Learner | None = None  # if it gives several predictors, only the first has it
     learnt_as: str = ""  # such as "an EOF of 540 series"
+    fields: dict[str, xr.DataArray] = field(default_factory=dict)  # whose patterns it uses, on the same years
 
     @property
     def is_shared(self) -> bool:
@@ -62,7 +65,7 @@ class Column:
     @property
     def observed_months(self) -> SeasonMonths | None:
         """The span of the observations behind each year's value. A model's forecasts observe nothing of it."""
-        observed = [timing.months for timing in self.timings if timing and timing.issued is None]
+        observed = [timing.months for timing in self.timings if timing and not timing.is_model]
         if not observed:
             return None
         first = np.min([months.first for months in observed], axis=0)
@@ -82,10 +85,12 @@ def by_name(predictors: Predictors) -> dict[str, Any]:
 
 def column_of(name: str, predictor: Any, predictand: xr.DataArray, years: np.ndarray) -> Column:
     dim = predictand.dims[0]
-    if isinstance(predictor, ByLabel) and isinstance(predictor.data, Trend | Learnt):
+    if isinstance(predictor, ByLabel) and isinstance(predictor.data, Trend | Learnt | MultiModel):
         predictor = _with_series_by_label(predictor.data)
     if isinstance(predictor, Trend):
         return Column(xr.Variable(dim, years.astype(float)), np.ones(len(years), bool), units=str(dim), is_trend=True)
+    if isinstance(predictor, MultiModel):
+        return _systems_column(name, predictor, predictand)
     if isinstance(predictor, Learnt):
         return _learnt_column(name, predictor, predictand)
     aligned = on_years_of(name, predictor, predictand)
@@ -107,13 +112,32 @@ def _is_same_data(first: xr.Variable, second: xr.Variable) -> bool:
     return bool(in_both.any()) and np.array_equal(first.values[in_both], second.values[in_both])
 
 
-def _with_series_by_label(predictor: Trend | Learnt) -> Trend | Learnt:
+def _with_series_by_label(predictor: Trend | Learnt | MultiModel) -> Trend | Learnt | MultiModel:
     """`ByLabel` around a learnt predictor applies to each series that it is learnt from."""
     if isinstance(predictor, Trend):
         return predictor
+    if isinstance(predictor, MultiModel):
+        return MultiModel({name: ByLabel(system) for name, system in predictor.systems.items()})
     if isinstance(predictor, Screened) and isinstance(predictor.data, Mapping):
         return replace(predictor, data={name: ByLabel(series) for name, series in by_name(predictor.data).items()})
     return replace(predictor, data=ByLabel(predictor.data))
+
+
+def _systems_column(name: str, predictor: MultiModel, predictand: xr.DataArray) -> Column:
+    """A year counts if any system has it."""
+    learner, aligned = systems_of(name, predictor, predictand)
+    for system, of_system in aligned.items():
+        if _is_same_data(of_system.data.variable, predictand.variable):
+            raise GridselError(f"System {system} of {name} is the predictand itself, and no forecast of it.")
+    is_covered = np.any([source.is_present for source in learner.sources], axis=0)
+    return Column(
+        values=xr.Variable(predictand.dims[0], np.where(is_covered, 0.0, np.nan)),
+        is_covered=is_covered,
+        timings=tuple(of_system.timing for of_system in aligned.values()),
+        learner=learner,
+        learnt_as=f"the patterns and local values of {', '.join(aligned)}",
+        fields={system: of_system.data for system, of_system in aligned.items()},
+    )
 
 
 def _learnt_column(name: str, predictor: Learnt, predictand: xr.DataArray) -> Column:
@@ -138,6 +162,7 @@ def _learnt_column(name: str, predictor: Learnt, predictand: xr.DataArray) -> Co
         timings=tuple(source.timing for source in sources),
         learner=learner,
         learnt_as=f"{learner.words} {complete_count:,} series",
+        fields={name: sources[0].data} if isinstance(predictor, EOFs | Pattern) and not are_indices else {},
     )
 
 
@@ -158,6 +183,9 @@ def _learner(name: str, predictor: Learnt, values: np.ndarray, area: np.ndarray)
     learner: Learner
     if isinstance(predictor, EOFs):
         learner = EofLearner(values, area, whole_number("modes", predictor.modes, 1))
+    elif isinstance(predictor, Pattern):
+        source = Source(name, slice(None), is_present=np.isfinite(values).any(axis=1))
+        learner = PatternLearner(values, area + 1e-12, 1, (source,))
     elif isinstance(predictor, Screened):
         learner = ScreenLearner(values, area, whole_number("keep", predictor.keep, 1))
     elif 0 < predictor.within <= 1:

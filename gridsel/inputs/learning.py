@@ -6,6 +6,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from gridsel.sites import Sites
+
 # The correlations of this many pairs of a cell and a candidate are held at once.
 _MOST_PAIRS = 500_000
 # A mode with less than this share of the first one's variance is only rounding.
@@ -27,6 +29,8 @@ class Learner(ABC):
 
     # Whether it makes other predictors for each cell, from the predictand there.
     is_local: ClassVar[bool] = False
+    # Whether `columns` must be told where the cells lie.
+    needs_sites: ClassVar[bool] = False
     # Begins the sentence that describes it: "an EOF of 540 series".
     words: ClassVar[str] = ""
 
@@ -35,7 +39,7 @@ class Learner(ABC):
         return self
 
     @abstractmethod
-    def columns(self, rows: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+    def columns(self, rows: np.ndarray, y: np.ndarray, sites: Sites | None) -> list[np.ndarray]:
         """Its predictors at `rows`, given the predictand (year, cell) in those that train. Call `for_fold` first."""
 
     def _anomalies(self, rows: np.ndarray, training_count: int) -> _Anomalies:
@@ -70,7 +74,7 @@ class EofLearner(Learner):
         components[rows, : is_real.sum()] = weighted @ patterns
         return EofLearner(components, self.area, self.count)
 
-    def columns(self, rows: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+    def columns(self, rows: np.ndarray, y: np.ndarray, sites: Sites | None) -> list[np.ndarray]:
         return list(self.values[rows].T)
 
 
@@ -79,7 +83,7 @@ class _CorrelationLearner(Learner):
 
     is_local = True
 
-    def columns(self, rows: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+    def columns(self, rows: np.ndarray, y: np.ndarray, sites: Sites | None) -> list[np.ndarray]:
         training_count = len(y)
         anomalies = self._anomalies(rows, training_count)
         standard = anomalies.values / np.maximum(anomalies.values[:training_count].std(axis=0), 1e-300)

@@ -12,9 +12,11 @@ from gridsel.errors import GridselError
 from gridsel.inputs.columns import Column, Predictors, by_name, column_of
 from gridsel.inputs.learning import Learner
 from gridsel.inputs.timeline import month_numbers
+from gridsel.inputs.whole_fields import Source, SystemsLearner
 from gridsel.results.kinds import Kind
 from gridsel.results.record import Record
 from gridsel.settings import DEFAULT_DIM, SelectionSettings
+from gridsel.tiles import CellJob, map_cells
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,17 @@ class Paired:
     def learners(self) -> dict[int, Learner]:
         """Each learner, by the place of the first predictor that it gives."""
         return {place: column.learner for place, column in enumerate(self.columns.values()) if column.learner}
+
+    @property
+    def systems(self) -> list[Source]:
+        """Those of every `MultiModel` among the predictors."""
+        of_models = [learner.sources for learner in self.learners.values() if isinstance(learner, SystemsLearner)]
+        return [source for sources in of_models for source in sources]
+
+    def map_cells(self, job: CellJob, context: Any = None) -> xr.Dataset:
+        """Runs a job over these inputs, with the cells' sites if the job or any learner needs them."""
+        needs_sites = job.needs_sites or any(learner.needs_sites for learner in self.learners.values())
+        return map_cells(replace(job, needs_sites=needs_sites), self.predictand, self.arrays, context)
 
     @cached_property
     def is_complete(self) -> np.ndarray:
@@ -91,6 +104,7 @@ class Paired:
             "last_year": int(self.years[-1]),
             "predictors": tuple(self.columns),
             "trends": tuple(name for name, column in self.columns.items() if column.is_trend),
+            "systems": tuple(source.name for source in self.systems),
             "pairing": self.sentences(),
             "timing": tuple(column.lead() for column in self.columns.values()),
         }
@@ -115,7 +129,12 @@ def pair_all_years(predictand: xr.DataArray, predictors: Predictors, dim: str = 
             if label in columns:
                 raise GridselError(f"Two predictors are named {label}.")
             columns[label] = column
-    return Paired(predictand, years, columns)
+    paired = Paired(predictand, years, columns)
+    system_names = [source.name for source in paired.systems]
+    for name in system_names:
+        if system_names.count(name) > 1 or name in columns:
+            raise GridselError(f"A system is named {name}, as another system or predictor is. Rename one of them.")
+    return paired
 
 
 def _numbered(name: str, column: Column) -> dict[str, Column]:

@@ -140,3 +140,55 @@ class BestRegion:
 
     data: xr.DataArray | Concurrent | ByLabel
     within: float = 0.8
+
+
+@dataclass(frozen=True)
+class MultiModel:
+    """The ensemble means of several forecast systems, as one predictor.
+
+    The default forecast uses the systems' large-scale patterns, and their mean value at each cell. That value never
+    counts with a reversed sign, and a system that is clearly above normal at a cell never lowers the forecast there.
+    Methods that select or average subsets see only the local value. A system that lacks some year is left out of it.
+
+    Parameters
+    ----------
+    systems : mapping of str to xarray.DataArray
+        Each system's forecasts of the target season, from `seasonal`. They may differ in grid, domain, units and
+        years, and need no regridding. Each is paired with the season that it is valid for.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import gridsel
+    >>> sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM")
+    >>> errors = np.random.default_rng(0).normal(size=(2, *sst.shape))  # which make two imitations of a model
+    >>> models = gridsel.MultiModel({"fine": sst + errors[0], "coarse": (sst + errors[1])[:, ::2, ::2]})
+    >>> outlook = gridsel.forecast(sst, {"models": models}, 2011)
+    >>> bool(outlook.system_contribution_coarse.sel(lat=2.5, lon=212.5) < 0)
+    True
+    """
+
+    systems: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A whole observed field, such as July's sea surface temperature, whose large-scale patterns are the predictor.
+
+    The default forecast weighs all its leading patterns at once, as it does a forecast system's. Methods that select
+    or average subsets see only its leading EOF.
+
+    Parameters
+    ----------
+    data : xarray.DataArray
+        A field from `seasonal`, on any grid. Gridpoints with gaps are left out.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM")
+    >>> gridsel.hindcast(sst, {"last_winter": gridsel.Pattern(sst)}).attrs["pairing"]
+    'last_winter: the patterns of 450 series; Nov 1962-Mar 1963 predicts Nov 1963-Mar 1964'
+    """
+
+    data: xr.DataArray | Concurrent | ByLabel

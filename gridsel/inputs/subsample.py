@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from gridsel.geography import cell_areas, position_names, positions
+from gridsel.geography import position_names, positions
 from gridsel.inputs.pairing import Paired
+from gridsel.sites import Sites
 
 _MOST_CELLS = 8192
 _GOLDEN_RATIO = (np.sqrt(5) - 1) / 2
@@ -17,7 +18,7 @@ class Subsample(NamedTuple):
 
     y: Any  # (year, cell)
     columns: list[Any]  # each (year,) or (year, cell)
-    area: np.ndarray
+    sites: np.ndarray  # their table, as `Sites` takes it
 
 
 def representative_cells(paired: Paired) -> Subsample:
@@ -37,7 +38,7 @@ def representative_cells(paired: Paired) -> Subsample:
         return values[key] if isinstance(values, np.ndarray) else values.vindex[key].T
 
     columns = [values if values.ndim == 1 else at_chosen(values) for values in paired.arrays]
-    return Subsample(at_chosen(paired.predictand.data), columns, cell_areas(one_map)[chosen])
+    return Subsample(at_chosen(paired.predictand.data), columns, Sites.of(one_map).table[:, chosen])
 
 
 def _in_fixed_order(one_map: xr.DataArray) -> np.ndarray:

@@ -7,14 +7,14 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from gridsel.errors import unknown
-from gridsel.geography import positions
-from gridsel.plots import comparison, diagnostics, noise, outlook, selection, skill
+from gridsel.geography import position_names, positions
+from gridsel.plots import comparison, diagnostics, noise, outlook, selection, skill, systems
 from gridsel.plots.canvas import Canvas
 from gridsel.results.kinds import TITLES, Kind
 from gridsel.results.migrations import upgraded
 from gridsel.results.models import identifiers
 from gridsel.results.record import Record
-from gridsel.results.schema import model_maps
+from gridsel.results.schema import by_system, model_maps, pattern_fields
 
 Gallery = dict[str, Callable[[], Figure]]
 
@@ -28,8 +28,9 @@ def gallery(results: Mapping[str, xr.Dataset]) -> Gallery:
     ----------
     results : mapping of str to xarray.Dataset
         Each result under the name that its file has in a run: "selection" from `select`, "comparison" from
-        `compare`, "diagnostics" from `diagnose`, "skill" from `score`, "noise" from `noise_test` and "forecast" from
-        `forecast`. Any of them may be left out. "hindcast" and "verification" are accepted, and add no figure.
+        `compare`, "diagnostics" from `diagnose`, "skill" from `score`, "noise" from `noise_test`, "forecast" from
+        `forecast`, "systems" from `system_skill` and "patterns" from `patterns`. Any of them may be left out.
+        "hindcast" and "verification" are accepted, and add no figure.
 
     Returns
     -------
@@ -154,12 +155,40 @@ def _noise_figures(result: xr.Dataset, canvas: Canvas) -> Gallery:
 
 
 def _forecast_figures(result: xr.Dataset, canvas: Canvas) -> Gallery:
-    return {
+    figures: Gallery = {
         "forecast_contribution": partial(outlook.contribution_maps, result, canvas),
         "forecast_inclusion": partial(outlook.inclusion_maps, result, canvas),
         "forecast_anomaly": partial(outlook.anomaly_map, result, canvas),
         "outlook": partial(outlook.outlook_map, result, canvas),
     }
+    if len(by_system(result, "system_contribution")) > 1:
+        figures["forecast_systems"] = partial(outlook.system_maps, result, canvas)
+    return figures
+
+
+def _systems_figures(result: xr.Dataset, canvas: Canvas) -> Gallery:
+    return {
+        "systems": partial(systems.system_chart, result),
+        "systems_added": partial(systems.added_skill_maps, result, canvas),
+    }
+
+
+def _patterns_figures(result: xr.Dataset, canvas: Canvas) -> Gallery:
+    """The patterns that share a grid share a figure. One without positions cannot be drawn."""
+    fields = pattern_fields(result)
+    words = dict(zip(fields, identifiers(list(fields)), strict=True))
+    responses = {name: result[f"response_{word}"] for name, word in words.items()}
+    figures: Gallery = {"pattern_responses": partial(systems.response_maps, result, responses, canvas)}
+    canvases = _Canvases(None)
+    by_canvas: dict[Canvas, dict[str, xr.DataArray]] = {}
+    for name, field in fields.items():
+        if position_names(field):
+            by_canvas.setdefault(canvases.for_result(field.to_dataset()), {})[name] = field
+    for number, (of_grid, panels) in enumerate(by_canvas.items(), 1):
+        figures["patterns" if number == 1 else f"patterns_{number}"] = partial(
+            systems.pattern_maps, result, panels, of_grid
+        )
+    return figures
 
 
 _RESULTS_WITH_MAPS = {
@@ -168,4 +197,6 @@ _RESULTS_WITH_MAPS = {
     "skill": _skill_figures,
     "noise": _noise_figures,
     "forecast": _forecast_figures,
+    "systems": _systems_figures,
+    "patterns": _patterns_figures,
 }

@@ -13,9 +13,16 @@ from gridsel.plots.scales import Palette, Scale
 from gridsel.plots.sheets import Sheet, as_classes, category_maps, value_maps
 from gridsel.plots.skill import SKILL_SCALE
 from gridsel.plots.style import NO_DATA
-from gridsel.results.captions import cautions, predictor_sources, scheme_words, skill_mismatch, validation_word
+from gridsel.results.captions import (
+    cautions,
+    predictor_sources,
+    scheme_words,
+    skill_mismatch,
+    system_shares,
+    validation_word,
+)
 from gridsel.results.record import Record
-from gridsel.results.schema import by_predictor
+from gridsel.results.schema import by_predictor, by_system
 from gridsel.results.shading import Shading, probabilities, shading
 
 
@@ -173,8 +180,21 @@ def anomaly_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
 
 def contribution_maps(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     """Draw a map of what each predictor adds to the forecast."""
+    return _contribution_maps(forecast, by_predictor(forecast, "contribution"), "Contributions", canvas)
+
+
+def system_maps(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
+    """Draw a map of what each system adds to the forecast, headed by its share of all that they add."""
+    shares = system_shares(forecast)
+    contributions = by_system(forecast, "system_contribution")
+    panels = {f"{system}: {shares[system]:.0%}": values for system, values in contributions.items()}
+    return _contribution_maps(forecast, panels, "Shares of the systems", canvas)
+
+
+def _contribution_maps(
+    forecast: xr.Dataset, panels: dict[str, xr.DataArray], quantity: str, canvas: Canvas | None
+) -> Figure:
     record = Record.of(forecast)
-    panels = by_predictor(forecast, "contribution")
     contributions = list(panels.values())
     stated_units = contributions[0].attrs.get("units")
     if stated_units:
@@ -186,7 +206,7 @@ def contribution_maps(forecast: xr.Dataset, canvas: Canvas | None = None) -> Fig
     largest = abs(xr.concat(contributions, "predictor")).max("predictor")
     scale = Scale.about_zero(largest, f"Contribution ({units})", _palettes(record).anomaly)
     canvas = canvas or Canvas(forecast)
-    return value_maps(canvas, panels, scale, _title("Contributions", record), _training_note(record))
+    return value_maps(canvas, panels, scale, _title(quantity, record), _training_note(record))
 
 
 def inclusion_maps(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:

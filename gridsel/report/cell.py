@@ -7,7 +7,7 @@ from gridsel.report.tables import tabulate
 from gridsel.results.captions import validation_word
 from gridsel.results.models import NOT_FITTED, model_name
 from gridsel.results.record import Record
-from gridsel.results.schema import by_predictor, model_maps
+from gridsel.results.schema import by_predictor, by_system, model_maps
 from gridsel.results.status import WHY, Status
 from gridsel.results.variables import CATEGORIES
 from gridsel.selection.inference import importance
@@ -56,16 +56,19 @@ def forecast_lines(issued: xr.Dataset, saved_in: object) -> list[str]:
         chances = ", ".join(f"{side} {float(issued[f'prob_{side}']):.0%}" for side in CATEGORIES)
     skill = f"{validation_word(record)} RPSS here: {float(issued['rpss']):.2f}"
     if issued["extrapolated"]:
-        skill += ". A predictor is outside its training range"
+        outside = [name for name, is_outside in by_predictor(issued, "outside").items() if is_outside]
+        skill += f". Outside the training range: {', '.join(outside) or 'a predictor'}"
     scale = "" if record.transform == "none" else f" ({record.transform} scale)"
     rows = [["Predictor", f"contribution{scale}", "inclusion"]]
     inclusions = by_predictor(issued, "inclusion")
     for name, contribution in by_predictor(issued, "contribution").items():
         rows.append([name, f"{float(contribution):.3g}", f"{float(inclusions[name]):.2f}"])
+    systems = [[name, f"{float(part):.3g}"] for name, part in by_system(issued, "system_contribution").items()]
     return [
         f"Forecast for {record.target} by {record.method}, as saved in {saved_in}",
         f"  Mean {float(issued['mean']):.4g}, against a climatology of {float(issued['climatology']):.4g}; {chances}",
         f"  {skill}",
         *tabulate(rows),
+        *tabulate([["System", f"contribution{scale}"], *systems] if systems else []),
         "",
     ]

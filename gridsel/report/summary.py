@@ -7,7 +7,7 @@ import xarray as xr
 
 from gridsel.geography import area_weights
 from gridsel.report.tables import tabulate, tabulate_narrow
-from gridsel.results.captions import cautions, reference_words, scheme_words, validation_word
+from gridsel.results.captions import cautions, reference_words, scheme_words, system_shares, validation_word
 from gridsel.results.kinds import Kind
 from gridsel.results.record import Record
 from gridsel.results.schema import by_predictor, noise_methods
@@ -24,7 +24,12 @@ def summarise(results: Mapping[str, xr.Dataset]) -> str:
         [f"Cells fitted: {cell_counts(maps['status'].values)}"],
         _comparison(results[Kind.COMPARISON]),
     ]
-    for kind, describe in {Kind.SKILL: _skill, Kind.NOISE: _noise, Kind.FORECAST: _forecast}.items():
+    for kind, describe in {
+        Kind.SKILL: _skill,
+        Kind.SYSTEMS: _systems,
+        Kind.NOISE: _noise,
+        Kind.FORECAST: _forecast,
+    }.items():
         if kind in results:
             paragraphs.append(describe(results[kind]))
     return "\n\n".join("\n".join(lines) for lines in paragraphs)
@@ -99,6 +104,29 @@ def _area_means(skill: xr.Dataset, scores: Sequence[str]) -> list[str]:
     return tabulate(rows)
 
 
+def _systems(table: xr.Dataset) -> list[str]:
+    record = Record.of(table)
+    rows = [["Forecast from", "years", "MSSS", "(90%)", "RPSS", "(90%)"]]
+    for name in table["forecast"].values:
+        skill = table.sel(forecast=name)
+        row = [str(name), str(int(skill["n_years"]))]
+        for score in ("msss", "rpss"):
+            mean, low, high = (float(skill[f"{score}_{summary}"]) for summary in ("mean", "low", "high"))
+            row += [f"{mean:.3f}", f"({low:.3f} to {high:.3f})"] if np.isfinite(mean) else ["none", "-"]
+        rows.append(row)
+    return [
+        f"{validation_word(record)} skill of the systems against climatology, {scheme_words(record)}",
+        *tabulate(rows),
+    ]
+
+
+def _share_lines(issued: xr.Dataset) -> list[str]:
+    shares = system_shares(issued)
+    if len(shares) < 2:
+        return []
+    return [f"  Shares of the systems: {', '.join(f'{system} {share:.0%}' for system, share in shares.items())}"]
+
+
 def _noise(noise: xr.Dataset) -> list[str]:
     record = Record.of(noise)
     areas = [["Area coloured", "real", "median of noise", "field p"]]
@@ -127,6 +155,7 @@ def _forecast(issued: xr.Dataset) -> list[str]:
         *indented(record.pairing),
         f"  Cells: {cell_counts(issued['status'].values)}",
         f"  Mean probabilities: {', '.join(chances)}",
+        *_share_lines(issued),
         *(f"  Warning: {caution}" for caution in cautions(issued)),
         _skill_heading(record, "this forecast's method"),
         *_area_means(issued, ["msss", "rpss"]),

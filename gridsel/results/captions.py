@@ -2,8 +2,10 @@
 
 import xarray as xr
 
+from gridsel.geography import area_weights
 from gridsel.results.models import NOT_FITTED
 from gridsel.results.record import Record
+from gridsel.results.schema import by_predictor, by_system
 
 _REFERENCES = {"trend": "a trend alone", "normal": "the 30 latest years", "persistence": "last year's value"}
 
@@ -59,11 +61,22 @@ def predictor_sources(record: Record) -> str:
     return "; ".join(groups)
 
 
+def system_shares(forecast: xr.Dataset) -> dict[str, float]:
+    """Each system's share of a forecast: the area mean of its contribution's size, over the sum of those."""
+    sizes = {}
+    for system, contribution in by_system(forecast, "system_contribution").items():
+        sizes[system] = float(abs(contribution).weighted(area_weights(forecast)).mean())
+    total = sum(sizes.values())
+    return {system: size / total if total > 0 else 0.0 for system, size in sizes.items()}
+
+
 def cautions(forecast: xr.Dataset) -> list[str]:
-    """Which predictors of a forecast lie outside their training range."""
+    """Which systems a forecast leaves out, and which of its predictors lie outside their training range."""
     lines = (Record.of(forecast).warnings or "").splitlines()
-    outside = int(forecast["extrapolated"].sum())
-    if outside:
-        fitted = int((forecast["model"] != NOT_FITTED).sum())
-        lines.append(f"a local or learnt predictor is outside its training range at {outside:,} of {fitted:,} cells")
+    fitted = int((forecast["model"] != NOT_FITTED).sum())
+    # A forecast of format 1 does not say which predictor it was.
+    flags = by_predictor(forecast, "outside") or {"a local or learnt predictor": forecast["extrapolated"]}
+    for name, is_outside in flags.items():
+        if is_outside.any():
+            lines.append(f"{name} is outside its training range at {int(is_outside.sum()):,} of {fitted:,} cells")
     return lines

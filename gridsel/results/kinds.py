@@ -14,6 +14,8 @@ class Kind(StrEnum):
     NOISE = "noise"
     FORECAST = "forecast"
     VERIFICATION = "verification"
+    SYSTEMS = "systems"
+    PATTERNS = "patterns"
     FAMILY_TEST = "family_test"
     EXPLANATION = "explanation"
 
@@ -28,4 +30,6 @@ TITLES = {
     Kind.NOISE: "Selection from surrogate predictors",
     Kind.FORECAST: "Forecast",
     Kind.VERIFICATION: "Verification of a forecast",
+    Kind.SYSTEMS: "Skill of each forecast system, and of all together",
+    Kind.PATTERNS: "Patterns of the predictors' fields",
 }

@@ -33,6 +33,7 @@ class Record:
     # From what.
     predictors: tuple[str, ...]
     trends: tuple[str, ...] = ()  # the predictors that are `Trend()`
+    systems: tuple[str, ...] = ()  # the forecast systems that were used, of every `MultiModel`
     pairing: str  # a line for each predictor, which says what months predict what
     timing: tuple[str, ...] | None = None  # each predictor's months, counted from the target's first
     selection: SelectionSettings
@@ -61,8 +62,11 @@ class Record:
     target: str = ""  # the season in words: "Dec 2020-Feb 2021"
     sources: tuple[str, ...] = ()  # each predictor's months in words, or nothing for one without dates
     is_rainfall: bool | None = None
-    warnings: str | None = None  # a line for each shared predictor that is outside its training range
+    warnings: str | None = None  # a line for each system left out, and each shared predictor outside its training range
     boundaries: str = ""  # lines in WKT, to draw in place of coasts and borders
+
+    # Patterns.
+    patterns: tuple[str, ...] = ()  # the systems, fields and EOFs that they are of
 
     # The noise test.
     seed: int | None = None

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError
+from gridsel.geography import position_names
 from gridsel.results.kinds import Kind
 from gridsel.results.models import NOT_FITTED, identifiers, model_name
 from gridsel.results.record import Record
@@ -47,7 +48,8 @@ class Schema:
 
     @classmethod
     def of(cls, record: Record, **words: Words) -> "Schema":
-        return cls(record.kind, record.predictors, record.predictand_units, **words)
+        systems = dict(zip(identifiers(record.systems), record.systems, strict=True))
+        return cls(record.kind, record.predictors, record.predictand_units, system=systems, **words)
 
     def dtypes(self, names: Iterable[str]) -> dict[str, type]:
         return {name: self._declared[name].row.dtype for name in names}
@@ -115,10 +117,35 @@ def predictor_variables(prefix: str, predictors: Sequence[str]) -> list[str]:
 
 
 def by_predictor(result: xr.Dataset, prefix: str) -> dict[str, xr.DataArray]:
-    """A result's variables <prefix>_<predictor>, by the predictors' names as they were given."""
+    """Those of a result's variables <prefix>_<predictor> that it has, by the predictors' names as they were given."""
     predictors = Record.of(result).predictors
     names = predictor_variables(prefix, predictors)
-    return {predictor: result[name] for predictor, name in zip(predictors, names, strict=True)}
+    return {predictor: result[name] for predictor, name in zip(predictors, names, strict=True) if name in result}
+
+
+def by_system(result: xr.Dataset, prefix: str) -> dict[str, xr.DataArray]:
+    """Those of a result's variables <prefix>_<system> that it has, by the systems' names as they were given."""
+    systems = Record.of(result).systems
+    names = predictor_variables(prefix, systems)
+    return {system: result[name] for system, name in zip(systems, names, strict=True) if name in result}
+
+
+def on_own_grid(field: xr.DataArray, word: str) -> xr.DataArray:
+    """A map with its dimensions and positions renamed to end in a word, so that it can stand beside other grids."""
+    kept = position_names(field) or ()
+    field = field.drop_vars([name for name in field.coords if name not in kept])
+    return field.rename({name: f"{name}_{word}" for name in {*field.dims, *kept}})
+
+
+def pattern_fields(result: xr.Dataset) -> dict[str, xr.DataArray]:
+    """The maps of a result of `patterns` on their own grids, with those grids' own names, by what they are of."""
+    names = Record.of(result).patterns
+    fields = {}
+    for name, word in zip(names, identifiers(names), strict=True):
+        field = result[f"pattern_{word}"]
+        field = field.drop_vars([coord for coord in field.coords if not str(coord).endswith(f"_{word}")])
+        fields[name] = field.rename({old: str(old).removesuffix(f"_{word}") for old in {*field.dims, *field.coords}})
+    return fields
 
 
 def by_suffix(result: xr.Dataset, prefix: str) -> dict[str, xr.DataArray]:

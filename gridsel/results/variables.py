@@ -183,10 +183,12 @@ _FORECAST = {
     "first_observed": Variable("Observed in the first training year", OWN),
     "last_observed": Variable("Observed in the last training year", OWN),
     "contribution_{predictor}": Variable("Contribution of {predictor} to the {fitted}", "{fitted_units}"),
+    "system_contribution_{system}": Variable("Contribution of {system} to the {fitted}", "{fitted_units}"),
     "inclusion_{predictor}": Variable("Probability that the model holds {predictor}, by the cell's own record"),
     "model": _model("Model chosen or, in an average, the likeliest by the cell's own record"),
     "status": _STATUS,
     "extrapolated": Variable("1 where a local or learnt predictor is outside its training range", "", np.int8),
+    "outside_{predictor}": Variable("1 where {predictor} is outside its training range", "", np.int8),
     **{name: row for score in HEADLINE_SCORES for name, row in _score_rows(score).items()},
 }
 
@@ -206,6 +208,18 @@ _VERIFICATION = {
     "coverage_{level}": Variable("Share inside the {level}% interval"),
 }
 
+_SYSTEMS = {
+    "{headline}_{summary}": Variable("{headline}, {summary}"),
+    "n_years": Variable("Years scored", dtype=np.int32),
+    "{headline}_added": Variable("{headline} against the forecast without any system"),
+    "{headline}_added_{summary}": Variable("{headline} against the forecast without any system, {summary}"),
+}
+
+_PATTERNS = {
+    "pattern_{pattern}": Variable("Correlation of the field of {pattern} with its pattern's series"),
+    "response_{pattern}": Variable("Correlation of the predictand with the series of the pattern of {pattern}"),
+}
+
 _EXPLANATION = {
     "observed": Variable("Observed", OWN),
     "fit": Variable("Fitted mean", OWN),
@@ -222,6 +236,8 @@ VARIABLES = {
     Kind.NOISE: _NOISE,
     Kind.FORECAST: _FORECAST,
     Kind.VERIFICATION: _VERIFICATION,
+    Kind.SYSTEMS: _SYSTEMS,
+    Kind.PATTERNS: _PATTERNS,
     Kind.FAMILY_TEST: _FAMILY_TEST,
     Kind.EXPLANATION: _EXPLANATION,
 }

@@ -23,7 +23,7 @@ from gridsel.selection.limits import refuse_too_many_models
 from gridsel.selection.methods import CRITERIA, MAX_ENUMERATED
 from gridsel.selection.selector import Selector
 from gridsel.settings import DEFAULT_CRITERION, DEFAULT_DIM, SelectionSettings
-from gridsel.tiles import CellJob, Maps, Tile, map_cells
+from gridsel.tiles import CellJob, Maps, Tile
 
 
 @shared_parameters
@@ -85,7 +85,7 @@ def diagnose(
         width = max(width, len(candidates.subsets))
     diagnosis = _Diagnosis(selector, TrainingSet.of(paired), names, importance_names)
     job = CellJob(diagnosis.fill, schema.dtypes([*names, "model", "status"]), selector.cost + 0.02 * width, width)
-    return record.attach(schema.describe(map_cells(job, paired.predictand, paired.arrays)))
+    return record.attach(schema.describe(paired.map_cells(job)))
 
 
 def diagnosing_selector(candidates: Candidates, method: str) -> Selector:
@@ -105,7 +105,7 @@ class _Diagnosis:
 
     def fill(self, tile: Tile, out: Maps) -> None:
         (method,) = self.selector.methods
-        sample = self.training.sample(tile.y, tile.columns)
+        sample = self.training.sample(tile)
         selected = self.selector.choose(sample, self.training.period)
         masks = selected.masks[method]
         out["model"][:] = masks

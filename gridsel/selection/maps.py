@@ -20,7 +20,7 @@ from gridsel.selection.families import Family
 from gridsel.selection.methods import METHODS, method_names
 from gridsel.selection.selector import Selector
 from gridsel.settings import DEFAULT_DIM, SelectionSettings
-from gridsel.tiles import CellJob, Maps, Tile, map_cells
+from gridsel.tiles import CellJob, Maps, Tile
 
 
 @shared_parameters
@@ -88,7 +88,7 @@ def select(
 
     selection = _Selection(selector, TrainingSet.of(paired), lead, slope_names)
     job = CellJob(selection.fill, schema.dtypes(names), selector.cost, selector.width)
-    return record.attach(schema.describe(map_cells(job, paired.predictand, paired.arrays)))
+    return record.attach(schema.describe(paired.map_cells(job)))
 
 
 def lead_method(coefficients: str | None, selector: Selector) -> str | None:
@@ -118,7 +118,7 @@ class _Selection:
     slope_names: list[str]
 
     def fill(self, tile: Tile, out: Maps) -> None:
-        sample = self.training.sample(tile.y, tile.columns)
+        sample = self.training.sample(tile)
         selected = self.selector.choose(sample, self.training.period)
         for method, masks in selected.masks.items():
             out[f"model_{method}"][:] = masks

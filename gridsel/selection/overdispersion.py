@@ -21,7 +21,7 @@ from gridsel.selection.candidates import Candidates
 from gridsel.selection.families import NESTED_FAMILIES
 from gridsel.selection.likelihood import fullest_models
 from gridsel.settings import DEFAULT_DIM, SelectionSettings
-from gridsel.tiles import CellJob, Maps, Tile, map_cells
+from gridsel.tiles import CellJob, Maps, Tile
 
 
 @shared_parameters
@@ -80,11 +80,11 @@ def family_test(
     schema = Schema.of(record, families=f"{family} against {NESTED_FAMILIES[family]}")
     dtypes = schema.dtypes(["family_statistic", "family_p", "family_dispersion"])
     job = CellJob(partial(_test_cells, candidates, TrainingSet.of(paired)), dtypes, cost=50)
-    return record.attach(schema.describe(map_cells(job, paired.predictand, paired.arrays)))
+    return record.attach(schema.describe(paired.map_cells(job)))
 
 
 def _test_cells(candidates: Candidates, training: TrainingSet, tile: Tile, out: Maps) -> None:
-    sample = training.sample(tile.y, tile.columns)
+    sample = training.sample(tile)
     masks = np.full(sample.cell_count, NOT_FITTED)
     for cells in sample.split(candidates.status(sample) == Status.FITTED):
         masks[cells] = fullest_models(sample, sample.group(cells), candidates.subsets)

@@ -24,6 +24,7 @@ _SHARED = {
     "season": "season",
     "how": "way of making the season",
     "predictors": "predictors",
+    "systems": "systems",
     "method": "method",
     "family": "family",
     "transform": "transform",

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from gridsel.geography import area_mean, cell_areas
+from gridsel.geography import area_mean
 from gridsel.inputs.columns import Predictors
 from gridsel.inputs.pairing import Paired, pair
 from gridsel.inputs.subsample import representative_cells
@@ -22,6 +22,7 @@ from gridsel.selection.candidates import Candidates
 from gridsel.selection.methods import METHODS
 from gridsel.selection.selector import Selector
 from gridsel.settings import DEFAULT_DIM, NoiseSettings, SelectionSettings
+from gridsel.sites import Sites
 from gridsel.tiles import CellJob, Maps, Tile, map_and_sum_cells
 from gridsel.verification.discoveries import discoveries
 from gridsel.verification.surrogates import Surrogates, random_phases
@@ -143,11 +144,11 @@ class _Experiment:
         return free - self.trends if free - self.trends else free
 
     def fitted_cells(self, tile: Tile) -> np.ndarray:
-        status = self.selector.candidates.status(self.training.sample(tile.y, tile.columns))
+        status = self.selector.candidates.status(self.training.sample(tile))
         return np.flatnonzero(status == Status.FITTED)
 
     def real(self, tile: Tile) -> _Selected:
-        return self._select(self.training, tile.y, tile.columns)
+        return self._select(self.training, tile)
 
     def surrogates(self, tile: Tile, tested: frozenset[int]) -> Iterator[_Selected]:
         """What each set of surrogates for the `tested` predictors gives."""
@@ -167,11 +168,11 @@ class _Experiment:
             learners = dict(real_learners)
             for place, source in of_learners.items():
                 learners[place] = replace(learners[place], values=source.turned(phases))
-            yield self._select(replace(self.training, learners=learners), tile.y, columns)
+            yield self._select(replace(self.training, learners=learners), tile._replace(columns=columns))
 
-    def _select(self, training: TrainingSet, y: np.ndarray, columns: list[np.ndarray]) -> _Selected:
+    def _select(self, training: TrainingSet, tile: Tile) -> _Selected:
         """At cells that can all be fitted."""
-        sample = training.sample(y, columns)
+        sample = training.sample(tile)
         shape = (len(self.selector.methods), sample.cell_count)
         selected = _Selected(masks=np.empty(shape, int), misfit=np.empty(shape))
         for cells in sample.split(np.ones(sample.cell_count, bool)):
@@ -190,13 +191,10 @@ def _map_test(paired: Paired, experiment: _Experiment) -> tuple[xr.DataArray, np
     selector = experiment.selector
     # Short tasks would each pay Python's overhead once for every surrogate.
     cost = selector.cost * len(experiment.phases) / 20
-    job = CellJob(
-        partial(_test_cells, experiment), {"p": float}, cost, selector.width, {"method": len(selector.methods)}
-    )
-    one_map = paired.predictand[0]
-    area = cell_areas(one_map)
-    maps, coloured_area = map_and_sum_cells(job, paired.predictand, paired.arrays, area.reshape(one_map.shape))
-    fitted_area = np.isfinite(maps["p"].values).reshape(len(selector.methods), -1) @ area
+    dims = {"method": len(selector.methods)}
+    job = CellJob(partial(_test_cells, experiment), {"p": float}, cost, selector.width, dims, needs_sites=True)
+    maps, coloured_area = map_and_sum_cells(job, paired.predictand, paired.arrays)
+    fitted_area = np.isfinite(maps["p"].values).reshape(len(selector.methods), -1) @ Sites.of(paired.predictand[0]).area
     with np.errstate(invalid="ignore"):
         return maps["p"], coloured_area / fitted_area
 
@@ -215,10 +213,10 @@ def _test_cells(experiment: _Experiment, tile: Tile, out: Maps) -> np.ndarray:
         return (selected.masks != NOT_FITTED) & (selected.masks & tested_mask != 0)
 
     real = experiment.real(tile)
-    coloured_area[0] = is_coloured(real) @ tile.area
+    coloured_area[0] = is_coloured(real) @ tile.sites.area
     worse_trials = np.zeros(real.masks.shape, int)
     for trial, selected in enumerate(experiment.surrogates(tile, experiment.tested_together), start=1):
-        coloured_area[trial] = is_coloured(selected) @ tile.area
+        coloured_area[trial] = is_coloured(selected) @ tile.sites.area
         worse_trials += selected.misfit > real.misfit
     p = (len(coloured_area) - worse_trials) / len(coloured_area)
     # Where no tested predictor is selected, there is nothing that could be significant.
@@ -234,7 +232,7 @@ def _predictor_tests(paired: Paired, experiment: _Experiment) -> np.ndarray:
 
     some = representative_cells(paired)
     y, columns = dask.compute(some.y, some.columns)
-    tile = Tile(y, columns, some.area, None)
+    tile = Tile(y, columns, Sites(some.sites), None)
     cells = np.sort(experiment.fitted_cells(tile)[:_TESTED_CELLS])
     p = np.full((len(columns), len(experiment.selector.methods)), np.nan)
     if not len(cells):
@@ -248,7 +246,7 @@ def _predictor_tests(paired: Paired, experiment: _Experiment) -> np.ndarray:
         worse_trials = np.zeros(len(real.misfit), int)
         for selected in experiment.surrogates(tile, frozenset(range(first, first + count))):
             # A surrogate that fits the same, but for rounding, is as good.
-            worse_trials += area_mean(selected.misfit - real.misfit, tile.area) > 1e-9
+            worse_trials += area_mean(selected.misfit - real.misfit, tile.sites.area) > 1e-9
         p[first : first + count] = (all_trials - worse_trials) / all_trials
         first += count
     return p

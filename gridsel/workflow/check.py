@@ -10,6 +10,7 @@ from gridsel.errors import GridselError
 from gridsel.inputs.columns import Column, column_of
 from gridsel.inputs.pairing import Paired, checked_predictand, pair, year_span
 from gridsel.inputs.timeline import origin
+from gridsel.inputs.whole_fields import SystemsLearner
 from gridsel.io.folder import OutputFolder
 from gridsel.report.summary import cell_counts, indented, why_nothing_fits
 from gridsel.results.status import Status
@@ -28,7 +29,7 @@ def check(config: Config) -> str:
     OutputFolder(Path(config.output)).check_writable()
     sources = Sources(config)
     paragraphs = [_season_lines(sources, sources.inputs(season)) for season in config.predictand.folders]
-    return "\n\n".join("\n".join(lines) for lines in paragraphs)
+    return "\n\n".join("\n".join(lines) for lines in [sources.notes, *paragraphs] if lines)
 
 
 def _season_lines(sources: Sources, inputs: Inputs) -> list[str]:
@@ -66,6 +67,9 @@ def _input_lines(sources: Sources, inputs: Inputs, paired: Paired, survey: xr.Da
     for name, predictor in inputs.predictors.items():
         column = column_of(name, predictor, predictand, years)
         lines.append(f"  {name}: {column.sentence(column.first_covered)}")
+        for system in column.learner.sources if isinstance(column.learner, SystemsLearner) else ():
+            contents = _contents(sources.series[f"{name}.{system.name}"])
+            lines.append(f"    {system.name}: {contents}; hindcasts of {year_span(years[system.is_present])}")
         if name not in sources.series:
             continue
         source = sources.series[name]

@@ -133,7 +133,7 @@ def _split_keys(dotted: str) -> list[str]:
     keys: list[str] = []
     parts = dotted.strip().split(".")
     for number, part in enumerate(parts, 1):
-        follows_name = len(keys) > 1 and keys[-2].lower() in ("predictors", "candidates")
+        follows_name = len(keys) > 1 and keys[-2].lower() in ("predictors", "candidates", "systems")
         is_known_key = part.lower().replace("-", "_") in Predictor.model_fields
         # A word at the end is a key even if it is misspelt, so that the error can name it.
         is_last_word = number == len(parts) and part[:1].isalpha()

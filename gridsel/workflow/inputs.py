@@ -1,5 +1,7 @@
 """The predictand and predictors that a config describes."""
 
+import glob
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,18 +12,18 @@ import xarray as xr
 from gridsel.errors import GridselError
 from gridsel.geography import positions
 from gridsel.inputs.grids import regrid
-from gridsel.inputs.predictors import BestRegion, Concurrent, EOFs, Screened, Trend
+from gridsel.inputs.predictors import BestRegion, Concurrent, EOFs, MultiModel, Pattern, Screened, Trend
 from gridsel.inputs.regions import box_mean, mask, region
 from gridsel.inputs.seasons import seasonal, without_empty_ends
 from gridsel.inputs.steps import is_yearly
 from gridsel.inputs.timeline import origin
 from gridsel.io.fields import file_kind, open_field
 from gridsel.io.indices import open_index
-from gridsel.io.sources import fetched
+from gridsel.io.sources import fetched, is_url
 from gridsel.months import Season
 from gridsel.workflow.schema import MONTHS_BEFORE, Config, Data, Predictand, Predictor
 
-_LEARNT_KINDS = {"eofs": EOFs, "screened": Screened, "best_region": BestRegion}
+_LEARNT_KINDS = {"eofs": EOFs, "screened": Screened, "best_region": BestRegion, "pattern": Pattern}
 
 
 class Inputs(NamedTuple):
@@ -46,9 +48,10 @@ class Sources:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.files: list[Path] = []
+        self.notes: list[str] = []  # for the user, on files that were passed over
         with under("predictand"):
             self.field = self._open(config.predictand)
-        # The data of each predictor that has any. Candidates for screening are named <predictor>.<candidate>.
+        # The data of each predictor that has any. Candidates and systems are named <predictor>.<their own>.
         self.series: dict[str, xr.DataArray] = {}
         for name, spec in config.predictors.items():
             self._add_series(name, spec)
@@ -66,11 +69,23 @@ class Sources:
         if spec.candidates:
             for key, candidate in spec.candidates.items():
                 self._add_series(f"{name}.{key}", candidate)
+        elif spec.systems:
+            for key, system in _systems(spec).items():
+                self._add_series(f"{name}.{key}", self._without_late_files(key, system))
         elif spec.kind == "persistence":
             self.series[name] = self.field
         elif spec.kind != "trend":
             with under(f"predictors.{name}"):
                 self.series[name] = self._open(spec)
+
+    def _without_late_files(self, name: str, system: Predictor) -> Predictor:
+        """A system's forecast may not have come yet. If none of its files is there, that is still an error."""
+        paths = system.path or []
+        present = [path for path in paths if is_url(path) or os.path.exists(path) or glob.glob(path)]
+        if not present:
+            return system
+        self.notes += [f"{name} is read without {path}, which is not there." for path in paths if path not in present]
+        return system.model_copy(update={"path": present})
 
     def _predictand(self, spec: Predictand, season: str) -> xr.DataArray:
         if _is_yearly_on_trust(self.field, spec) and len(spec.folders) > 1:
@@ -133,6 +148,13 @@ class Sources:
         """One predictor, as the public functions take it."""
         if spec.kind == "trend":
             return Trend()
+        if spec.systems:
+            systems = {}
+            for key, system in _systems(spec).items():
+                with under(key):
+                    # Every fold reads all of each system.
+                    systems[key] = self._reduce(self.series[f"{name}.{key}"], system, system.season or target).compute()
+            return MultiModel(systems)
         learning = spec.given("modes", "keep", "within")
         if spec.candidates:
             series = {}
@@ -171,6 +193,16 @@ class Sources:
         if _is_yearly_on_trust(data, spec):
             return spec.model_copy(update={"covers": str(target)})
         return spec
+
+
+def _systems(spec: Predictor) -> dict[str, Predictor]:
+    """Each system, with the keys that stand beside `systems` where it does not set them itself."""
+    for_all = {key: getattr(spec, key) for key in spec.model_fields_set - {"kind", "systems"}}
+    systems = {}
+    for name, system in (spec.systems or {}).items():
+        own = {key: getattr(system, key) for key in system.model_fields_set}
+        systems[name] = system.model_copy(update=for_all | own | {"kind": "field"})
+    return systems
 
 
 def _is_yearly_on_trust(data: xr.DataArray, spec: Data) -> bool:

@@ -45,7 +45,7 @@ def run(config: Config) -> str:
         summary = _save_results(config, sources, inputs, folder)
         if config.figures:
             draw(folder)
-    return "\n\n".join([*summary, files_written(folder)])
+    return "\n\n".join([*sources.notes, *summary, files_written(folder)])
 
 
 def _is_figure(name: str) -> bool:

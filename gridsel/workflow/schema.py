@@ -24,7 +24,13 @@ from gridsel.settings import (
 # The months of a predictor that names no season.
 MONTHS_BEFORE = 3
 # The keys of a predictor that only one kind takes.
-_KIND_OF_KEY = {"modes": "eofs", "keep": "screened", "candidates": "screened", "within": "best_region"}
+_KIND_OF_KEY = {
+    "modes": "eofs",
+    "keep": "screened",
+    "candidates": "screened",
+    "within": "best_region",
+    "systems": "multimodel",
+}
 
 
 def _lower(value: Any) -> Any:
@@ -67,7 +73,9 @@ SeasonName = Annotated[str, BeforeValidator(_season)]
 Years = Annotated[tuple[int, int], BeforeValidator(_year_pair), AfterValidator(_in_order)]
 
 
-Kind = Literal["index", "field", "hindcast", "trend", "persistence", "eofs", "screened", "best_region"]
+Kind = Literal[
+    "index", "field", "hindcast", "trend", "persistence", "eofs", "screened", "best_region", "multimodel", "pattern"
+]
 
 
 def _key(description: str, default: Any = None, **limits: Any) -> Any:
@@ -179,8 +187,9 @@ class Predictand(Data):
 
 class Predictor(Data):
     kind: Annotated[Kind | None, Lower] = _key(
-        "`trend`; `persistence`, the predictand's own earlier season; or `eofs`, `screened` or `best_region`, "
-        "which are learnt in each fold. Otherwise the kind is found from the file, "
+        "`trend`; `persistence`, the predictand's own earlier season; `multimodel`, for forecast systems; "
+        "or `pattern`, `eofs`, `screened` or `best_region`, which are learnt in each fold. "
+        "Otherwise the kind is found from the file, "
         "but a CSV of stations needs `field`."
     )
     column: str | None = _key("The name of an index's column, or its place counted from 1.")
@@ -201,6 +210,10 @@ class Predictor(Data):
     candidates: dict[str, "Predictor"] | None = _key(
         "With `screened`, in place of `path`: indices, given as predictors are."
     )
+    systems: dict[str, "Predictor"] | None = _key(
+        "With `multimodel`, in place of `path`: each system's files, given as a predictor's are. Keys that stand "
+        "beside `systems`, such as `issued` or `region`, apply to all of them. One of several files may be absent."
+    )
     within: float | None = _key("With `best_region`: the least share of the peak correlation. By default 0.8.")
 
     @model_validator(mode="after")
@@ -211,7 +224,9 @@ class Predictor(Data):
         for key, kind in _KIND_OF_KEY.items():
             if key in given and self.kind != kind:
                 raise ValueError(f"{key} goes with kind: {kind}")
-        needs_path = self.kind not in ("trend", "persistence") and not self.candidates
+        if self.kind == "multimodel":
+            self._check_systems()
+        needs_path = self.kind not in ("trend", "persistence", "multimodel") and not self.candidates
         if needs_path != bool(self.path):
             raise ValueError("give either a path, or kind: trend or kind: persistence")
         if self.season and (self.months_before or self.gap):
@@ -219,6 +234,16 @@ class Predictor(Data):
         if self.kind == "persistence" and self.concurrent:
             raise ValueError("persistence cannot be concurrent, as it would be the predictand itself")
         return self
+
+    def _check_systems(self) -> None:
+        if self.path or not self.systems:
+            raise ValueError("kind: multimodel takes systems: {NAME: {path: ...}}, and no path of its own")
+        for name, system in self.systems.items():
+            if system.kind not in (None, "field", "hindcast"):
+                raise ValueError(f"the system {name} cannot be of kind: {system.kind}")
+            for key in ("regrid", "box", "concurrent", "months_before"):
+                if getattr(system, key) or getattr(self, key):
+                    raise ValueError(f"a system is used whole, and as a forecast, so it takes no {key}")
 
 
 class Selection(Section):
@@ -255,7 +280,7 @@ class Diagnostics(Section):
 
 class Skill(Section):
     method: Name | None = _key(
-        "A selection or averaging method. By default the forecast's, or else that of `selection.coefficients`. "
+        "Any method of `forecast`. By default the forecast's, or else that of `selection.coefficients`. "
         "Only a selection method gives the price of selection."
     )
     scheme: Annotated[Scheme, Lower] = _key(
@@ -286,7 +311,7 @@ class Noise(Section):
 class Forecast(Section):
     year: int | None = _key("By the season's last month. By default, the year after the predictand's last.")
     method: Name | None = _key(
-        "`pooled`, `average_aicc`, `average_bic` or a selection method. "
+        "`pooled`, `cca`, `average_aicc`, `average_bic` or a selection method. "
         f"By default `{DEFAULT_FORECAST_METHOD}` or, for counts, `{DEFAULT_CRITERION}`."
     )
     base_period: Years | None = _key(

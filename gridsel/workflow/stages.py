@@ -10,7 +10,9 @@ import xarray as xr
 from gridsel.errors import GridselError
 from gridsel.forecasting.forecasts import ForecastPlan, forecast
 from gridsel.forecasting.hindcasts import HindcastPlan, hindcast
+from gridsel.forecasting.leading_patterns import patterns
 from gridsel.inputs.pairing import pair
+from gridsel.inputs.systems import with_only_systems
 from gridsel.io.boundaries import read_boundaries
 from gridsel.report.summary import why_nothing_fits
 from gridsel.results.kinds import Kind
@@ -34,6 +36,7 @@ from gridsel.settings import (
 from gridsel.verification.attachments import with_price, with_skill, with_trend_skill
 from gridsel.verification.noise import noise_test
 from gridsel.verification.scores import score
+from gridsel.verification.systems import system_skill
 from gridsel.workflow.inputs import Inputs, selection_keywords, under
 from gridsel.workflow.progress import stage
 from gridsel.workflow.schedulers import read_if_small
@@ -44,12 +47,15 @@ Results = dict[str, xr.Dataset]
 
 def result_kinds(config: Config) -> list[Kind]:
     """The results that a run of this config saves for each season."""
+    kinds = {spec.kind for spec in config.predictors.values()}
     optional = {
         Kind.DIAGNOSTICS: config.diagnostics,
         Kind.HINDCAST: config.skill,
         Kind.SKILL: config.skill,
         Kind.NOISE: config.noise,
         Kind.FORECAST: config.forecast,
+        Kind.SYSTEMS: "multimodel" in kinds and (config.skill or config.forecast),
+        Kind.PATTERNS: kinds & {"multimodel", "pattern", "eofs"},
     }
     return [Kind.SELECTION, Kind.COMPARISON, *(kind for kind, section in optional.items() if section)]
 
@@ -69,9 +75,7 @@ def check_settings(config: Config, inputs: Inputs) -> Record | None:
     issued = None
     if config.forecast:
         with under("forecast"):
-            keywords = config.forecast.keywords() | _scale_keywords(config)
-            plan = ForecastPlan.of(*inputs, OutlookSettings.among(keywords), MethodSettings.among(keywords), selection)
-            issued = plan.record
+            issued = _forecast_plan(config, inputs, config.forecast).record
             if config.forecast.boundaries:
                 read_boundaries(Path(config.forecast.boundaries))
     if config.skill:
@@ -89,6 +93,9 @@ def analyse(config: Config, inputs: Inputs, season: str) -> Results:
         with stage(f"{season}: reading"):
             predictand = read_if_small(inputs.predictand)
             inputs = Inputs(predictand, {name: read_if_small(data) for name, data in inputs.predictors.items()})
+    # The forecast says which systems it leaves out, and every other result is then of those that it uses.
+    all_inputs = inputs
+    inputs = _with_forecast_systems(config, inputs)
     with stage(f"{season}: selecting"):
         maps = select_stage(config, inputs).compute()
         results: Results = {Kind.SELECTION: maps, Kind.COMPARISON: compare(maps)}
@@ -97,7 +104,7 @@ def analyse(config: Config, inputs: Inputs, season: str) -> Results:
     # Before the slower stages, since an unpublished predictor is the likeliest reason for a run to stop.
     if config.forecast:
         with stage(f"{season}: forecasting"), under("forecast"):
-            results[Kind.FORECAST] = _forecast(config, inputs, config.forecast)
+            results[Kind.FORECAST] = _forecast(config, all_inputs, config.forecast)
     if config.diagnostics:
         with stage(f"{season}: diagnosing"), under("diagnostics"):
             results[Kind.DIAGNOSTICS] = _diagnostics(config, inputs, config.diagnostics.method or config.selection.lead)
@@ -109,11 +116,38 @@ def analyse(config: Config, inputs: Inputs, season: str) -> Results:
             if config.forecast:
                 skill = _skill_of_forecast(config, inputs, config.forecast, results)
                 results[Kind.FORECAST] = with_skill(results[Kind.FORECAST], skill)
+    if Kind.SYSTEMS in result_kinds(config) and Record.of(maps).systems and Record.of(maps).family == "gaussian":
+        with stage(f"{season}: scoring systems"), under("skill"):
+            results[Kind.SYSTEMS] = _system_skill(config, inputs, Record.find(results.get(Kind.FORECAST)))
+    if Kind.PATTERNS in result_kinds(config):
+        with stage(f"{season}: finding patterns"):
+            results[Kind.PATTERNS] = patterns(*inputs).compute()
     if config.noise:
         with stage(f"{season}: testing noise"), under("noise"):
             keywords = config.noise.keywords() | selection_keywords(config)
             results[Kind.NOISE] = noise_test(*inputs, config.selection.methods, **keywords)
     return results
+
+
+def _forecast_plan(config: Config, inputs: Inputs, section: Forecast) -> ForecastPlan:
+    keywords = section.keywords() | _scale_keywords(config)
+    selection = SelectionSettings.among(selection_keywords(config))
+    return ForecastPlan.of(*inputs, OutlookSettings.among(keywords), MethodSettings.among(keywords), selection)
+
+
+def _with_forecast_systems(config: Config, inputs: Inputs) -> Inputs:
+    """The inputs, less any system that the config's forecast leaves out."""
+    if not config.forecast or Kind.SYSTEMS not in result_kinds(config):
+        return inputs
+    used = _forecast_plan(config, inputs, config.forecast).record.systems
+    return Inputs(inputs.predictand, with_only_systems(inputs.predictors, used))
+
+
+def _system_skill(config: Config, inputs: Inputs, issued: Record | None) -> xr.Dataset:
+    """Beside a forecast, it is of the years before that."""
+    predictand = inputs.predictand.sel(year=slice(issued.last_year)) if issued else inputs.predictand
+    keywords = (config.skill or Skill()).keywords("method", "reference") | _scale_keywords(config)
+    return system_skill(predictand, inputs.predictors, min_years=config.selection.min_years, **keywords)
 
 
 def select_stage(config: Config, inputs: Inputs) -> xr.Dataset:

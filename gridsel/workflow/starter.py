@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import xarray as xr
 
 from gridsel.errors import ChoiceNeeded, GridselError
@@ -26,6 +25,7 @@ from gridsel.io.sources import fetched, is_url
 from gridsel.months import NAMES, Season
 from gridsel.results.models import identifiers
 from gridsel.workflow.schema import MONTHS_BEFORE
+from gridsel.workflow.system_files import group_by_system, short_names, system_stem
 
 _NOT_CELLS = ("time", "year", "start", "lead", "member", "model")
 _GUESS = "A GUESS: the file does not say which months its values cover"
@@ -76,11 +76,16 @@ def starter_config(
     target = _target_season(predictand.data, season)
     time_lines, next_year = _predictand_time(predictand.data, target, is_asked=season is not None)
 
-    predictors = _open_predictors(others, opener)
+    opened = [opener.predictor([source]) for source in others]
+    predictors = _joined([one for one in opened if not _is_system(one.data)], opener)
+    systems = _joined([one for one in opened if _is_system(one.data)], opener)
     file_stems = [_file_stem(predictor.sources[0]) for predictor in predictors]
-    *names, trend_name = identifiers([*file_stems, "trend"])
+    stems_of_systems = short_names([system_stem(system.sources[0]) for system in systems])
+    models_name, trend_name, *names = identifiers(["models", "trend", *file_stems, *stems_of_systems])
     predictor_lines = []
-    for name, predictor in zip(names, predictors, strict=True):
+    if systems:
+        predictor_lines += [f"{models_name}:", *_indented(_system_lines(names[len(predictors) :], systems, target))]
+    for name, predictor in zip(names, predictors, strict=False):
         lines = predictor.lines + _predictor_time(predictor.data, target)
         lines += _predictor_cells(predictor.data, predictand.data)
         predictor_lines += [f"{name}:", *_indented(lines)]
@@ -89,8 +94,34 @@ def starter_config(
     return _TEMPLATE.format(
         predictand="\n".join(_indented(predictand.lines + time_lines)),
         predictors="\n".join(_indented(predictor_lines)),
-        forecast=f"# forecast: {{year: {next_year}}}" if next_year else "# forecast: {}",
+        forecast=_forecast_line(systems, target, next_year),
     )
+
+
+def _is_system(data: xr.DataArray) -> bool:
+    """Tell whether it holds a model's forecasts of a whole field."""
+    return "start" in data.dims and bool(position_names(data)) and positions(data)[0].size > 1
+
+
+def _system_lines(names: list[str], systems: list[_Input], target: Season) -> list[str]:
+    lines = []
+    for name, system in zip(names, systems, strict=True):
+        lines += [f"{name}:", *_indented([*system.lines, _line("issued", _latest_start_before(system.data, target))])]
+    kind = _line("kind", "multimodel", "each system's patterns and local values, on its own grid")
+    return [kind, "systems:", *_indented(lines)]
+
+
+def _forecast_line(systems: list[_Input], target: Season, next_year: int | None) -> str:
+    """The forecast is switched on if the systems reach beyond the observations. It is then of their latest season."""
+    if next_year is None:
+        return "# forecast: {}"
+    years = []
+    for system in systems:
+        issued = _latest_start_before(system.data, target)
+        years.append(int(seasonal(system.data, target, issued=issued)["year"].max()))
+    if years and max(years) >= next_year:
+        return f"forecast: {{year: {max(years)}}}"
+    return f"# forecast: {{year: {next_year}}}"
 
 
 def _file_stem(source: str) -> str:
@@ -177,32 +208,19 @@ def _first_of_further_dims(data: xr.DataArray) -> dict[str, object]:
     return {str(dim): data[dim].values.tolist()[0] for dim in further_dims}
 
 
-def _open_predictors(sources: Sequence[str], opener: _Opener) -> list[_Input]:
-    """Each source is one predictor, except that a model's hindcasts and the forecasts that follow them are one."""
-    groups: list[list[_Input]] = []
-    previous = None
-    for source in sources:
-        current = opener.predictor([source])
-        if previous is not None and _continues(previous.data, current.data):
-            groups[-1].append(current)
-        else:
-            groups.append([current])
-        previous = current
-    predictors = []
-    for group in groups:
-        if len(group) == 1:
-            predictors.append(group[0])
-        else:
+def _joined(opened: list[_Input], opener: _Opener) -> list[_Input]:
+    """Each file is one predictor, except that a model's hindcasts and its forecasts are one."""
+    runs = [one for one in opened if "start" in one.data.dims]
+    predictors = {one.sources[0]: one for one in opened}
+    for group in group_by_system([run.sources[0] for run in runs], [run.data for run in runs]):
+        if len(group) > 1:
+            in_order = sorted((runs[place] for place in group), key=lambda run: month_numbers(run.data["start"]).min())
+            sources = [run.sources[0] for run in in_order]
+            for source in sources[1:]:
+                del predictors[source]
             # Opening them together, as a run will, shows whether they can be joined.
-            predictors.append(opener.predictor([part.sources[0] for part in group]))
-    return predictors
-
-
-def _continues(earlier: xr.DataArray, later: xr.DataArray) -> bool:
-    """Tell whether both are forecasts of one variable, with no start in common."""
-    if earlier.name != later.name or "start" not in earlier.dims or "start" not in later.dims:
-        return False
-    return not np.isin(later["start"], earlier["start"]).any()
+            predictors[sources[0]] = opener.predictor(sources)
+    return list(predictors.values())
 
 
 def _target_season(predictand: xr.DataArray, asked: str | None) -> Season:
@@ -295,7 +313,7 @@ def _predictor_cells(data: xr.DataArray, predictand: xr.DataArray) -> list[str]:
         return []
     is_observed_sst = "sst" in str(data.name).lower() and "start" not in data.dims
     if is_observed_sst and not is_stations(data):
-        return [_line("box", "nino34", "an index from this box; or {lat: [south, north], lon: [west, east]}")]
+        return [_line("box", "nino34", "an index from this box. For the whole field, put kind: pattern")]
     method = "linear" if lat.ndim == 1 else "nearest"
     return [_line("regrid", method, "or make an index with box")]
 

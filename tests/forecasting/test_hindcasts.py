@@ -23,14 +23,21 @@ FORECAST = [
     "threshold_low",
     "threshold_high",
 ]
-KINDS = ("shared", "local", "eofs", "screened", "region")
+KINDS = ("shared", "local", "eofs", "screened", "region", "systems", "pattern")
 
 
 def predictors_of(kind, seed, shape):
     rng = np.random.default_rng(seed)
-    _, field = labelled([rng.normal(size=shape if kind == "local" else (shape[0], 9))], np.empty(shape))
-    other = field["x1"] if kind == "local" else field["x1"].rename(cell="point")
-    made = {"eofs": gridsel.EOFs(other, 2), "screened": gridsel.Screened(other, 2), "region": gridsel.BestRegion(other)}
+    is_local = kind in ("local", "systems")
+    _, field = labelled([rng.normal(size=shape if is_local else (shape[0], 9))], np.empty(shape))
+    other = field["x1"] if is_local else field["x1"].rename(cell="point")
+    made = {
+        "eofs": gridsel.EOFs(other, 2),
+        "screened": gridsel.Screened(other, 2),
+        "region": gridsel.BestRegion(other),
+        "systems": gridsel.MultiModel({"whole": other, "late": other[3:, 1:]}),
+        "pattern": gridsel.Pattern(other),
+    }
     return {"x": made.get(kind, other if kind == "local" else other[:, 0]), "trend": gridsel.Trend()}, other
 
 
@@ -92,9 +99,9 @@ def test_hindcasts_match_a_refit_of_every_fold(method, scheme):
 @pytest.mark.parametrize("local", [False, True])
 def test_pooled_matches_its_slow_twin(local):
     x, y = regression(n=26, count=3, cells=15, signal=0.5)
-    y += 0.4 * x[:, [0]]
+    y += 0.4 * x[:, [0]] + np.linspace(-1, 1, 15) * x[:, [1]]
     columns = [x[:, 0], x[:, 1], y + np.random.default_rng(1).normal(0, 2, y.shape) if local else x[:, 2]]
-    lat = np.linspace(0, 70, 15)
+    lat = np.linspace(0, 70, 15) + np.random.default_rng(2).random(15).round(2)
     predictand, predictors = labelled(columns, y)
     on_grid = {"lat": lat, "lon": [0.0]}
 
@@ -103,7 +110,7 @@ def test_pooled_matches_its_slow_twin(local):
 
     data = gridded(predictand), {name: gridded(values) for name, values in predictors.items()}
     last = gridsel.hindcast(*data, scheme="past").isel(year=-1).squeeze()
-    slow = slow_forecasts.pooled(columns, y[:-1], np.cos(np.deg2rad(lat)))
+    slow = slow_forecasts.pooled(columns, y[:-1], lat)
     np.testing.assert_allclose(last["mean"], [cell.mean for cell in slow], atol=1e-8)
     chances = last[["prob_below", "prob_normal", "prob_above"]].to_dataarray().T
     np.testing.assert_allclose(chances, [cell.chances() for cell in slow], atol=1e-7)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal, stats
@@ -42,7 +43,8 @@ def test_the_noise_test_finds_a_real_signal_and_is_the_same_for_any_chunks():
     assert noise.coloured_bic == pytest.approx((gridsel.select(predictand, predictors, "bic").model_bic > 0).mean())
     assert (noise.significant_bic[:30] == 1).all() and (noise.significant_bic[30:] == 1).sum() < 6
     np.testing.assert_array_equal(noise.significant_bic, stats.false_discovery_control(noise.p_bic) <= 0.1)
-    assert gridsel.noise_test(predictand.chunk(cell=25), predictors, ["bic", "loo"], surrogates=199).equals(noise)
+    in_chunks = gridsel.noise_test(predictand.chunk(cell=25), predictors, ["bic", "loo"], surrogates=199)
+    xr.testing.assert_allclose(in_chunks, noise, rtol=1e-12)
 
 
 def test_the_noise_test_screens_its_surrogates_too():

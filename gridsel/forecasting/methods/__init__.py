@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gridsel.forecasting.methods.cca import Cca
 from gridsel.forecasting.methods.count_model import CountModel
 from gridsel.forecasting.methods.criterion_average import AiccAverage, BicAverage
 from gridsel.forecasting.methods.interface import ForecastMethod
@@ -22,6 +23,7 @@ FORECAST_METHODS = {
     "average_aicc": Row("Average by AICc weights", AiccAverage),
     "average_bic": Row("Average by BIC weights", BicAverage),
     "pooled": Row("Pooled average", Pooled),
+    "cca": Row("CCA", Cca),
 }
 
 

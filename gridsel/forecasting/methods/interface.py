@@ -14,9 +14,11 @@ from gridsel.forecasting.distributions import Baseline, Continuous, Distribution
 from gridsel.forecasting.normals import Normals
 from gridsel.forecasting.signals import Signal
 from gridsel.forecasting.transforms import Transform
+from gridsel.inputs.whole_fields import FoldFields
 from gridsel.kernels.glm import Failure
 from gridsel.kernels.sample import Sample
 from gridsel.selection.candidates import Candidates
+from gridsel.sites import Sites
 
 
 class WholeMap(NamedTuple):
@@ -26,8 +28,9 @@ class WholeMap(NamedTuple):
     """
 
     sample: Sample
-    area: np.ndarray  # of each cell
+    sites: Sites  # their areas and positions
     screened: list[int]  # the places of the predictors that each cell picks for itself, and that so have no map
+    fields: dict[int, FoldFields]  # each `MultiModel` and `Pattern` whole, by its place
 
 
 class Training(NamedTuple):
@@ -37,6 +40,8 @@ class Training(NamedTuple):
     period: np.ndarray  # the calendar years that the fold may see, whether or not they have data
     target_year: int
     cells: np.ndarray  # their places in the tile
+    sites: Sites | None  # for a `MapMethod`, their areas and positions
+    fields: dict[int, FoldFields]
 
 
 class Evidence(NamedTuple):
@@ -70,6 +75,10 @@ class Prediction:
         that of the training years.
         """
         return None
+
+    def source_parts(self) -> dict[int, dict[str, np.ndarray]]:
+        """For a predictor of whole fields, by its place: what each field adds at each cell in the target year."""
+        return {}
 
     def failure(self) -> np.ndarray:
         """Why the fit broke down at each cell, if it did."""

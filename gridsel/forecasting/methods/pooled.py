@@ -1,8 +1,11 @@
-"""Forecasts by the average of all models, under a prior that is learnt from the whole map.
+"""Forecasts by the average of all models, with as much as can be learnt from the whole map.
 
-The map's mean series has far less noise than any cell, so it is fitted first, and its fit is every cell's
-starting point. What is left at the cells then sets, by EM, each predictor's probability of inclusion and the
-g-prior's g. A map counts for as many independent cells as it has, against starting values that count for one.
+Each stage fits what those before it leave:
+
+1. Predictors of whole fields, as `field_fits` describes.
+2. The other predictors, at each spatial scale: the map's mean series, which has far less noise than any cell, and then
+   how regions and districts depart from it.
+3. The same predictors at each cell, under a prior that the map sets. This stage also gives the distribution.
 """
 
 from dataclasses import replace
@@ -10,141 +13,193 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gridsel.forecasting.bands import Band, split_by_scale
 from gridsel.forecasting.distributions import Regression
+from gridsel.forecasting.field_fits import FieldFit
 from gridsel.forecasting.methods.criterion_average import AveragingMethod
 from gridsel.forecasting.methods.interface import Evidence, MapMethod, Prediction, Training, WholeMap
-from gridsel.forecasting.signals import CommonFit, Signal
+from gridsel.forecasting.patterns import FieldSeries
+from gridsel.forecasting.priors import learn_prior, starting_prior
+from gridsel.forecasting.signals import Signal
 from gridsel.geography import area_mean
+from gridsel.inputs.whole_fields import FoldFields, standardised, without_reversed
 from gridsel.kernels.averaging import Average, ModelErrors, Prior
 from gridsel.kernels.sample import Sample
 from gridsel.kernels.subsets import Subsets
+from gridsel.results.models import NOT_FITTED
+from gridsel.sites import Sites
 
-_START_INCLUSION = 0.2
-_START_G = 4.0
-_EM_STEPS = 5
-# Whatever the map says, a cell with a clear signal of its own must still be heard.
-_INCLUSION_LIMITS = (0.02, 0.98)
-_G_LIMITS = (1, 1e4)
-# The EM steps keep a table of every model at some cells: as many as fit in this many values, within these limits.
-_TABLE_VALUES = 2**19
-_FEWEST_TABLE_CELLS = 256
-_MOST_TABLE_CELLS = 2048
+
+class _ScaleFit(NamedTuple):
+    """The second stage, in standard deviations of what the first leaves."""
+
+    anomalies: np.ndarray  # (predictor, row): of each shared predictor, or of a local one's mean over the map
+    bands: list[Band]
+    slopes: list[np.ndarray]  # for each band, (predictor, node)
+
+    def slopes_at(self, sample: Sample, sites: Sites) -> np.ndarray:
+        """The slopes (predictor, cell) on those anomalies, in the sample's units."""
+        slopes = np.zeros((len(self.anomalies), sample.cell_count))
+        for band, of_band in zip(self.bands, self.slopes, strict=True):
+            slopes += band.at(sites, of_band)
+        return slopes * _deviation(sample)
 
 
 class Pool(NamedTuple):
     """What one fold learns from the whole map."""
 
-    parts: np.ndarray  # (predictor, row): each one's part in the fit of the map's mean series, in standard deviations
-    prior: Prior  # for what that fit leaves
+    fields: dict[int, FieldFit]  # by the predictor's place
+    scales: _ScaleFit
+    prior: Prior
 
 
 class Pooled(AveragingMethod, MapMethod):
     def learn(self, whole_map: WholeMap) -> Pool:
         subsets = self.candidates.subsets
         sample = whole_map.sample
-        start = Prior(np.full(subsets.count, _START_INCLUSION), _START_G)
+        sites = whole_map.sites
+        no_scales = _ScaleFit(np.zeros((subsets.count, len(sample.y) + 1)), [], [])
         if not sample.cell_count:
-            return Pool(np.zeros((subsets.count, len(sample.y) + 1)), start)
-        # A cell at a pole has no area, and may be the only one.
-        area = whole_map.area + 1e-12
-        parts = _fit_map_mean(sample, area, whole_map.screened, subsets, start)
-        table_cells = np.clip(_TABLE_VALUES // len(subsets), _FEWEST_TABLE_CELLS, _MOST_TABLE_CELLS)
-        some = np.arange(min(sample.cell_count, table_cells))
-        sample = sample.at(some)
-        rest = _without(_common_fit(parts, sample), sample)
-        return Pool(parts, _learn_prior(rest, area[some] / area[some].sum(), subsets, start))
+            return Pool({}, no_scales, starting_prior(subsets))
+
+        field_fits = {}
+        rest = sample
+        for place, fold in whole_map.fields.items():
+            fit = FieldFit.learn(fold, sample.columns()[place], standardised(rest.y, len(rest.y)), sites)
+            if fit is not None:
+                field_fits[place] = fit
+                rest = _less(rest, _field_series(fit, fold, place, rest, sites).series)
+        if len(whole_map.fields) == subsets.count:
+            return Pool(field_fits, no_scales, starting_prior(subsets))
+
+        rest = _without_fields(rest, whole_map.fields)
+        scales = _fit_scales(rest, sites, whole_map.screened, _free_of_fields(subsets, whole_map.fields))
+        rest = _less(rest, scales.anomalies.T @ scales.slopes_at(rest, sites))
+        return Pool(field_fits, scales, learn_prior(rest, sites.area, _free_of_fields(subsets, whole_map.fields)))
 
     def predict(self, training: Training, learnt: Pool) -> Prediction:
-        return _PooledPrediction(training.sample, self.candidates.subsets, learnt)
+        return _PooledPrediction(training, self.candidates.subsets, learnt)
 
 
 class _PooledPrediction(Prediction):
-    def __init__(self, sample: Sample, subsets: Subsets, pool: Pool) -> None:
+    def __init__(self, training: Training, subsets: Subsets, pool: Pool) -> None:
+        self._training = training
         self._subsets = subsets
-        self._common = _common_fit(pool.parts, sample)
-        rest = _without(self._common, sample)
-        self._average = Average(rest, subsets, pool.prior)
-        centre = rest.moments.mean + self._common.in_target_year()
-        super().__init__(sample, Regression(self._average.mixture(), centre, rest.moments.norm))
+        self._pool = pool
+        sites = training.sites
+        assert sites is not None
+
+        rest = training.sample
+        in_target_year = np.zeros(rest.cell_count)
+        self._of_fields: dict[int, FieldSeries] = {}
+        for place, fit in pool.fields.items():
+            self._of_fields[place] = _field_series(fit, training.fields[place], place, rest, sites)
+            in_target_year += self._of_fields[place].series[-1]
+            rest = _less(rest, self._of_fields[place].series)
+
+        rest = _without_fields(rest, training.fields)
+        self._scale_slopes = pool.scales.slopes_at(rest, sites)
+        of_scales = pool.scales.anomalies.T @ self._scale_slopes
+        in_target_year += of_scales[-1]
+        rest = _less(rest, of_scales)
+
+        self._average = Average(rest, _free_of_fields(subsets, training.fields), pool.prior)
+        regression = Regression(self._average.mixture(), rest.moments.mean + in_target_year, rest.moments.norm)
+        super().__init__(training.sample, regression)
 
     def model(self) -> np.ndarray:
-        return self._average.weights.likeliest()
+        masks = self._average.weights.likeliest()
+        fields_mask = sum(1 << place for place in self._of_fields)
+        return np.where(masks == NOT_FITTED, NOT_FITTED, masks | fields_mask)
 
     def evidence(self) -> Evidence:
+        sample = self.sample
+        if self._training.fields:
+            columns = sample.columns()
+            for place in self._training.fields:
+                if columns[place].ndim == 2:
+                    columns[place] = without_reversed(columns[place], sample.y)
+            sample = Sample.of(sample.y, columns, sample.years)
         # This prior owes nothing to the map. Its g is worth one year of data.
-        prior = Prior(np.full(self._subsets.count, _START_INCLUSION), g=float(len(self.sample.y)))
-        weights = ModelErrors.of(self.sample.group(), self._subsets).weights(prior)
+        prior = starting_prior(self._subsets, g=float(len(sample.y)))
+        subsets = _free_of_fields(self._subsets, self._training.fields)
+        weights = ModelErrors.of(sample.group(), subsets).weights(prior)
         return Evidence(weights.likeliest(), weights.inclusion())
 
     def find_signal(self) -> Signal:
-        return Signal(self.sample, self._average.slopes, self._common)
+        slopes = self._average.slopes.copy()
+        added = {place: of_field.series for place, of_field in self._of_fields.items()}
+        for place, column in enumerate(self.sample.columns()):
+            if column.ndim == 1:
+                slopes[place] += self._scale_slopes[place]
+            elif place not in added:
+                added[place] = self._pool.scales.anomalies[place][:, None] * self._scale_slopes[place]
+        return Signal(self.sample, slopes, added)
+
+    def source_parts(self) -> dict[int, dict[str, np.ndarray]]:
+        return {place: of_field.by_source for place, of_field in self._of_fields.items()}
 
 
-def _common_fit(parts: np.ndarray, sample: Sample) -> CommonFit:
-    """The fit of the map's mean, scaled by each cell's standard deviation."""
-    return CommonFit(parts, scale=sample.moments.norm / np.sqrt(sample.moments.n))
+def _deviation(sample: Sample) -> np.ndarray:
+    return sample.moments.norm / np.sqrt(sample.moments.n)
 
 
-def _without(common: CommonFit, sample: Sample) -> Sample:
-    return replace(sample, y=sample.y - common.series()[:-1])
+def _less(sample: Sample, series: np.ndarray) -> Sample:
+    """The sample without a fit (row, cell)."""
+    return replace(sample, y=sample.y - series[:-1])
 
 
-def _standardised(values: np.ndarray, training_count: int) -> np.ndarray:
-    """Each column, by its first `training_count` rows. Gaps stay NaN, and a constant becomes NaN."""
+def _field_series(fit: FieldFit, fold: FoldFields, place: int, sample: Sample, sites: Sites) -> FieldSeries:
+    """What one predictor of whole fields adds, in the sample's units."""
+    deviation = _deviation(sample)
     with np.errstate(all="ignore"):
-        n = np.isfinite(values[:training_count]).sum(axis=0)
-        anomalies = values - np.nansum(values[:training_count], axis=0) / n
-        return anomalies / np.sqrt(np.nansum(anomalies[:training_count] ** 2, axis=0) / n)
+        standard = (sample.y - sample.moments.mean) / deviation
+    series, by_source = fit.at(fold, sample.columns()[place], standard, sites)
+    return FieldSeries(series * deviation, {name: part * deviation for name, part in by_source.items()})
 
 
-def _fit_map_mean(sample: Sample, area: np.ndarray, screened: list[int], subsets: Subsets, prior: Prior) -> np.ndarray:
-    """Each predictor's part (predictor, row) in the fit of the map's mean series. A local one counts by its own."""
+def _without_fields(sample: Sample, fields: dict[int, FoldFields]) -> Sample:
+    """The predictors of whole fields have had their turn. As constants, they enter no model."""
+    if not fields:
+        return sample
+    constant = np.zeros(len(sample.y) + 1)
+    columns = [constant if place in fields else column for place, column in enumerate(sample.columns())]
+    return Sample.of(sample.y, columns, sample.years)
+
+
+def _free_of_fields(subsets: Subsets, fields: dict[int, FoldFields]) -> Subsets:
+    """Those predictors are always used, so `always` need not force their constants into the models."""
+    forced_fields = subsets.base & sum(1 << place for place in fields)
+    if not forced_fields:
+        return subsets
+    return Subsets(subsets.count, subsets.base ^ forced_fields, subsets.most - forced_fields.bit_count())
+
+
+def _fit_scales(sample: Sample, sites: Sites, screened: list[int], subsets: Subsets) -> _ScaleFit:
     training_count = len(sample.y)
-    map_mean = area_mean(_standardised(sample.y, training_count), area)
     predictors = np.zeros((subsets.count, training_count + 1))
     for place, column in enumerate(sample.columns()):
         if column.ndim == 1:
             predictors[place] = column
         elif place not in screened:
-            predictors[place] = np.nan_to_num(area_mean(_standardised(column, training_count), area))
-    one_series = Sample.of(map_mean[:, None], list(predictors), sample.years)
-    if one_series.moments.norm[0] == 0:
-        return np.zeros_like(predictors)
-    slopes = np.nan_to_num(Average(one_series, subsets, prior).slopes)
-    return slopes * (predictors - one_series.predictor_means())
+            predictors[place] = np.nan_to_num(area_mean(standardised(column, training_count), sites.area))
+    bands, _ = split_by_scale(standardised(sample.y, training_count), sites)
+    slopes = [_band_slopes(Sample.of(band.series, list(predictors), sample.years), band, subsets) for band in bands]
+    anomalies = predictors - predictors[:, :-1].mean(axis=1, keepdims=True)
+    # The tiles need the nodes, but not the predictand's series at them.
+    return _ScaleFit(anomalies, [band._replace(series=np.empty(0)) for band in bands], slopes)
 
 
-def _independent_cells(y: np.ndarray, area: np.ndarray) -> float:
-    """One over the mean squared correlation between cells, less the part of it that chance gives."""
-    years = len(y)
-    unit_series = np.nan_to_num(_standardised(y, years), posinf=0, neginf=0)
-    unit_series /= np.maximum(np.linalg.norm(unit_series, axis=0), 1e-300)
-    # With Z the unit series and A the areas, the sum over pairs of cells of a_i a_j r_ij² is that of (Z A Z')².
-    mean_square = np.sum(((unit_series * area) @ unit_series.T) ** 2)
-    # Two unrelated series of n years have a mean r² of 1 / (n - 1).
-    beyond_chance = (mean_square * (years - 1) - 1) / max(years - 2, 1)
-    # Each cell correlates with itself, so there are no more independent cells than cells.
-    return float(1 / max(beyond_chance, area @ area))
-
-
-def _learn_prior(sample: Sample, area: np.ndarray, subsets: Subsets, start: Prior) -> Prior:
-    """By EM: each step weights the models under the last prior, and takes the prior that those weights suggest."""
-    independent = _independent_cells(sample.y, area)
-    tables = [
-        (ModelErrors.of(sample.group(cells), subsets), area[cells]) for cells in sample.split(sample.moments.norm > 0)
-    ]
-    prior = start
-    for _ in range(_EM_STEPS):
-        model_shares = np.zeros(len(subsets))
-        explained = 0.0
-        for errors, table_area in tables:
-            usage = errors.usage(prior, table_area)
-            model_shares += usage.weights
-            explained += usage.explained
-        # The map counts for its independent cells, and the starting values for one cell with one predictor.
-        inclusion = (independent * (subsets.membership @ model_shares) + start.inclusion) / (independent + 1)
-        # Under the g-prior, a model's size times its F statistic is about 1 + g times its size.
-        mean_size = subsets.sizes @ model_shares
-        g = (independent * explained + 1 + start.g) / (independent * mean_size + 1) - 1
-        prior = Prior(inclusion.clip(*_INCLUSION_LIMITS), float(np.clip(g, *_G_LIMITS)))
-    return prior
+def _band_slopes(sample: Sample, band: Band, subsets: Subsets) -> np.ndarray:
+    """The slopes (predictor, node) of one band's series, or zeros where it has none to fit."""
+    is_regional = band.nodes is not None
+    prior = learn_prior(sample, band.area, subsets) if is_regional else starting_prior(subsets)
+    slopes = np.zeros((subsets.count, sample.cell_count))
+    # A band of a map that is the same everywhere holds only rounding.
+    for nodes in sample.split(sample.moments.norm > 1e-9):
+        average = Average(sample.at(nodes), subsets, prior)
+        slopes[:, nodes] = average.slopes
+        if is_regional:
+            # Among so many regions some depart by chance, so a doubtful departure is discounted a second time.
+            slopes[:, nodes] *= average.weights.inclusion()
+    return np.nan_to_num(slopes)

@@ -1,0 +1,148 @@
+"""Fields that are used whole: forecast systems' ensemble means, and observed patterns."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gridsel.inputs.learning import EofLearner, Learner
+from gridsel.kernels.tolerances import CONSTANT
+from gridsel.sites import Points, Sites
+
+# A system says nothing in a fold that has fewer of its years than this, or than half of a short fold's.
+FEWEST_SYSTEM_YEARS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """One system, or one observed field."""
+
+    name: str
+    columns: slice  # of the learner's values
+    is_present: np.ndarray  # marks the years that it has
+    points: Points | None = None  # its gridpoints, if it has a value at the predictand's cells by position
+    is_cell_for_cell: bool = False  # without positions, it has the predictand's own cells
+
+    def serves(self, rows: np.ndarray, training_count: int) -> bool:
+        """Whether it has enough training years, and the target year if the rows end with one."""
+        is_present = self.is_present[rows]
+        needed = min(FEWEST_SYSTEM_YEARS, max(training_count // 2, 2))
+        return bool(is_present[:training_count].sum() >= needed and is_present[training_count:].all())
+
+    def at_cells(self, values: np.ndarray, sites: Sites) -> np.ndarray:
+        """Values (row, point) as (row, cell). A gap at a neighbour leaves a gap, and a cell out of reach gets zeros."""
+        if self.is_cell_for_cell:
+            return values[:, sites.number.astype(int)]
+        if self.points is None:
+            return np.zeros((len(values), len(sites.area)))
+        return sites.spread(values, self.points)
+
+
+class FoldField(NamedTuple):
+    """One source in one fold, at its gridpoints that have no gap and that vary."""
+
+    name: str
+    standard: np.ndarray  # (row, point): standardised by the training years, and 0 in the years that it lacks
+    deviation: np.ndarray  # (point,): by which it was divided
+    area: np.ndarray
+    is_usable: np.ndarray  # marks those points among all the source's
+
+
+@dataclass(frozen=True)
+class FieldsLearner(Learner):
+    """Holds the gridpoints of all its sources side by side."""
+
+    sources: tuple[Source, ...]
+
+
+class FoldFields(NamedTuple):
+    """What one fold may see of a predictor that is made of whole fields."""
+
+    learner: FieldsLearner
+    rows: np.ndarray
+    training_count: int
+
+    @property
+    def sources(self) -> list[Source]:
+        return [source for source in self.learner.sources if source.serves(self.rows, self.training_count)]
+
+    def fields(self) -> list[FoldField]:
+        fields = []
+        for source in self.sources:
+            is_present = source.is_present[self.rows]
+            values = self.learner.values[self.rows[is_present], source.columns]
+            year_count = int(is_present[: self.training_count].sum())
+            anomalies = values - values[:year_count].mean(axis=0)
+            deviation = np.sqrt(np.einsum("yp,yp->p", anomalies[:year_count], anomalies[:year_count]) / year_count)
+            is_usable = np.isfinite(anomalies.sum(axis=0)) & (np.ptp(values[:year_count], axis=0) > 0)
+            if not is_usable.any():
+                continue
+            standard = np.zeros((len(self.rows), is_usable.sum()))
+            standard[is_present] = anomalies.compress(is_usable, axis=1) / deviation[is_usable]
+            area = self.learner.area[source.columns][is_usable]
+            fields.append(FoldField(source.name, standard, deviation[is_usable], area, is_usable))
+        return fields
+
+    def local_mean(self, sites: Sites) -> np.ndarray:
+        """The mean (row, cell) of the systems' standardised values at some cells, or 0 where there is none."""
+        total = np.zeros((len(self.rows), len(sites.area)))
+        system_count = np.zeros(total.shape, np.int16)
+        for source in self.sources:
+            values = source.at_cells(self.learner.values[self.rows, source.columns], sites)
+            standard = standardised(values, self.training_count)
+            has_value = ~np.isnan(standard)
+            np.add(total, standard, out=total, where=has_value)
+            system_count += has_value
+        return total / np.maximum(system_count, 1)
+
+
+def standardised(values: np.ndarray, training_count: int) -> np.ndarray:
+    """Each column, by its first `training_count` rows. Gaps stay NaN, and a constant becomes NaN."""
+    training = values[:training_count]
+    with np.errstate(all="ignore"):
+        mean = training.mean(axis=0)
+        anomalies = values - mean
+        variance = np.einsum("yc,yc->c", anomalies[:training_count], anomalies[:training_count]) / training_count
+        # Passing over gaps takes several times as long, so it is done only where there are any.
+        gappy = np.flatnonzero(np.isnan(mean))
+        if len(gappy):
+            n = np.isfinite(training[:, gappy]).sum(axis=0)
+            mean[gappy] = np.nansum(training[:, gappy], axis=0) / n
+            anomalies[:, gappy] = values[:, gappy] - mean[gappy]
+            variance[gappy] = np.nansum(anomalies[:training_count, gappy] ** 2, axis=0) / n
+        anomalies *= 1 / np.sqrt(np.where(variance > CONSTANT * mean**2, variance, np.nan))
+    return anomalies
+
+
+def without_reversed(local: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """A local value (row, cell), made constant at the cells where it runs against the predictand's training years."""
+    covariance = np.nansum(local[: len(y)] * standardised(y, len(y)), axis=0)
+    return np.where(covariance > 0, local, 0)
+
+
+@dataclass(frozen=True)
+class SystemsLearner(FieldsLearner):
+    """To a method that does not read whole fields, the systems are one local predictor: their mean at the cell."""
+
+    # A method that pools the slope over the map keeps it positive itself, and must see the cells that disagree too.
+    keeps_reversed: bool = False
+
+    is_local = True
+    needs_sites = True
+
+    def columns(self, rows: np.ndarray, y: np.ndarray, sites: Sites | None) -> list[np.ndarray]:
+        assert sites is not None
+        mean = FoldFields(self, rows, len(y)).local_mean(sites)
+        return [mean if self.keeps_reversed else without_reversed(mean, y)]
+
+
+class PatternLearner(FieldsLearner):
+    """To a method that does not read whole fields, a pattern is one shared predictor: its leading EOF."""
+
+    words = "the patterns of"
+
+    def for_fold(self, rows: np.ndarray, training_count: int) -> Learner:
+        return EofLearner(self.values, self.area, 1).for_fold(rows, training_count)
+
+    def columns(self, rows: np.ndarray, y: np.ndarray, sites: Sites | None) -> list[np.ndarray]:
+        return self.for_fold(rows, len(y)).columns(rows, y, sites)
