@@ -1,8 +1,8 @@
 """How the pooled forecast uses a predictor of whole fields: by their patterns, and by the systems' value at each cell.
 
 All series here are standardised. The local value has one slope for the map, from which regions may differ, and that
-slope is never negative. If the local value is clearly skilful, it is fitted first and the patterns fit what it leaves.
-Otherwise the patterns come first, since a model's signal is often in the wrong place.
+slope is never negative. If the local value clearly adds to the patterns, it is fitted first and they fit what it
+leaves. Otherwise the patterns come first, since a model's signal is often in the wrong place.
 
 A system that is clearly wet at a cell may not make the forecast drier there, by its patterns or otherwise, and likewise
 the reverse. No forecaster could defend that, and ruling it out costs little skill.
@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridsel.forecasting.patterns import FieldSeries, PatternFit
+from gridsel.forecasting.patterns import FieldSeries, PatternFit, likeness
+from gridsel.forecasting.ridge import Rivals
 from gridsel.geography import area_mean
 from gridsel.inputs.whole_fields import FoldField, FoldFields, Source, SystemsLearner, standardised
 from gridsel.sites import Points, Sites
@@ -37,6 +38,27 @@ class _Slope(NamedTuple):
         return cls(estimate, np.where(total_square > 0, np.maximum(variance, 1e-12), np.inf))
 
 
+class _Products(NamedTuple):
+    """Of the local value x and a series z, as (year, cell)."""
+
+    with_series: np.ndarray  # x z
+    with_itself: np.ndarray  # x²
+
+    @classmethod
+    def of(cls, local: np.ndarray, series: np.ndarray, whitening: np.ndarray) -> "_Products":
+        """Whitening takes out what rival predictors explain, so that a slope is that of a joint regression."""
+        is_gap = np.isnan(series)
+        x = np.where(is_gap, np.nan, whitening @ np.where(is_gap, 0, local))
+        z = whitening @ np.where(is_gap, 0, series)
+        return cls(x * z, x * x)
+
+    def over_map(self, sites: Sites) -> _Slope:
+        return _Slope.of(area_mean(self.with_series, sites.area), area_mean(self.with_itself, sites.area))
+
+    def about(self, nodes: Points, sites: Sites) -> _Slope:
+        return _Slope.of(sites.gather(self.with_series, nodes), sites.gather(self.with_itself, nodes))
+
+
 class FieldFit(NamedTuple):
     """What one fold learns of one such predictor."""
 
@@ -47,27 +69,32 @@ class FieldFit(NamedTuple):
     anomalies: dict[Source, np.ndarray]  # each system's standardised field in the target year
 
     @classmethod
-    def learn(cls, fold: FoldFields, column: np.ndarray, standard: np.ndarray, sites: Sites) -> "FieldFit | None":
+    def learn(
+        cls, fold: FoldFields, column: np.ndarray, standard: np.ndarray, sites: Sites, rivals: Rivals
+    ) -> "FieldFit | None":
         """`column` is the predictor as the sample has it. Without any field in this fold, nothing is learnt."""
         fields = fold.fields()
         if not fields:
             return None
         local = _local_value(fold, column, standard)[:-1]
         local = np.where(np.isfinite(standard), local, np.nan)
-        squares = area_mean(local**2, sites.area)
-        first_slope = _clear_part(_Slope.of(area_mean(local * standard, sites.area), squares))
+        area = sites.area / sites.area.sum()
+        own_patterns = likeness(fields, len(standard)).sum(axis=0)[:-1]
+        beside_all = rivals._replace(likenesses=[*rivals.likenesses, own_patterns]).whitening(standard, area)
+        first_slope = _clear_part(_Products.of(local, standard, beside_all).over_map(sites))
         rest = standard - first_slope * local
-        patterns = PatternFit.learn(fields, rest, sites)
+        patterns = PatternFit.learn(fields, rest, sites, rivals)
         rest = rest - patterns.at(rest, sites).series[:-1]
 
-        later = _Slope.of(area_mean(local * rest, sites.area), squares)
+        products = _Products.of(local, rest, rivals.whitening(standard, area))
+        later = products.over_map(sites)
         map_slope = _positive_slope(first_slope, later)
         anomalies = _target_anomalies(fold, fields)
         if len(patterns.bands) == 1 or not np.isfinite(later.variance):
             return cls(patterns, first_slope, np.array([map_slope]), None, anomalies)
         regions = patterns.bands[1]
         assert regions.nodes
-        regional = _Slope.of(sites.gather(local * rest, regions.nodes), sites.gather(local**2, regions.nodes))
+        regional = products.about(regions.nodes, sites)
         slopes = map_slope + _real_departures(regional, later, regions.area)
         return cls(patterns, first_slope, slopes.clip(0), regions.nodes, anomalies)
 

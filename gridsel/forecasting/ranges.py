@@ -10,13 +10,15 @@ from gridsel.inputs.columns import Column
 from gridsel.inputs.folds import Fold
 from gridsel.inputs.pairing import Paired
 from gridsel.inputs.timeline import season_months
-from gridsel.inputs.whole_fields import SystemsLearner
+from gridsel.inputs.whole_fields import FoldFields, SystemsLearner
 from gridsel.tiles import is_lazy
 
 # No real anomaly is this many times as far outside the training range as that range is wide. One dry cell's range
 # says less than a whole field's.
 _PLACEHOLDER = 5
 _PLACEHOLDER_AT_A_CELL = 20
+# A whole field that is this many times as far from its normal as it ever was in training is no forecast.
+_UNLIKE_ANY_YEAR = 3
 
 
 class _Range(NamedTuple):
@@ -46,6 +48,10 @@ class _Range(NamedTuple):
 def refuse_missing_predictors(paired: Paired) -> None:
     """Refuses a predictor whose record does not reach the last year."""
     for name, column in paired.columns.items():
+        if isinstance(column.learner, SystemsLearner) and not column.is_covered[-1]:
+            raise GridselError(
+                f"No system of {name} has a forecast for {paired.years[-1]}. Add their forecast files, or set the year."
+            )
         if not column.is_covered[-1] or (column.learner and np.isnan(column.values.data[-1])):
             raise GridselError(_missing_message(name, column, int(paired.years[-1])))
 
@@ -58,10 +64,12 @@ def systems_left_out(paired: Paired, fold: Fold) -> dict[str, str]:
     target = dates.words(fold.target) if dates else fold.year
     left_out = {}
     for system in paired.systems:
+        years = system.is_present[training_rows].sum()
+        if not years:
+            raise GridselError(f"System {system.name} has no hindcast of any training year. Check its files.")
         if not system.is_present[fold.target]:
             left_out[system.name] = f"{system.name} has no forecast for {target}, and is left out"
         elif not system.serves(rows, len(training_rows)):
-            years = system.is_present[training_rows].sum()
             left_out[system.name] = f"{system.name} has hindcasts of only {years} training years, and is left out"
     if left_out and len(left_out) == len(paired.systems):
         raise GridselError(f"No system can forecast {target}: {'; '.join(left_out.values())}.")
@@ -71,7 +79,7 @@ def systems_left_out(paired: Paired, fold: Fold) -> dict[str, str]:
 def check_ranges(paired: Paired, fold: Fold) -> list[str]:
     """Refuses a predictor that is blank, or holds a placeholder, in the fold's year. Lazy fields are not read.
 
-    Returns a warning for each shared one that is outside its training range.
+    Returns a warning for each shared one, and each system, that is outside its training range.
     """
     warnings = []
     for name, column in paired.columns.items():
@@ -79,6 +87,27 @@ def check_ranges(paired: Paired, fold: Fold) -> list[str]:
             warning = _check_range(label, fold.year, _missing_message(name, column, fold.year), *_ranges(values, fold))
             if warning and values.ndim == 1:
                 warnings.append(warning)
+    return warnings + _unusual_systems(paired, fold)
+
+
+def _unusual_systems(paired: Paired, fold: Fold) -> list[str]:
+    """A warning for each system whose whole field is further from its normal than in any training year."""
+    rows = np.append(np.flatnonzero(fold.is_training), fold.target)
+    warnings = []
+    for learner in paired.learners.values():
+        if not isinstance(learner, SystemsLearner):
+            continue
+        for field in FoldFields(learner, rows, len(rows) - 1).fields():
+            # A median, since a gridpoint that is nearly always dry may have any anomaly at all.
+            distances = np.median(np.abs(field.standard), axis=1)
+            furthest = distances[:-1].max()
+            if not 0 < furthest < distances[-1]:
+                continue
+            times = distances[-1] / furthest
+            warning = f"{field.name} is {times:.1f} times as far from its normal in {fold.year} as in any training year"
+            if times > _UNLIKE_ANY_YEAR:
+                raise GridselError(f"System {warning}. Check that its forecast has the units of its hindcasts.")
+            warnings.append(warning)
     return warnings
 
 

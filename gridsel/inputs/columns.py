@@ -22,6 +22,11 @@ Predictors: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame
 Learnt: TypeAlias = EOFs | Screened | BestRegion | Pattern
 
 
+# A system is told from the predictand by this many years, at about this many of the predictand's cells.
+_TELLING_YEARS = 10
+_COMPARED_CELLS = 5000
+
+
 @dataclass(frozen=True)
 class Column:
     """A place is that of a year among the predictand's."""
@@ -127,7 +132,7 @@ def _systems_column(name: str, predictor: MultiModel, predictand: xr.DataArray) 
     """A year counts if any system has it."""
     learner, aligned = systems_of(name, predictor, predictand)
     for system, of_system in aligned.items():
-        if _is_same_data(of_system.data.variable, predictand.variable):
+        if _holds_predictand(of_system.data, predictand):
             raise GridselError(f"System {system} of {name} is the predictand itself, and no forecast of it.")
     is_covered = np.any([source.is_present for source in learner.sources], axis=0)
     return Column(
@@ -138,6 +143,23 @@ def _systems_column(name: str, predictor: MultiModel, predictand: xr.DataArray) 
         learnt_as=f"the patterns and local values of {', '.join(aligned)}",
         fields={system: of_system.data for system, of_system in aligned.items()},
     )
+
+
+def _holds_predictand(system: xr.DataArray, predictand: xr.DataArray) -> bool:
+    """Whether some cell of a system, wherever it lies, has the very series of a cell of the predictand."""
+    source = system.attrs.get("source_file")
+    if predictand.chunks:
+        return bool(source) and (source, system.name) == (predictand.attrs.get("source_file"), predictand.name)
+    fields = [data.values.reshape(len(data), -1) for data in (system, predictand)]
+    years = np.flatnonzero(np.isfinite(fields[0]).any(axis=1) & np.isfinite(fields[1]).any(axis=1))[:_TELLING_YEARS]
+    series = []
+    for values in fields:
+        by_cell = values[years].T.astype(np.float32)
+        # Series of a few distinct values, such as those of a desert, may agree by chance.
+        distinct = (np.diff(np.sort(by_cell, axis=1), axis=1) > 0).sum(axis=1) + 1
+        series.append(by_cell[distinct >= _TELLING_YEARS - 1])
+    of_system = {cell.tobytes() for cell in series[0]}
+    return any(cell.tobytes() in of_system for cell in series[1][:: 1 + len(series[1]) // _COMPARED_CELLS])
 
 
 def _learnt_column(name: str, predictor: Learnt, predictand: xr.DataArray) -> Column:

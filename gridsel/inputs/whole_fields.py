@@ -11,6 +11,8 @@ from gridsel.sites import Points, Sites
 
 # A system says nothing in a fold that has fewer of its years than this, or than half of a short fold's.
 FEWEST_SYSTEM_YEARS = 10
+# A gridpoint needs values in this share of its system's training years.
+_LEAST_SHARE_OF_YEARS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +41,10 @@ class Source:
 
 
 class FoldField(NamedTuple):
-    """One source in one fold, at its gridpoints that have no gap and that vary."""
+    """One source in one fold, at its gridpoints that vary and have few gaps."""
 
     name: str
-    standard: np.ndarray  # (row, point): standardised by the training years, and 0 in the years that it lacks
+    standard: np.ndarray  # (row, point): standardised by the training years, and 0 where it has no value
     deviation: np.ndarray  # (point,): by which it was divided
     area: np.ndarray
     is_usable: np.ndarray  # marks those points among all the source's
@@ -72,15 +74,17 @@ class FoldFields(NamedTuple):
             is_present = source.is_present[self.rows]
             values = self.learner.values[self.rows[is_present], source.columns]
             year_count = int(is_present[: self.training_count].sum())
-            anomalies = values - values[:year_count].mean(axis=0)
-            deviation = np.sqrt(np.einsum("yp,yp->p", anomalies[:year_count], anomalies[:year_count]) / year_count)
-            is_usable = np.isfinite(anomalies.sum(axis=0)) & (np.ptp(values[:year_count], axis=0) > 0)
+            standard = standardised(values, year_count)
+            has_value = np.isfinite(standard)
+            is_usable = has_value[:year_count].mean(axis=0) >= _LEAST_SHARE_OF_YEARS
             if not is_usable.any():
                 continue
-            standard = np.zeros((len(self.rows), is_usable.sum()))
-            standard[is_present] = anomalies.compress(is_usable, axis=1) / deviation[is_usable]
+            standard[~has_value] = 0
+            of_all_rows = np.zeros((len(self.rows), is_usable.sum()))
+            of_all_rows[is_present] = standard.compress(is_usable, axis=1)
+            deviation = _deviation(values[:year_count].compress(is_usable, axis=1))
             area = self.learner.area[source.columns][is_usable]
-            fields.append(FoldField(source.name, standard, deviation[is_usable], area, is_usable))
+            fields.append(FoldField(source.name, of_all_rows, deviation, area, is_usable))
         return fields
 
     def local_mean(self, sites: Sites) -> np.ndarray:
@@ -112,6 +116,12 @@ def standardised(values: np.ndarray, training_count: int) -> np.ndarray:
             variance[gappy] = np.nansum(anomalies[:training_count, gappy] ** 2, axis=0) / n
         anomalies *= 1 / np.sqrt(np.where(variance > CONSTANT * mean**2, variance, np.nan))
     return anomalies
+
+
+def _deviation(values: np.ndarray) -> np.ndarray:
+    """Each column's standard deviation. Passing over gaps is slow, so it is done only if there are any."""
+    deviation = values.std(axis=0)
+    return np.nanstd(values, axis=0) if np.isnan(deviation).any() else deviation
 
 
 def without_reversed(local: np.ndarray, y: np.ndarray) -> np.ndarray:

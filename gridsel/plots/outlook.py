@@ -204,7 +204,8 @@ def _contribution_maps(
     else:
         units = "linear predictor"
     largest = abs(xr.concat(contributions, "predictor")).max("predictor")
-    scale = Scale.about_zero(largest, f"Contribution ({units})", _palettes(record).anomaly)
+    label = "Contribution" if units == "1" else f"Contribution ({units})"
+    scale = Scale.about_zero(largest, label, _palettes(record).anomaly)
     canvas = canvas or Canvas(forecast)
     return value_maps(canvas, panels, scale, _title(quantity, record), _training_note(record))
 

@@ -35,7 +35,13 @@ def system_chart(table: xr.Dataset) -> Figure:
     width = left + len(HEADLINE_SCORES) * (_CHART_WIDTH + _CHART_GAP)
     title = f"{validation_word(record)} skill of each system, and of all together"
     subtitle = f"{subject(table)}\nAgainst climatology, {scheme_words(record)}. Area means, with 90% intervals"
-    page = Page(width, height + 0.5, title, subtitle, {"one system": _ALONE, "other forecasts": _TOGETHER})
+    page = Page(
+        width,
+        height + 0.5,
+        title,
+        subtitle,
+        {"one system": _ALONE, "several predictors, or none of the systems": _TOGETHER},
+    )
     rows = np.arange(len(names))
     for place, score in enumerate(HEADLINE_SCORES):
         axes = page.axes(left=left + place * (_CHART_WIDTH + _CHART_GAP), top=0, width=_CHART_WIDTH, height=height)
@@ -77,5 +83,7 @@ def response_maps(result: xr.Dataset, panels: Mapping[str, xr.DataArray], canvas
 def _correlation_maps(
     result: xr.Dataset, panels: Mapping[str, xr.DataArray], canvas: Canvas, title: str, label: str
 ) -> Figure:
-    scale = Scale(label, _CORRELATION_LEVELS, Palette("PuOr_r"), extend="neither", middle=0)
-    return value_maps(canvas, panels, scale, title, f"{subject(result)}\nFound from all years, so no measure of skill")
+    scale = Scale(label, _CORRELATION_LEVELS, Palette("coolwarm"), extend="neither", middle=0)
+    return value_maps(
+        canvas, panels, scale, title, f"For predicting {subject(result)}\nFound from all years, so no measure of skill"
+    )

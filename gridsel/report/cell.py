@@ -62,7 +62,8 @@ def forecast_lines(issued: xr.Dataset, saved_in: object) -> list[str]:
     rows = [["Predictor", f"contribution{scale}", "inclusion"]]
     inclusions = by_predictor(issued, "inclusion")
     for name, contribution in by_predictor(issued, "contribution").items():
-        rows.append([name, f"{float(contribution):.3g}", f"{float(inclusions[name]):.2f}"])
+        inclusion = f"{float(inclusions[name]):.2f}" if inclusions[name].notnull() else "-"
+        rows.append([name, f"{float(contribution):.3g}", inclusion])
     systems = [[name, f"{float(part):.3g}"] for name, part in by_system(issued, "system_contribution").items()]
     return [
         f"Forecast for {record.target} by {record.method}, as saved in {saved_in}",

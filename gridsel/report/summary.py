@@ -115,7 +115,7 @@ def _systems(table: xr.Dataset) -> list[str]:
             row += [f"{mean:.3f}", f"({low:.3f} to {high:.3f})"] if np.isfinite(mean) else ["none", "-"]
         rows.append(row)
     return [
-        f"{validation_word(record)} skill of the systems against climatology, {scheme_words(record)}",
+        f"{validation_word(record)} skill by {record.method} against climatology, {scheme_words(record)}",
         *tabulate(rows),
     ]
 

@@ -62,7 +62,7 @@ class Record:
     target: str = ""  # the season in words: "Dec 2020-Feb 2021"
     sources: tuple[str, ...] = ()  # each predictor's months in words, or nothing for one without dates
     is_rainfall: bool | None = None
-    warnings: str | None = None  # a line for each system left out, and each shared predictor outside its training range
+    warnings: str | None = None  # a line for each system left out, and each system or index beyond its training range
     boundaries: str = ""  # lines in WKT, to draw in place of coasts and borders
 
     # Patterns.

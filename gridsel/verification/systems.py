@@ -53,8 +53,8 @@ def system_skill(
     -------
     xarray.Dataset
         Along `forecast`: the area means `msss_mean` and `rpss_mean`, the ends of their 90% intervals, and `n_years`.
-        A system with too few years to hindcast alone has NaN. The maps `msss_added` and `rpss_added` are the skill of
-        all predictors against that of those which are no systems or, if there are none, against climatology.
+        A system is scored in its own years, and has NaN if those are too few. The maps `msss_added` and `rpss_added`
+        are the skill of all predictors against that of those which are no systems or, without any, against climatology.
 
     Examples
     --------
@@ -72,6 +72,9 @@ def system_skill(
     others = {name: predictor for name, predictor in everything.items() if name not in of_systems}
     if not of_systems:
         raise GridselError("system_skill needs a gridsel.MultiModel among the predictors.")
+    for predictor in of_systems.values():
+        for name in {ALL_SYSTEMS, BY_CCA, OTHERS, EVERYTHING} & set(system_names(predictor)):
+            raise GridselError(f"A row of the table is called '{name}', so give that system another name.")
     # All rows have the period that every predictor reaches, so that they can be compared.
     paired = pair(predictand, everything, dim)
     options: dict[str, Any] = {"scheme": scheme, "leave_out": leave_out, "initial_years": initial_years, "dim": dim}

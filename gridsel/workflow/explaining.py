@@ -25,7 +25,7 @@ from gridsel.settings import DEFAULT_CRITERION, SelectionSettings
 from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
 from gridsel.workflow.pipeline import files_written, save_figure
 from gridsel.workflow.schema import Config
-from gridsel.workflow.stages import hindcast_stage, select_stage
+from gridsel.workflow.stages import hindcast_stage, select_stage, with_forecast_systems
 
 
 def explain(config: Config, lat: float | None, lon: float | None, station: str | None, out: Path | None) -> str:
@@ -41,7 +41,8 @@ def explain(config: Config, lat: float | None, lon: float | None, station: str |
     (stem,) = identifiers([re.sub(r"(?<=\d)\.", "p", place)])
     lines = []
     for season, prefix in config.predictand.folders.items():
-        lines += _explain_season(config, _in_memory(sources.inputs(season)), place, folder, f"{stem}_{season}")
+        inputs = with_forecast_systems(config, _in_memory(sources.inputs(season)))
+        lines += _explain_season(config, inputs, place, folder, f"{stem}_{season}")
         saved = Path(config.output) / f"{prefix}forecast.nc"
         if config.forecast and saved.exists():
             lines += _saved_forecast(saved, sources.field)

@@ -95,7 +95,7 @@ def analyse(config: Config, inputs: Inputs, season: str) -> Results:
             inputs = Inputs(predictand, {name: read_if_small(data) for name, data in inputs.predictors.items()})
     # The forecast says which systems it leaves out, and every other result is then of those that it uses.
     all_inputs = inputs
-    inputs = _with_forecast_systems(config, inputs)
+    inputs = with_forecast_systems(config, inputs)
     with stage(f"{season}: selecting"):
         maps = select_stage(config, inputs).compute()
         results: Results = {Kind.SELECTION: maps, Kind.COMPARISON: compare(maps)}
@@ -135,7 +135,7 @@ def _forecast_plan(config: Config, inputs: Inputs, section: Forecast) -> Forecas
     return ForecastPlan.of(*inputs, OutlookSettings.among(keywords), MethodSettings.among(keywords), selection)
 
 
-def _with_forecast_systems(config: Config, inputs: Inputs) -> Inputs:
+def with_forecast_systems(config: Config, inputs: Inputs) -> Inputs:
     """The inputs, less any system that the config's forecast leaves out."""
     if not config.forecast or Kind.SYSTEMS not in result_kinds(config):
         return inputs

@@ -76,7 +76,10 @@ def starter_config(
     target = _target_season(predictand.data, season)
     time_lines, next_year = _predictand_time(predictand.data, target, is_asked=season is not None)
 
-    opened = [opener.predictor([source]) for source in others]
+    # A pattern such as *.nc also matches the predictand's own file, and any file of its later years.
+    opened = [opener.predictor([source]) for source in others if os.path.realpath(source) != os.path.realpath(field)]
+    too_late = [one for one in opened if _begins_after(one.data, predictand.data)]
+    opened = [one for one in opened if not _begins_after(one.data, predictand.data)]
     predictors = _joined([one for one in opened if not _is_system(one.data)], opener)
     systems = _joined([one for one in opened if _is_system(one.data)], opener)
     file_stems = [_file_stem(predictor.sources[0]) for predictor in predictors]
@@ -90,6 +93,8 @@ def starter_config(
         lines += _predictor_cells(predictor.data, predictand.data)
         predictor_lines += [f"{name}:", *_indented(lines)]
     predictor_lines.append(f"{trend_name}: {{kind: trend}}")
+    for one in too_late:
+        predictor_lines.append(f"# {json.dumps(one.sources[0])} is left out, as it begins after the predictand ends")
 
     return _TEMPLATE.format(
         predictand="\n".join(_indented(predictand.lines + time_lines)),
@@ -101,6 +106,12 @@ def starter_config(
 def _is_system(data: xr.DataArray) -> bool:
     """Tell whether it holds a model's forecasts of a whole field."""
     return "start" in data.dims and bool(position_names(data)) and positions(data)[0].size > 1
+
+
+def _begins_after(data: xr.DataArray, predictand: xr.DataArray) -> bool:
+    if "time" not in data.dims or "time" not in predictand.dims:
+        return False
+    return bool(month_numbers(data["time"]).min() > month_numbers(predictand["time"]).max())
 
 
 def _system_lines(names: list[str], systems: list[_Input], target: Season) -> list[str]:

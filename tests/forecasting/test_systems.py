@@ -47,7 +47,7 @@ def test_the_local_slope_is_positive_only_in_the_region_where_the_system_is_righ
 def test_a_clearly_wet_system_never_dries_the_forecast_and_the_parts_add_up(seed, sign):
     rain, system = world(seed)
     systems = {"right": system(), "reversed": -system()}
-    systems["reversed"][-1] = sign * 3 * systems["reversed"].std("year")
+    systems["reversed"][-1] = systems["reversed"].std("year") * (sign * 2.5 + systems["right"][0] / 99)
     issued = gridsel.forecast(rain, {"models": gridsel.MultiModel(systems), "trend": gridsel.Trend()}, 2010)
     assert (sign * issued.system_contribution_reversed > -0.01).all()
     parts = issued.system_contribution_right + issued.system_contribution_reversed
@@ -55,6 +55,32 @@ def test_a_clearly_wet_system_never_dries_the_forecast_and_the_parts_add_up(seed
     total = issued.contribution_models + issued.contribution_trend
     np.testing.assert_allclose(total, issued["mean"] - issued.climatology, atol=1e-9)
     assert sum(system_shares(issued).values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("kind", [gridsel.Pattern, lambda field: gridsel.MultiModel({"a": field})])
+@pytest.mark.parametrize("better", ["index", "pattern"])
+def test_a_field_takes_no_skill_from_a_predictor_that_knows_the_signal_better(kind, better):
+    rain, system = world()
+    exact = system(signal=5)
+    blurred = system() + np.random.default_rng(1).normal(size=(30, 1, 1))
+    good = {"good": exact.mean(["lat", "lon"]) if better == "index" else gridsel.Pattern(exact)}
+    assert msss(rain, {"blurred": kind(blurred)} | good) > msss(rain, good) - 0.015
+
+
+def test_scattered_gaps_cost_a_system_little():
+    rain, system = world()
+    field = system(lat=np.arange(30.0, 40))
+    gappy = field.where(np.random.default_rng(1).random(field.shape) > 0.15)
+    whole, with_gaps = (msss(rain, {"models": gridsel.MultiModel({"a": values})}) for values in (field, gappy))
+    assert with_gaps > whole - 0.02
+
+
+def test_a_system_that_is_far_from_its_normal_is_named_wherever_it_lies():
+    rain, system = world()
+    far = system(lat=np.arange(30.0, 40))
+    systems = {"usual": system().where(rain.year < 2010, system(signal=0)), "far": far.where(far.year < 2010, far + 5)}
+    (warning,) = gridsel.forecast(rain, {"models": gridsel.MultiModel(systems)}, 2010).warnings.splitlines()
+    assert warning.startswith("far is ") and "times as far from its normal in 2010" in warning
 
 
 def test_the_patterns_match_a_ridge_regression_on_the_modes():
@@ -106,7 +132,7 @@ def test_a_system_without_this_year_s_forecast_is_left_out_of_the_forecast_and_i
     assert "rpss" in gridsel.with_skill(issued, gridsel.score(gridsel.hindcast(rain[:-1], prompt)))
     with pytest.raises(gridsel.GridselError, match="systems 'prompt, late', and the forecast 'prompt'"):
         gridsel.with_skill(issued, gridsel.score(gridsel.hindcast(rain[:-1], {"models": gridsel.MultiModel(systems)})))
-    with pytest.raises(gridsel.GridselError, match="models has no value"):
+    with pytest.raises(gridsel.GridselError, match="No system of models has a forecast for 2010"):
         gridsel.forecast(rain, {"models": gridsel.MultiModel({"late": late})}, 2010)
 
 
@@ -135,6 +161,8 @@ def test_a_dated_system_forecasts_its_own_season_and_an_observed_pattern_the_nex
         (lambda rain, field: gridsel.MultiModel({}), "needs its systems by name"),
         (lambda rain, field: gridsel.MultiModel([field]), "needs its systems by name"),
         (lambda rain, field: gridsel.MultiModel({"a": rain}), "is the predictand itself"),
+        (lambda rain, field: gridsel.MultiModel({"a": rain[3:, ::3, 5:]}), "is the predictand itself"),
+        (lambda rain, field: gridsel.MultiModel({"a": field.where(field.year < 2010, field + 20)}), "has the units"),
         (lambda rain, field: gridsel.MultiModel({"models": field}), "Rename"),
         (lambda rain, field: gridsel.MultiModel({"a": field.expand_dims(level=2)}), "also varies along 'level'"),
         (lambda rain, field: gridsel.MultiModel({"a": field.where(field.year < 2010, field + 999)}), "models.a is 10"),

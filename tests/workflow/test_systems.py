@@ -53,7 +53,10 @@ def test_a_late_forecast_is_left_out_of_every_result_with_a_message(folder):
         assert set(Record.of(xr.load_dataset(folder / "results" / f"{name}.nc")).systems) == {"A1", "A10"}
     drawn = {path.stem for path in (folder / "results" / "figures").iterdir()}
     assert drawn >= {"systems", "systems_added", "forecast_systems", "patterns", "patterns_2", "pattern_responses"}
-    assert "A10" in command("explain", "gridsel.yaml", "--lat", 0, "--lon", 0).split("System")[1]
+    explained = command("explain", "gridsel.yaml", "--lat", 0, "--lon", 0)
+    assert "local values of A10, A1;" in explained and "A10" in explained.split("System")[1]
+    (folder / "tas_A1_hindcast_1970-2000.nc").unlink()
+    assert "A1 has no hindcast of any training year" in command("check", "gridsel.yaml", fails=True)
 
 
 def test_keys_beside_the_systems_reach_each_and_give_what_python_gives(folder):
@@ -77,6 +80,7 @@ def test_keys_beside_the_systems_reach_each_and_give_what_python_gives(folder):
         ({"kind": "multimodel", "path": "observed.nc"}, "takes systems"),
         ({"systems": {"A": {"path": "observed.nc"}}}, "systems goes with kind: multimodel"),
         ({"kind": "multimodel", "systems": {"A": {"path": "observed.nc", "regrid": "linear"}}}, "takes no regrid"),
+        ({"kind": "multimodel", "systems": {"A": {"path": "field.nc"}}}, "is the predictand itself"),
         ({"kind": "multimodel", "systems": {"A": {"path": ["none.nc", "nil.nc"]}}}, "predictors.models.A: "),
     ],
 )
@@ -87,8 +91,8 @@ def test_a_bad_list_of_systems_is_named(folder, models, message):
 @pytest.mark.parametrize(
     ("observed", "systems", "said"),
     [
-        ("fields/tanzania_chirps_hindcast.nc", "fields/tanzania_[cf][ol]*", "Shares of the systems: cola"),
-        ("multimodel/bangladesh_DJF/original/obs*", "multimodel/bangladesh_DJF/original/[A-Z]*", "NASA_GEOSS2S has no"),
+        ("fields/tanzania_chirps_hindcast.nc", "fields/tanzania_*.nc", "Shares of the systems: cola"),
+        ("multimodel/bangladesh_DJF/original/obs*", "multimodel/bangladesh_DJF/original/*.tsv", "NASA_GEOSS2S has no"),
     ],
 )
 def test_real_files_run_unedited_from_init_to_an_outlook(shared, tmp_path, observed, systems, said):

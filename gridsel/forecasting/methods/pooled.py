@@ -2,7 +2,7 @@
 
 Each stage fits what those before it leave:
 
-1. Predictors of whole fields, as `field_fits` describes.
+1. Predictors of whole fields, as `field_fits` describes. Each leaves to later predictors what they explain better.
 2. The other predictors, at each spatial scale: the map's mean series, which has far less noise than any cell, and then
    how regions and districts depart from it.
 3. The same predictors at each cell, under a prior that the map sets. This stage also gives the distribution.
@@ -18,8 +18,9 @@ from gridsel.forecasting.distributions import Regression
 from gridsel.forecasting.field_fits import FieldFit
 from gridsel.forecasting.methods.criterion_average import AveragingMethod
 from gridsel.forecasting.methods.interface import Evidence, MapMethod, Prediction, Training, WholeMap
-from gridsel.forecasting.patterns import FieldSeries
+from gridsel.forecasting.patterns import FieldSeries, likeness
 from gridsel.forecasting.priors import learn_prior, starting_prior
+from gridsel.forecasting.ridge import Rivals
 from gridsel.forecasting.signals import Signal
 from gridsel.geography import area_mean
 from gridsel.inputs.whole_fields import FoldFields, standardised, without_reversed
@@ -64,8 +65,14 @@ class Pooled(AveragingMethod, MapMethod):
 
         field_fits = {}
         rest = sample
-        for place, fold in whole_map.fields.items():
-            fit = FieldFit.learn(fold, sample.columns()[place], standardised(rest.y, len(rest.y)), sites)
+        map_series = _map_series(_without_fields(sample, whole_map.fields), sites, whole_map.screened)
+        # Systems go first, since only their patterns can be allowed for as a rival, and not their local value.
+        waiting = sorted(whole_map.fields, key=lambda place: not whole_map.fields[place].learner.is_local)
+        while waiting:
+            place = waiting.pop(0)
+            fold = whole_map.fields[place]
+            rivals = _rivals(map_series, [whole_map.fields[later] for later in waiting])
+            fit = FieldFit.learn(fold, sample.columns()[place], standardised(rest.y, len(rest.y)), sites, rivals)
             if fit is not None:
                 field_fits[place] = fit
                 rest = _less(rest, _field_series(fit, fold, place, rest, sites).series)
@@ -73,7 +80,7 @@ class Pooled(AveragingMethod, MapMethod):
             return Pool(field_fits, no_scales, starting_prior(subsets))
 
         rest = _without_fields(rest, whole_map.fields)
-        scales = _fit_scales(rest, sites, whole_map.screened, _free_of_fields(subsets, whole_map.fields))
+        scales = _fit_scales(rest, sites, map_series, _free_of_fields(subsets, whole_map.fields))
         rest = _less(rest, scales.anomalies.T @ scales.slopes_at(rest, sites))
         return Pool(field_fits, scales, learn_prior(rest, sites.area, _free_of_fields(subsets, whole_map.fields)))
 
@@ -175,14 +182,32 @@ def _free_of_fields(subsets: Subsets, fields: dict[int, FoldFields]) -> Subsets:
     return Subsets(subsets.count, subsets.base ^ forced_fields, subsets.most - forced_fields.bit_count())
 
 
-def _fit_scales(sample: Sample, sites: Sites, screened: list[int], subsets: Subsets) -> _ScaleFit:
+def _map_series(sample: Sample, sites: Sites, screened: list[int]) -> np.ndarray:
+    """Each shared predictor, or a local one's mean over the map, as (predictor, row)."""
     training_count = len(sample.y)
-    predictors = np.zeros((subsets.count, training_count + 1))
+    predictors = np.zeros((sample.predictor_count, training_count + 1))
     for place, column in enumerate(sample.columns()):
         if column.ndim == 1:
             predictors[place] = column
         elif place not in screened:
             predictors[place] = np.nan_to_num(area_mean(standardised(column, training_count), sites.area))
+    return predictors
+
+
+def _rivals(map_series: np.ndarray, later_folds: list[FoldFields]) -> Rivals:
+    training_count = map_series.shape[1] - 1
+    indices = standardised(map_series[:, :-1].T, training_count)
+    varies = np.isfinite(indices[0])
+    likenesses = []
+    for fold in later_folds:
+        fields = fold.fields()
+        if fields:
+            likenesses.append(likeness(fields, training_count).sum(axis=0)[:-1])
+    return Rivals(indices[:, varies], likenesses)
+
+
+def _fit_scales(sample: Sample, sites: Sites, predictors: np.ndarray, subsets: Subsets) -> _ScaleFit:
+    training_count = len(sample.y)
     bands, _ = split_by_scale(standardised(sample.y, training_count), sites)
     slopes = [_band_slopes(Sample.of(band.series, list(predictors), sample.years), band, subsets) for band in bands]
     anomalies = predictors - predictors[:, :-1].mean(axis=1, keepdims=True)
