@@ -31,22 +31,19 @@ class Band(NamedTuple):
         return values if self.nodes is None else sites.spread(values, self.nodes)
 
 
-class Split(NamedTuple):
-    bands: list[Band]  # from the largest scale down. Cells without positions have only the map's mean
-    rest: np.ndarray  # (year, cell)
+def split_by_scale(standard: np.ndarray, sites: Sites) -> list[Band]:
+    """The bands of standardised series (year, cell) that are spread over the whole map, from the largest scale down.
 
-
-def split_by_scale(standard: np.ndarray, sites: Sites) -> Split:
-    """Splits standardised series (year, cell) that are spread over the whole map."""
+    Cells without positions have only the map's mean.
+    """
     map_mean = Band(None, area_mean(standard, sites.area)[:, None], np.ones(1))
     bands = [map_mean]
-    rest = standard - map_mean.series
+    rest = standard
     for nodes in _nets(sites.vectors.tobytes(), sites.area.tobytes(), LENGTHS):
+        rest = rest - bands[-1].at(sites, bands[-1].series)
         area = sites.area_about(nodes)
-        band = Band(nodes, sites.gather(rest, nodes), area / area.sum())
-        rest = rest - band.at(sites, band.series)
-        bands.append(band)
-    return Split(bands, rest)
+        bands.append(Band(nodes, sites.gather(rest, nodes), area / area.sum()))
+    return bands
 
 
 @lru_cache(maxsize=8)

@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gridsel.forecasting.transforms import Transform
-from gridsel.kernels.climate import Climate, ensemble_crps
+from gridsel.kernels.climate import Climate, ensemble_crps, sums_of_first
 from gridsel.kernels.knots import Tables, carry_members, climate_shares, interpolate, lay_knots
 from gridsel.kernels.mixture import Mixture
 from gridsel.kernels.sample import Sample
@@ -155,7 +155,7 @@ class Continuous:
         fitted_mean = self.climate.mean
         if self.transform:
             fitted = self.transform.training(fitted.T).T
-            fitted_mean = np.nansum(fitted, axis=1) / self.climate.n
+            fitted_mean = sums_of_first(np.ascontiguousarray(fitted), self.climate.n) / self.climate.n
         # With w the share from the sample, t the score of a value's rank, and the baseline's location m and spread s:
         # knot = m + w s t + (1 - w) (value - mean of the values).
         from_sample = unexplained_share(self.regression.spread, self.baseline.spread)

@@ -161,9 +161,8 @@ class _HindcastTiles:
     def fill(self, tile: Tile, out: Maps) -> None:
         observations = Observations(tile.y, tile.columns, self.years)
         observed = observations.complete
-        for name, values in out.items():
-            values[:] = NOT_FITTED if name == "model" else np.nan
         out["observed"][:] = observed
+        is_blank = np.ones(observed.shape, bool)
 
         driver = self.driver
         folds = tile.context
@@ -180,6 +179,10 @@ class _HindcastTiles:
                 variables["model"] = outlook.prediction.model()
                 for name, values in variables.items():
                     out[name][target, cells] = values
+                is_blank[target, cells] = False
+        if is_blank.any():
+            for name in out.keys() - {"observed"}:
+                np.copyto(out[name], NOT_FITTED if name == "model" else np.nan, where=is_blank)
 
     def _selecting_once(self, all_years: TrainingSet, tile: Tile) -> Driver:
         assert isinstance(self.driver.method, SelectingMethod)

@@ -75,7 +75,8 @@ class PatternFit(NamedTuple):
     def learn(cls, fields: list[FoldField], standard: np.ndarray, sites: Sites, rivals: Rivals) -> "PatternFit":
         """From standardised series (year, cell) that are spread over the whole map."""
         parts = likeness(fields, len(standard))
-        bands, rest = split_by_scale(standard, sites)
+        bands = split_by_scale(standard, sites)
+        rest = standard - sum(band.at(sites, band.series) for band in bands)
         scales = [(band.series, band.area) for band in bands]
         scales.append((rest, sites.area / sites.area.sum()))
         weights = [Ridge(parts, rivals.whitening(series, area)).weights(series, area) for series, area in scales]

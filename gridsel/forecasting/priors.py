@@ -3,7 +3,8 @@
 import numpy as np
 
 from gridsel.forecasting.bands import independent_cells
-from gridsel.kernels.averaging import ModelErrors, Prior
+from gridsel.kernels.averaging import Prior, usage
+from gridsel.kernels.products import CrossProducts
 from gridsel.kernels.sample import Sample
 from gridsel.kernels.subsets import Subsets
 
@@ -13,10 +14,10 @@ _EM_STEPS = 5
 # Whatever the map says, a cell with a clear signal of its own must still be heard.
 _INCLUSION_LIMITS = (0.02, 0.98)
 _G_LIMITS = (1, 1e4)
-# The EM steps keep a table of every model at some cells: as many as fit in this many values, within these limits.
-_TABLE_VALUES = 2**19
-_FEWEST_TABLE_CELLS = 256
-_MOST_TABLE_CELLS = 2048
+# The EM steps go through every model at some cells: as many as make this many fits, within these limits.
+_FITS = 2**18
+_FEWEST_CELLS = 128
+_MOST_CELLS = 2048
 
 
 def starting_prior(subsets: Subsets, g: float = _START_G) -> Prior:
@@ -29,27 +30,27 @@ def learn_prior(sample: Sample, area: np.ndarray, subsets: Subsets) -> Prior:
 
     The first cells of the sample must be spread over the map as evenly as all are.
     """
-    table_cells = np.clip(_TABLE_VALUES // len(subsets), _FEWEST_TABLE_CELLS, _MOST_TABLE_CELLS)
-    first_cells = np.arange(min(sample.cell_count, table_cells))
+    cell_count = np.clip(_FITS // len(subsets), _FEWEST_CELLS, _MOST_CELLS)
+    first_cells = np.arange(min(sample.cell_count, cell_count))
     sample = sample.at(first_cells)
     area = area[first_cells] / area[first_cells].sum()
     independent = independent_cells(sample.y, area)
-    tables = []
+    groups = []
     for cells in sample.split(sample.moments.norm > 0):
-        tables.append((ModelErrors.of(sample.group(cells), subsets), area[cells]))
+        groups.append((CrossProducts.of(sample.group(cells)), area[cells]))
     start = starting_prior(subsets)
     prior = start
     for _ in range(_EM_STEPS):
-        model_shares = np.zeros(len(subsets))
+        used = np.zeros(subsets.count)
         explained = 0.0
-        for errors, table_area in tables:
-            usage = errors.usage(prior, table_area)
-            model_shares += usage.weights
-            explained += usage.explained
+        for products, group_area in groups:
+            of_group = usage(products, subsets, prior, group_area)
+            used += of_group.inclusion
+            explained += of_group.explained
         # The map counts for its independent cells, and the starting values for one cell with one predictor.
-        inclusion = (independent * (subsets.membership @ model_shares) + start.inclusion) / (independent + 1)
+        inclusion = (independent * used + start.inclusion) / (independent + 1)
         # Under the g-prior, a model's size times its F statistic is about 1 + g times its size.
-        mean_size = subsets.sizes @ model_shares
+        mean_size = used.sum()
         g = (independent * explained + 1 + start.g) / (independent * mean_size + 1) - 1
         prior = Prior(inclusion.clip(*_INCLUSION_LIMITS), float(np.clip(g, *_G_LIMITS)))
     return prior

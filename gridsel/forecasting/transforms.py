@@ -13,6 +13,8 @@ from scipy import special
 
 from gridsel.errors import GridselError, unknown
 from gridsel.inputs.quantities import is_rainfall, may_be_amount
+from gridsel.kernels.knots import interpolate
+from gridsel.kernels.ranks import normal_scores
 
 RAIN_DEFAULT = "sqrt"
 # No normal score, and no logarithm, goes further than this.
@@ -27,17 +29,18 @@ def _mean(y: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class _Form(ABC):
-    """One kind of transform. Its fields are what it learns, each with the cells along its last axis."""
+    """One kind of transform. Its fields are what it learns, each with the cells along its first axis."""
 
     # Whether it gives normal scores, in which zero is the score of the dry years' share.
     gives_scores: ClassVar[bool] = False
 
     @classmethod
-    def fit(cls, amounts: np.ndarray) -> Self:
+    def fit(cls, y: np.ndarray) -> Self:
+        """To some training years, in which a trace below zero counts as zero."""
         return cls()
 
     def at(self, cells: np.ndarray) -> Self:
-        return type(self)(**{name: values[..., cells] for name, values in vars(self).items()})
+        return type(self)(**{name: values[cells] for name, values in vars(self).items()})
 
     @abstractmethod
     def forward(self, amounts: np.ndarray) -> np.ndarray: ...
@@ -67,8 +70,8 @@ class _Log(_Form):
     offset: np.ndarray  # a tenth of the mean, which keeps a dry year from becoming an outlier
 
     @classmethod
-    def fit(cls, amounts: np.ndarray) -> Self:
-        return cls(_mean(amounts) / 10)
+    def fit(cls, y: np.ndarray) -> Self:
+        return cls(_mean(y.clip(0)) / 10)
 
     def forward(self, amounts: np.ndarray) -> np.ndarray:
         return np.log1p(amounts / self.offset)
@@ -87,7 +90,8 @@ class _Gamma(_Form):
     gives_scores = True
 
     @classmethod
-    def fit(cls, amounts: np.ndarray) -> Self:
+    def fit(cls, y: np.ndarray) -> Self:
+        amounts = y.clip(0)
         dry_share = _mean(np.where(np.isnan(amounts), np.nan, amounts == 0))
         wet = np.where(amounts > 0, amounts, np.nan)
         # Thom's estimator, from the logarithm of the mean less the mean of the logarithms.
@@ -106,27 +110,25 @@ class _Gamma(_Form):
 
 @dataclass(frozen=True)
 class _Empirical(_Form):
-    """A broken line through each value and the normal score of its rank. Its knots are (knot, cell)."""
+    """A broken line through each value and the normal score of its rank. Its knots are (cell, knot)."""
 
     amounts: np.ndarray
     scores: np.ndarray
     gives_scores = True
 
     @classmethod
-    def fit(cls, amounts: np.ndarray) -> Self:
-        n = np.isfinite(amounts).sum(axis=0)
-        values = np.sort(amounts, axis=0)
+    def fit(cls, y: np.ndarray) -> Self:
+        n = np.isfinite(y).sum(axis=0)
+        values = np.sort(np.ascontiguousarray(y.T), axis=1).clip(0)
+        scores = normal_scores(values, n)
         # The gaps, which are sorted last, repeat the largest value.
-        values = np.where(np.isnan(values), np.fmax.reduce(amounts, axis=0), values)
-        count_below = (amounts[:, None] < values).sum(axis=0)
-        count_up_to = (amounts[:, None] <= values).sum(axis=0)
-        ranks = np.where(values > 0, (count_below + count_up_to) / 2, count_up_to)
-        scores = special.ndtri(ranks.clip(0, n - 0.5) / n)
+        largest = values[np.arange(len(n)), n - 1]
+        values = np.where(np.isnan(values), largest[:, None], values)
         # The line goes on at its mean slope, down to zero and far beyond the record.
-        slope = (values[-1] - values[0]) / (scores[-1] - scores[0])
+        slope = (largest - values[:, 0]) / (scores[:, -1] - scores[:, 0])
         return cls(
-            amounts=np.vstack([np.zeros_like(slope), values, values[-1] + _FAR * slope]),
-            scores=np.vstack([scores[0] - values[0] / slope, scores, scores[-1] + _FAR]),
+            amounts=np.column_stack([np.zeros_like(slope), values, largest + _FAR * slope]),
+            scores=np.column_stack([scores[:, 0] - values[:, 0] / slope, scores, scores[:, -1] + _FAR]),
         )
 
     def forward(self, amounts: np.ndarray) -> np.ndarray:
@@ -138,16 +140,9 @@ class _Empirical(_Form):
 
 def _along(points: np.ndarray, knots: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """numpy.interp, for each cell's own knots."""
-    knots_passed = np.zeros(np.broadcast_shapes(points.shape, knots[0].shape), np.int16)
-    for knot in knots[:-1]:
-        knots_passed += points > knot
-    right = knots_passed.clip(1)
-    left_knot = np.take_along_axis(knots, right - 1, axis=0)
-    right_knot = np.take_along_axis(knots, right, axis=0)
-    left_height = np.take_along_axis(heights, right - 1, axis=0)
-    right_height = np.take_along_axis(heights, right, axis=0)
-    width = np.where(right_knot > left_knot, right_knot - left_knot, np.inf)
-    return left_height + (right_height - left_height) * ((points - left_knot) / width).clip(0, 1)
+    cells, count = knots.shape
+    points = np.broadcast_to(points, (len(points), cells))
+    return np.ascontiguousarray(interpolate(points.T, knots, heights, np.full(cells, count), last=False).T)
 
 
 TRANSFORMS: dict[str, type[_Form]] = {
@@ -171,19 +166,26 @@ class Transform:
 
     def forward(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            return np.where(self.is_amount, self.form.forward(values.clip(0)), values)
+            return self._where_it_applies(self.form.forward(np.maximum(values, 0.0)), values)
 
     def back(self, fitted: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            return np.where(self.is_amount, self.form.back(fitted), fitted)
+            return self._where_it_applies(self.form.back(fitted), fitted)
+
+    def _where_it_applies(self, changed: np.ndarray, unchanged: np.ndarray) -> np.ndarray:
+        return changed if self.is_amount.all() else np.where(self.is_amount, changed, unchanged)
 
     def training(self, y: np.ndarray) -> np.ndarray:
         """The values that the regression is fitted to. A cell that is always dry stays constant."""
         fitted = self.forward(y)
         if self.form.gives_scores:
             # The dry years fill all levels up to that of zero, so they stand in the middle of those.
-            fitted = np.where(self.is_amount & (y <= 0), special.ndtri(special.ndtr(fitted) / 2), fitted)
-        return np.where(np.isnan(fitted) & np.isfinite(y), 0, fitted)
+            is_dry = self.is_amount & (y <= 0)
+            fitted[is_dry] = special.ndtri(special.ndtr(fitted[is_dry]) / 2)
+        is_gap = np.isnan(fitted)
+        if is_gap.any():
+            fitted[is_gap & np.isfinite(y)] = 0
+        return fitted
 
 
 class Scale(NamedTuple):
@@ -208,10 +210,12 @@ class Scale(NamedTuple):
         """The transform of some training years, if there is to be one."""
         if self.transform is None or not y.size:
             return None
-        is_amount = np.nansum(y, axis=0) >= _POSITIVE_SHARE * np.nansum(np.abs(y), axis=0)
+        is_amount = np.fmin.reduce(y, axis=0, initial=0) == 0
+        with_negatives = y[:, ~is_amount]
+        is_amount[~is_amount] = np.nansum(with_negatives, 0) >= _POSITIVE_SHARE * np.nansum(np.abs(with_negatives), 0)
         if self.transform_was_named and not is_amount.all():
             raise GridselError(
                 f"transform: {self.transform} is for amounts, but the predictand has values down to {np.nanmin(y):g}."
             )
         with np.errstate(all="ignore"):
-            return Transform(TRANSFORMS[self.transform].fit(y.clip(0)), is_amount)
+            return Transform(TRANSFORMS[self.transform].fit(y), is_amount)

@@ -130,6 +130,18 @@ def _quantiles(values: np.ndarray, counts: np.ndarray, level: float) -> np.ndarr
 
 
 @kernel
+def sums_of_first(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The sum of each cell's first `counts` values (cell, rank). numpy.nansum takes ten times as long."""
+    sums = np.empty(len(counts))
+    for cell, n in enumerate(counts):
+        total = 0.0
+        for rank in range(n):
+            total += values[cell, rank]
+        sums[cell] = total
+    return sums
+
+
+@kernel
 def ensemble_crps(members: np.ndarray, counts: np.ndarray, observed: np.ndarray) -> np.ndarray:
     """The CRPS of each cell's equally likely `members` (cell, rank), of which the first `counts` are set and ascend.
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from gridsel.kernels.compiler import step
 from gridsel.kernels.lanes import get, if_less, lane_array, put
-from gridsel.kernels.loading import load_block_predictand, load_block_predictors
+from gridsel.kernels.loading import load_block_predictand, load_block_predictor
 from gridsel.kernels.sample import Blocks, Group
 from gridsel.kernels.subsets import Subsets
 from gridsel.kernels.tolerances import RANK
@@ -51,7 +51,8 @@ def start(blocks: Blocks, b: int, rows: np.ndarray, train: int, stack: Stack, ha
     count = load_block_predictand(blocks, b, rows, train, stack.present, stack.e[0])
     are_alike = stack.present.ndim == 1
     if not (are_alike and has_same_rows):
-        load_block_predictors(blocks, b, rows, train, stack.present, count, stack.x[0])
+        for j in range(len(blocks.slot)):
+            load_block_predictor(blocks, b, j, rows, train, stack.present, count, stack.x[0])
     for j in range(len(blocks.slot)):
         squares = 0.0
         cross = 0.0

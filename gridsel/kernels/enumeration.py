@@ -13,7 +13,7 @@ import numpy as np
 from gridsel.kernels.compiler import kernel, step
 from gridsel.kernels.criteria import Leaders
 from gridsel.kernels.lanes import get, if_less, lane_array, put
-from gridsel.kernels.loading import load_block_predictand, load_block_predictors
+from gridsel.kernels.loading import load_block_predictand, load_block_predictor
 from gridsel.kernels.sample import Blocks, Group
 from gridsel.kernels.subsets import Subsets, Walk
 from gridsel.kernels.tolerances import TIE, WELL_POSED
@@ -22,12 +22,13 @@ from gridsel.kernels.tolerances import TIE, WELL_POSED
 class Products(NamedTuple):
     """A block's centred data and their cross products. At level i, i predictors have been swept out.
 
-    `present`, `x` and `gram` have a lane axis too, unless the cells are alike.
+    `present`, `x`, `scale` and `gram` have a lane axis too, unless the cells are alike.
     """
 
     rows: np.ndarray  # (row,): 0, 1, 2 and so on
     present: np.ndarray  # (row)
     x: np.ndarray  # (predictor, row)
+    scale: np.ndarray  # (predictor): the factor that gave it unit length
     y: np.ndarray  # (row, lane)
     gram: np.ndarray  # (level, predictor, predictor): the lower triangle of G
     cross: np.ndarray  # (level, predictor, lane): c
@@ -39,6 +40,7 @@ class Products(NamedTuple):
             rows=np.arange(rows),
             present=group.work(rows),
             x=group.work(predictors, rows),
+            scale=group.work(predictors),
             y=lane_array(rows),
             gram=group.work(levels, predictors, predictors),
             cross=lane_array(levels, predictors),
@@ -66,7 +68,9 @@ def cross_products(blocks: Blocks, b: int, products: Products) -> None:
     needs_predictors = b == 0 or not are_alike
     if needs_predictors:
         count = load_block_predictand(blocks, b, products.rows, blocks.years, products.present, products.y)
-        load_block_predictors(blocks, b, products.rows, blocks.years, products.present, count, x)
+        for j in range(len(x)):
+            scale = load_block_predictor(blocks, b, j, products.rows, blocks.years, products.present, count, x)
+            put(scale, products.scale, j)
     y = blocks.y[b] if are_alike else products.y
 
     for j in range(len(x)):

@@ -197,14 +197,16 @@ def _interpolate(points: np.ndarray, xs: np.ndarray, ys: np.ndarray, counts: np.
     for cell, n in enumerate(counts):
         cell_xs = xs[cell]
         cell_ys = ys[cell]
-        passed = 0
         for place in range(points.shape[1]):
-            # Points mostly ascend, so each search starts where the one before ended.
             point = points[cell, place]
-            if passed > 0 and not cell_xs[passed - 1] < point:
-                passed = 0
-            while passed < n and (cell_xs[passed] < point or (last and cell_xs[passed] == point)):
-                passed += 1
+            # Counting over all knots takes less time than stopping at a place that the processor cannot foresee.
+            passed = 0
+            if last:
+                for knot in range(n):
+                    passed += cell_xs[knot] <= point
+            else:
+                for knot in range(n):
+                    passed += cell_xs[knot] < point
             heights[cell, place] = _along(point, cell_xs, cell_ys, n, passed) if n > 0 else np.nan
     return heights
 

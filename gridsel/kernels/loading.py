@@ -37,38 +37,39 @@ def load_block_predictand(
 
 
 @step
-def load_block_predictors(
-    blocks: Blocks, b: int, rows: np.ndarray, train: int, present: np.ndarray, count: float, x: np.ndarray
-) -> None:
-    """Fill `x` (predictor, row) likewise, given the predictand's `present` and `count`.
+def load_block_predictor(
+    blocks: Blocks, b: int, j: int, rows: np.ndarray, train: int, present: np.ndarray, count: float, x: np.ndarray
+) -> float:
+    """Fill row j of `x` (predictor, row) likewise, given the predictand's `present` and `count`.
 
-    Each predictor has zero mean and unit sum of squares in the training years. A constant one becomes all zeros.
+    It has zero mean and unit sum of squares in the training years. Returns the factor that was applied, which is zero
+    for a constant.
     """
-    for j in range(len(blocks.slot)):
-        slot = blocks.slot[j]
-        for r in range(len(rows)):
-            if slot < 0:
-                put(get(blocks.shared, j, rows[r]) * get(present, r), x, j, r)
-            else:
-                # A local predictor may be NaN in a gap, and multiplying would not clear that.
-                put(if_less(0.0, get(present, r), get(blocks.local, b, slot, rows[r]), 0.0), x, j, r)
+    slot = blocks.slot[j]
+    for r in range(len(rows)):
+        if slot < 0:
+            put(get(blocks.shared, j, rows[r]) * get(present, r), x, j, r)
+        else:
+            # A local predictor may be NaN in a gap, and multiplying would not clear that.
+            put(if_less(0.0, get(present, r), get(blocks.local, b, slot, rows[r]), 0.0), x, j, r)
 
-        total = 0.0
-        for r in range(train):
-            total += get(x, j, r)
-        mean = total / count
+    total = 0.0
+    for r in range(train):
+        total += get(x, j, r)
+    mean = total / count
 
-        squares = 0.0
-        for r in range(len(rows)):
-            anomaly = get(x, j, r) - mean * get(present, r)
-            put(anomaly, x, j, r)
-            if r < train:
-                squares += anomaly * anomaly
+    squares = 0.0
+    for r in range(len(rows)):
+        anomaly = get(x, j, r) - mean * get(present, r)
+        put(anomaly, x, j, r)
+        if r < train:
+            squares += anomaly * anomaly
 
-        rounding = CONSTANT * count * mean * mean
-        scale = if_less(rounding, squares, 1.0 / root(squares), 0.0)
-        for r in range(len(rows)):
-            put(get(x, j, r) * scale, x, j, r)
+    rounding = CONSTANT * count * mean * mean
+    scale = if_less(rounding, squares, 1.0 / root(squares), 0.0)
+    for r in range(len(rows)):
+        put(get(x, j, r) * scale, x, j, r)
+    return scale
 
 
 @step

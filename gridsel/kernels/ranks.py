@@ -1,12 +1,43 @@
-"""Scores that depend on order alone."""
+"""Ranks, and scores that depend on order alone."""
 
 import numpy as np
+from scipy import special
 
 from gridsel.kernels.compiler import kernel
 
 # The rows of a tally of years, which are the categories -1, 0 and 1.
 _CATEGORIES = 3
 _BELOW, _NORMAL, _ABOVE = range(_CATEGORIES)
+
+
+def normal_scores(ordered: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """The normal score of each of some amounts (cell, rank), of which the first n ascend. The rest repeat the last's.
+
+    Equal values share the level at their middle, but zeros take that at their top.
+    """
+    distinct_n, table_of_cell = np.unique(n, return_inverse=True)
+    levels = np.arange(2 * ordered.shape[1] + 1) / 2
+    tables = special.ndtri(levels.clip(0, distinct_n[:, None] - 0.5) / distinct_n[:, None])
+    scores = np.full(ordered.shape, np.nan)
+    _look_up_scores(ordered, n, tables, table_of_cell, scores)
+    return scores
+
+
+@kernel
+def _look_up_scores(
+    ordered: np.ndarray, counts: np.ndarray, tables: np.ndarray, table_of_cell: np.ndarray, scores: np.ndarray
+) -> None:
+    """A table holds the score of every half of a rank."""
+    for cell, n in enumerate(counts):
+        below = 0
+        for up_to in range(1, n + 1):
+            value = ordered[cell, up_to - 1]
+            if up_to < n and ordered[cell, up_to] == value:
+                continue
+            score = tables[table_of_cell[cell], below + up_to if value > 0 else 2 * up_to]
+            for rank in range(below, up_to if up_to < n else scores.shape[1]):
+                scores[cell, rank] = score
+            below = up_to
 
 
 def discrimination(forecast: np.ndarray, category: np.ndarray, counts: np.ndarray) -> np.ndarray:

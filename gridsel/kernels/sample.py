@@ -145,22 +145,6 @@ class Sample:
         """The sum of the predictors times their `slopes` (predictor, cell), as (row, cell)."""
         return self.shared.T @ slopes + np.einsum("krc,kc->rc", self.local, slopes[self.slot >= 0])
 
-    def with_steps(self) -> tuple["Sample", np.ndarray]:
-        """The sample with one more point for each predictor, and the steps that lead there, as (predictor, cell).
-
-        Each new point is the last row with that one predictor moved by about its own size.
-        """
-        rows = self.shared.shape[1]
-        repeating_last = np.minimum(np.arange(rows + self.predictor_count), rows - 1)
-        stepped = replace(self, shared=self.shared.take(repeating_last, 1), local=self.local.take(repeating_last, 1))
-        steps = np.empty((self.predictor_count, self.cell_count))
-        for place, column in enumerate(stepped.columns()):
-            largest = np.fmax.reduce(np.abs(column), axis=0)
-            step = largest + 1e-300  # a slope is divided by its step, which therefore may not be zero
-            column[rows + place] += step
-            steps[place] = step
-        return stepped, steps
-
     def split(self, is_wanted: np.ndarray) -> Iterator[np.ndarray]:
         """The places of the wanted cells that share one design matrix, and then of the others, if there are any."""
         is_alike = self._is_alike(self.moments.n)

@@ -2,6 +2,8 @@
 
 # A predictor with less than this left after the others adds no rank. It is the square of R's 1e-7.
 RANK = 1e-14
+# A sum over models works on cross products alone, whose rounding would swamp so small a remainder.
+COLLINEAR_IN_SUMS = 1e-9
 # An error sum below this is an exact fit, and all exact fits tie.
 EXACT = 1e-14
 # Criteria that differ by less than this share are tied.

@@ -23,6 +23,7 @@ class Candidates:
     subsets: Subsets
     year_count: int  # of the pairing, which no cell can exceed
     min_years: int  # that a cell needs
+    years_to_search: int  # that it needs whatever is set, if an exact search of so many models is to end
     redundant: list[str]  # in a large search, the predictors that are combinations of the others
 
     @classmethod
@@ -33,13 +34,19 @@ class Candidates:
         min_years = settings.min_years or max(default_min_years(year_count), years_to_prune(subsets))
         redundant = redundant_predictors(paired, subsets)
         return cls(
-            replace(settings, family=family.name, trials=None), family, subsets, year_count, min_years, redundant
+            replace(settings, family=family.name, trials=None),
+            family,
+            subsets,
+            year_count,
+            min_years,
+            years_to_prune(subsets),
+            redundant,
         )
 
     def status(self, sample: Sample, min_years: int | None = None) -> np.ndarray:
         """Whether each cell can be fitted, or why not. A fold has its own `min_years`."""
         self.family.refuse_impossible(sample)
-        needed = max(min_years or self.min_years, years_to_prune(self.subsets))
+        needed = max(min_years or self.min_years, self.years_to_search)
         # Each reason overrides those before it.
         status = np.full(sample.cell_count, Status.FITTED, np.int8)
         status[sample.moments.norm == 0] = Status.CONSTANT

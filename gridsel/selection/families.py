@@ -10,9 +10,9 @@ from gridsel.errors import GridselError, unknown
 from gridsel.inputs.alignment import on_years_of
 from gridsel.inputs.pairing import Paired
 from gridsel.inputs.predictors import ByLabel
-from gridsel.kernels.averaging import ModelErrors
 from gridsel.kernels.fit import fit_models
 from gridsel.kernels.glm import Failure, ModelFit, fit_counts
+from gridsel.kernels.model_table import subset_errors
 from gridsel.kernels.prediction import predict
 from gridsel.kernels.sample import Group, Sample
 from gridsel.kernels.subsets import Subsets
@@ -130,7 +130,7 @@ class Gaussian(Family):
         )
 
     def fit_all(self, sample: Sample, group: Group, subsets: Subsets) -> AllFits:
-        sse = ModelErrors.of(group, subsets).sse * sample.moments.norm[group.cells] ** 2
+        sse = subset_errors(group, subsets) * sample.moments.norm[group.cells] ** 2
         has_dof = group.n > subsets.sizes[:, None] + 1
         loglik = np.where(has_dof, _gaussian_loglik(sse, group.n), np.nan)
         return AllFits(loglik, np.full(len(group.n), Failure.NONE))

@@ -12,7 +12,7 @@ HERE = Path(__file__).parent
 CODE, ROW = re.findall(r"```py\n(.*?)```", (HERE.parents[1] / "docs" / "architecture.md").read_text("utf-8"), re.DOTALL)
 
 
-def outcomes_with(code, folder):
+def outcomes_with(code, folder, chosen="mean_slope"):
     """Each leak and noise test of the new method, with whether it passed."""
     # The compiled kernels are copied too, but for any that another process is still writing.
     shutil.copytree(Path(gridsel.__file__).parent, folder / "gridsel", ignore=shutil.ignore_patterns("*.tmp*", "*.pyc"))
@@ -22,7 +22,7 @@ def outcomes_with(code, folder):
     row = "from gridsel.forecasting.methods.mean_slope import MeanSlope\nFORECAST_METHODS = {\n" + ROW
     (methods / "__init__.py").write_text(table.replace("FORECAST_METHODS = {\n", row), "utf-8")
     tests = [HERE / "test_hindcasts.py", HERE / "test_no_skill.py"]
-    command = [sys.executable, "-m", "pytest", "-v", "-p", "no:cacheprovider", "-k", "mean_slope", *tests]
+    command = [sys.executable, "-m", "pytest", "-v", "-p", "no:cacheprovider", "-k", chosen, *tests]
     printed = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
     return set(re.findall(r"::(test_\w+)\[.*\] (PASSED|FAILED|ERROR)", printed))
 
@@ -49,6 +49,6 @@ def test_those_tests_catch_a_method_that_remembers_other_folds(tmp_path):
         "        location = np.full_like(usual.location, self.seen.get(training.target_year, 0))\n"
         "        return Prediction(training.sample, Regression.of_student_t(location, usual.spread, usual.dof))\n"
     )
-    outcomes = outcomes_with(cheating, tmp_path)
+    outcomes = outcomes_with(cheating, tmp_path, "mean_slope and (shared or in_noise)")
     assert ("test_a_held_out_year_cannot_move_its_own_hindcast", "FAILED") in outcomes
     assert ("test_no_method_finds_skill_in_noise", "FAILED") in outcomes

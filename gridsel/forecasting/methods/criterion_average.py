@@ -1,5 +1,6 @@
 """Forecasts by the average of all models, each weighted by exp(-Δ / 2) of an information criterion."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,17 +11,15 @@ from gridsel.forecasting.signals import Signal
 from gridsel.kernels.averaging import Average
 from gridsel.kernels.sample import Sample
 from gridsel.selection.candidates import Candidates
-from gridsel.selection.limits import refuse_too_many_models
-from gridsel.selection.methods import MAX_ENUMERATED
 
 
 class AveragingMethod(ForecastMethod):
-    """Holds a table of all models at each cell."""
+    """Weights all the models at each cell, or a sample of them."""
 
     def __init__(self, name: str, candidates: Candidates) -> None:
-        super().__init__(name, candidates)
-        refuse_too_many_models(candidates.subsets, {name: MAX_ENUMERATED}, suggest_methods=True)
-        self.width = len(candidates.subsets)
+        super().__init__(name, replace(candidates, years_to_search=0))
+        self.width = candidates.subsets.count**2 // 2
+        self.cost = 0.1 + 0.002 * min(len(candidates.subsets), 2**16)
 
 
 class CriterionAverage(AveragingMethod):
@@ -48,10 +47,10 @@ class _AveragePrediction(Prediction):
         self._average = average
 
     def model(self) -> np.ndarray:
-        return self._average.weights.likeliest()
+        return self._average.likeliest()
 
     def evidence(self) -> Evidence:
-        return Evidence(self.model(), self._average.weights.inclusion())
+        return Evidence(self.model(), self._average.inclusion())
 
     def find_signal(self) -> Signal:
         return Signal(self.sample, self._average.slopes)

@@ -24,7 +24,8 @@ from gridsel.forecasting.ridge import Rivals
 from gridsel.forecasting.signals import Signal
 from gridsel.geography import area_mean
 from gridsel.inputs.whole_fields import FoldFields, standardised, without_reversed
-from gridsel.kernels.averaging import Average, ModelErrors, Prior
+from gridsel.kernels.averaging import Average, Prior
+from gridsel.kernels.batches import ROUGH
 from gridsel.kernels.sample import Sample
 from gridsel.kernels.subsets import Subsets
 from gridsel.results.models import NOT_FITTED
@@ -115,7 +116,7 @@ class _PooledPrediction(Prediction):
         super().__init__(training.sample, regression)
 
     def model(self) -> np.ndarray:
-        masks = self._average.weights.likeliest()
+        masks = self._average.likeliest()
         fields_mask = sum(1 << place for place in self._of_fields)
         return np.where(masks == NOT_FITTED, NOT_FITTED, masks | fields_mask)
 
@@ -130,8 +131,9 @@ class _PooledPrediction(Prediction):
         # This prior owes nothing to the map. Its g is worth one year of data.
         prior = starting_prior(self._subsets, g=float(len(sample.y)))
         subsets = _free_of_fields(self._subsets, self._training.fields)
-        weights = ModelErrors.of(sample.group(), subsets).weights(prior)
-        return Evidence(weights.likeliest(), weights.inclusion())
+        average = Average(sample, subsets, prior, ROUGH)
+        inclusion = average.inclusion()
+        return Evidence(average.likeliest(), inclusion)
 
     def find_signal(self) -> Signal:
         slopes = self._average.slopes.copy()
@@ -208,7 +210,7 @@ def _rivals(map_series: np.ndarray, later_folds: list[FoldFields]) -> Rivals:
 
 def _fit_scales(sample: Sample, sites: Sites, predictors: np.ndarray, subsets: Subsets) -> _ScaleFit:
     training_count = len(sample.y)
-    bands, _ = split_by_scale(standardised(sample.y, training_count), sites)
+    bands = split_by_scale(standardised(sample.y, training_count), sites)
     slopes = [_band_slopes(Sample.of(band.series, list(predictors), sample.years), band, subsets) for band in bands]
     anomalies = predictors - predictors[:, :-1].mean(axis=1, keepdims=True)
     # The tiles need the nodes, but not the predictand's series at them.
@@ -222,9 +224,9 @@ def _band_slopes(sample: Sample, band: Band, subsets: Subsets) -> np.ndarray:
     slopes = np.zeros((subsets.count, sample.cell_count))
     # A band of a map that is the same everywhere holds only rounding.
     for nodes in sample.split(sample.moments.norm > 1e-9):
-        average = Average(sample.at(nodes), subsets, prior)
+        average = Average(sample.at(nodes), subsets, prior, ROUGH)
         slopes[:, nodes] = average.slopes
         if is_regional:
             # Among so many regions some depart by chance, so a doubtful departure is discounted a second time.
-            slopes[:, nodes] *= average.weights.inclusion()
+            slopes[:, nodes] *= average.inclusion()
     return np.nan_to_num(slopes)
