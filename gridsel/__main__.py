@@ -1,4 +1,4 @@
-from gridsel.cli import main
+from gridsel.cli import program
 
 if __name__ == "__main__":
-    main()
+    program()

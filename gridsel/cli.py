@@ -1,7 +1,7 @@
 """The gridsel command. Each command imports what it needs, so that --help is instant."""
 
-import gc
 import io
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +12,7 @@ import click
 import gridsel
 from gridsel.errors import GridselError
 
+_INTERRUPTED = 130
 _PATH = click.Path(path_type=Path)
 _config_argument = click.argument("config", type=_PATH)
 _set_option = click.option(
@@ -29,6 +30,9 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from None
         except MemoryError:
             raise click.ClickException("Out of memory. Choose a smaller region, or fewer workers.") from None
+        except KeyboardInterrupt:
+            click.echo("\nStopped.", err=True)
+            raise click.exceptions.Exit(_INTERRUPTED) from None
 
     def list_commands(self, context: click.Context) -> list[str]:
         """Keep the commands in the order in which they are used. Click would sort them by name."""
@@ -39,11 +43,20 @@ class _Commands(click.Group):
 @click.version_option(gridsel.__version__, prog_name="gridsel")
 def main() -> None:
     """Exact predictor selection at every gridpoint, for seasonal forecasts."""
-    # The libraries hold many objects that never die, and the collector would go through them again and again.
-    gc.set_threshold(200_000)
     # Redirected on Windows, output is in a code page that lacks some letters and signs.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def program() -> None:
+    """The command, in a process of its own."""
+    try:
+        main()
+    except SystemExit as end:
+        if end.code == _INTERRUPTED:
+            # The drafts have been cleared away. Python would still wait for every thread to finish its task.
+            os._exit(_INTERRUPTED)
+        raise
 
 
 def _run_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -133,14 +146,20 @@ def run(config: Path, out: Path | None, overrides: tuple[str, ...], scheduler: s
 
 @main.command()
 @click.argument("results", type=_PATH)
-def plot(results: Path) -> None:
-    """Draw the figures again from a folder of saved results."""
+@click.argument("figures", nargs=-1)
+def plot(results: Path, figures: tuple[str, ...]) -> None:
+    """Draw figures again from a folder of saved results: all of them, or some, such as outlook and 'skill*'."""
     from gridsel.io.folder import OutputFolder
-    from gridsel.workflow.pipeline import draw, files_written
+    from gridsel.results.figure_names import figure_pattern
+    from gridsel.workflow.drawing import draw
+    from gridsel.workflow.pipeline import files_written
 
+    wanted = [figure_pattern(name) for name in figures]
     folder = OutputFolder(results)
     with folder.locked():
-        draw(folder)
+        absent = draw(folder, wanted, keep_others=True) if wanted else draw(folder)
+    if absent:
+        raise GridselError("\n".join(absent))
     click.echo(files_written(folder))
 
 

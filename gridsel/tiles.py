@@ -95,6 +95,25 @@ def map_and_sum_cells(job: CellJob, predictand: xr.DataArray, columns: Sequence[
     return _labelled(job, predictand, maps), total
 
 
+def fill_maps(job: CellJob, y: np.ndarray, columns: Sequence[np.ndarray], sites: np.ndarray, context: Any) -> Maps:
+    """The job's outputs, made in this thread. `sites` is the cells' table, (4, *cells)."""
+    return _in_memory(job, 1, y, sites, context, *columns).maps
+
+
+def in_memory(result: xr.Dataset) -> xr.Dataset:
+    """`result.compute()`, which would hold the chunks and the joined arrays at once, in half of the memory."""
+    import dask.array
+
+    lazy = {name: values.data for name, values in result.data_vars.items() if is_lazy(values)}
+    if not lazy or not tasks_share_memory():
+        return result.compute()
+    arrays = {name: np.empty(values.shape, values.dtype) for name, values in lazy.items()}
+    dask.array.store(list(lazy.values()), list(arrays.values()), lock=False)
+    return result.copy(
+        data={name: arrays.get(name, values.data) for name, values in result.data_vars.items()}
+    ).compute()
+
+
 def _labelled(job: CellJob, predictand: xr.DataArray, maps: dict[str, Any]) -> xr.Dataset:
     dims = (*job.dims, *predictand.dims[1:])
     coords = {name: coord.variable for name, coord in predictand.coords.items() if set(coord.dims) <= set(dims)}
@@ -106,12 +125,12 @@ def _run(job: CellJob, predictand: xr.DataArray, columns: Sequence[Any], context
     sites = Sites.table_of(predictand[0]) if job.needs_sites else None
     cells = prod(y.shape[1:])
     tasks = int(cells // job.cells_per_task(len(y), cells))
-    if not is_lazy(y, *columns) and (tasks < 2 or _tasks_share_memory()):
+    if not is_lazy(y, *columns) and (tasks < 2 or tasks_share_memory()):
         return _in_memory(job, tasks, y, sites, context, *columns)
     return _as_graph(job, y, columns, sites, context)
 
 
-def _tasks_share_memory() -> bool:
+def tasks_share_memory() -> bool:
     """Whether dask's tasks run in this process, where they can write straight into the results."""
     import dask.base
     import dask.local

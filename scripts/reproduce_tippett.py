@@ -24,8 +24,9 @@ from gridsel.report.summary import summarise
 from gridsel.results.status import Status
 from gridsel.selection.methods import TIPPETT
 from gridsel.workflow.config import load_config
+from gridsel.workflow.drawing import save_figure
 from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
-from gridsel.workflow.pipeline import files_written, save_figure
+from gridsel.workflow.pipeline import files_written
 
 CONFIG = Path(__file__).resolve().parent.parent / "configs" / "tippett2010.yaml"
 METHOD_COLOURS = dict(zip(map(method_title, TIPPETT), (*MODEL_COLOURS, INK), strict=True))

@@ -141,7 +141,8 @@ class ForecastPlan:
         driver = Driver.of(paired, method, selection)
         return cls(paired, driver, fold, Request.of(outlook), _record(paired, driver, fold, warnings))
 
-    def run(self) -> xr.Dataset:
+    def run(self, learn_now: bool = False) -> xr.Dataset:
+        """With `learn_now`, lazy inputs are read once for the whole map's part, and dask need not then hold them."""
         paired = self.paired
         driver = self.driver
         tiles = _ForecastTiles.of(paired, driver, self.request)
@@ -153,6 +154,10 @@ class ForecastPlan:
         # Explaining a forecast takes about as long as a second fold.
         job = driver.job(tiles.fill, schema.dtypes(names), folds=2, dims={})
         context = after_lazy_checks(paired, self.fold, driver.prepare(paired, [self.fold], without_placeholders))
+        if learn_now:
+            import dask
+
+            (context,) = dask.compute(context, traverse=False)
         return self.record.attach(schema.describe(paired.map_cells(job, context)))
 
     def _scale_words(self) -> dict[str, Words]:
@@ -176,7 +181,7 @@ def _up_to_target(predictand: xr.DataArray, year: int | None, dim: str) -> xr.Da
         raise GridselError(f"A forecast needs years as the labels of '{dim}'. gridsel.seasonal gives them.")
     labels = np.append(years[years < year], year)
     yearly_coords = [name for name, coord in predictand.coords.items() if dim in coord.dims and name != "trials"]
-    known = predictand.drop_vars(yearly_coords).assign_coords({dim: years})[years < year]
+    known = predictand.drop_vars(yearly_coords).assign_coords({dim: years})[: len(labels) - 1]
     extended = known.reindex({dim: labels})
     dates = season_months(predictand)
     if dates is None:

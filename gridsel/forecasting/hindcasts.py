@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -22,7 +23,7 @@ from gridsel.results.record import Record
 from gridsel.results.schema import Schema, as_result
 from gridsel.results.variables import OUTLOOK
 from gridsel.settings import DEFAULT_DIM, FoldSettings, MethodSettings, SelectionSettings, odd_window
-from gridsel.tiles import Maps, Tile
+from gridsel.tiles import CellJob, Maps, Tile
 
 
 @shared_parameters
@@ -130,8 +131,15 @@ class HindcastPlan:
             record = replace(record, base_period=f"{paired.years[is_base][0]}-{paired.years[is_base][-1]}")
         return cls(paired, driver, hindcast_folds(paired, scheme, selection.min_years, is_base), is_base, record)
 
+    @property
+    def hindcaster(self) -> "Hindcaster":
+        return Hindcaster(self.paired, self.driver, self.folds, bool(self.record.select_once))
+
     def run(self) -> xr.Dataset:
-        past = run_folds(self.paired, self.driver, self.folds, bool(self.record.select_once))
+        return self.described(self.hindcaster.run())
+
+    def described(self, past: xr.Dataset) -> xr.Dataset:
+        """Some variables of the hindcast, with any base period's observations, their attributes and the record."""
         if self.is_base is not None:
             of_base = self.paired.predictand.variable[self.is_base]
             past["base_observed"] = ("base_year", *of_base.dims[1:]), of_base.data.astype(float)
@@ -139,17 +147,37 @@ class HindcastPlan:
         return as_result(past, self.record)
 
 
-def run_folds(paired: Paired, driver: Driver, folds: list[Fold], select_once: bool = False) -> xr.Dataset:
-    """The variables of a hindcast over the period, without their attributes."""
-    dtypes = Schema(Kind.HINDCAST, paired.names).dtypes([*OUTLOOK, "observed", "crps", "crps_climatology", "model"])
-    all_years = TrainingSet.of(paired, paired.is_in_period) if select_once else None
-    tiles = _HindcastTiles(driver, paired.years, all_years)
-    job = driver.job(tiles.fill, dtypes, len(folds), {paired.dim: len(paired.years)})
-    past = paired.map_cells(job, driver.prepare(paired, folds))
-    trials = driver.method.candidates.family.yearly_trials
-    if trials is not None:
-        past = past.assign_coords(trials=(paired.dim, trials))
-    return past if paired.is_in_period.all() else past.isel({paired.dim: paired.period})
+@dataclass(frozen=True)
+class Hindcaster:
+    """Some folds, and the inputs to run them on."""
+
+    paired: Paired
+    driver: Driver
+    folds: list[Fold]
+    select_once: bool = False
+
+    def job(self) -> CellJob:
+        paired = self.paired
+        names = [*OUTLOOK, "observed", "crps", "crps_climatology", "model"]
+        all_years = TrainingSet.of(paired, paired.is_in_period) if self.select_once else None
+        tiles = _HindcastTiles(self.driver, paired.years, all_years)
+        dtypes = Schema(Kind.HINDCAST, paired.names).dtypes(names)
+        return self.driver.job(tiles.fill, dtypes, len(self.folds), {paired.dim: len(paired.years)})
+
+    def context(self) -> Any:
+        return self.driver.prepare(self.paired, self.folds)
+
+    def run(self) -> xr.Dataset:
+        """The variables of a hindcast over the period, without their attributes."""
+        return self.over_period(self.paired.map_cells(self.job(), self.context()))
+
+    def over_period(self, past: xr.Dataset) -> xr.Dataset:
+        """From variables that have all the years of the pairing."""
+        paired = self.paired
+        trials = self.driver.method.candidates.family.yearly_trials
+        if trials is not None:
+            past = past.assign_coords(trials=(paired.dim, trials))
+        return past if paired.is_in_period.all() else past.isel({paired.dim: paired.period})
 
 
 @dataclass(frozen=True)

@@ -31,14 +31,16 @@ def representative_cells(paired: Paired) -> Subsample:
     evenly = np.argsort(np.arange(one_map.size) * _GOLDEN_RATIO % 1)
     chosen = _in_fixed_order(one_map)[evenly[:_MOST_CELLS]]
 
-    def at_chosen(values: Any) -> Any:
-        if one_map.ndim == 0:
-            return values[:, None]
-        key: Any = (slice(None), *np.unravel_index(chosen, one_map.shape))
-        return values[key] if isinstance(values, np.ndarray) else values.vindex[key].T
+    columns = [values if values.ndim == 1 else at_cells(values, chosen) for values in paired.arrays]
+    return Subsample(at_cells(paired.predictand.data, chosen), columns, Sites.of(one_map).table[:, chosen])
 
-    columns = [values if values.ndim == 1 else at_chosen(values) for values in paired.arrays]
-    return Subsample(at_chosen(paired.predictand.data), columns, Sites.of(one_map).table[:, chosen])
+
+def at_cells(values: Any, cells: np.ndarray) -> Any:
+    """Values (row, *cells) at some places of the flattened map, as (row, cell). Lazy ones stay so."""
+    if values.ndim == 1:
+        return values[:, None]
+    key: Any = (slice(None), *np.unravel_index(cells, values.shape[1:]))
+    return values[key] if isinstance(values, np.ndarray) else values.vindex[key].T
 
 
 def _in_fixed_order(one_map: xr.DataArray) -> np.ndarray:

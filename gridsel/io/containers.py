@@ -3,6 +3,8 @@
 import mmap
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,16 @@ def netcdf_store(path: Path, mode: str = "r") -> xr.backends.NetCDF4DataStore:
     """Make a store for xarray to read or write. The file is opened again whenever it is needed, on any worker."""
     manager: Any = xr.backends.CachingFileManager(_NetCDF, str(path.absolute()), mode=mode)
     return xr.backends.NetCDF4DataStore(manager, mode=mode)
+
+
+@contextmanager
+def opened_to_write(path: Path) -> Iterator[netCDF4.Dataset]:
+    """An existing file, whose values are written as they are. No other thread may use the library meanwhile."""
+    from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
+
+    with NETCDF4_PYTHON_LOCK, _NetCDF(str(path), "r+") as file:
+        file.set_auto_maskandscale(False)
+        yield file
 
 
 class _NetCDF(netCDF4.Dataset):

@@ -1,8 +1,9 @@
 """Results as NetCDF that CDO and ncview open, and as CSV for stations."""
 
 import re
-from collections.abc import Hashable
-from contextlib import closing
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import xarray as xr
 
 from gridsel.errors import GridselError
 from gridsel.geography import is_stations
-from gridsel.io.containers import netcdf_store
+from gridsel.io.containers import netcdf_store, opened_to_write
 from gridsel.results.migrations import FORMAT_VERSION, upgraded
 from gridsel.results.models import NOT_FITTED, model_name
 from gridsel.results.record import Record, stored_version
@@ -22,6 +23,53 @@ from gridsel.results.status import Status
 
 
 def write_netcdf(result: xr.Dataset, path: Path, title: str) -> None:
+    result, encoding = _as_stored(result, title)
+    with _blaming_the_disk(), closing(netcdf_store(path, "w")) as store:
+        result.compute().dump_to_store(store, encoding=encoding)
+
+
+@dataclass(frozen=True)
+class SlabFile:
+    """A result's file, whose values are written a part of the map at a time, by any thread or process."""
+
+    path: Path
+
+    @classmethod
+    def create(cls, outline: xr.Dataset, path: Path, title: str) -> "SlabFile":
+        """Writes all but the values of the lazy variables, which are not read."""
+        outline, encoding = _as_stored(outline, title)
+        for name in outline.data_vars:
+            # A compressed chunk would be read and written again for each part.
+            encoding[name].pop("zlib", None)
+        with _blaming_the_disk(), closing(netcdf_store(path, "w")) as store:
+            # Otherwise the library first fills the whole file with missing values.
+            store.ds.set_fill_off()
+            outline.dump_to_store(store, encoding=encoding, writer=xr.backends.common.ArrayWriter())
+        return cls(path.absolute())
+
+    @property
+    def lock(self) -> Path:
+        return self.path.with_name(f"{self.path.stem}.lock{self.path.suffix}")
+
+    def write(self, slab: tuple[slice, ...], variables: Mapping[str, np.ndarray]) -> None:
+        """`slab` indexes the axes of the cells, which follow that of the years."""
+        from filelock import FileLock
+
+        with _blaming_the_disk(), FileLock(self.lock), opened_to_write(self.path) as file:
+            for name, values in variables.items():
+                file[name][:, *slab] = values
+
+
+@contextmanager
+def _blaming_the_disk() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise OSError(f"{error} (is the disk full?)") from None
+
+
+def _as_stored(result: xr.Dataset, title: str) -> tuple[xr.Dataset, dict[Hashable, dict[str, Any]]]:
+    """The result as its file has it, and each variable's encoding."""
     result = result.copy().assign_attrs(
         Conventions="CF-1.8",
         title=title,
@@ -38,11 +86,7 @@ def write_netcdf(result: xr.Dataset, path: Path, title: str) -> None:
         encoding[name] = _encoding(name, variable, is_coord=name in result.coords)
         if name in result.coords and "standard_name" not in variable.attrs:
             variable.attrs.setdefault("long_name", str(name).replace("_", " "))
-    try:
-        with closing(netcdf_store(path, "w")) as store:
-            result.compute().dump_to_store(store, encoding=encoding)
-    except RuntimeError as error:
-        raise OSError(f"{error} (is the disk full?)") from None
+    return result, encoding
 
 
 def _encoding(name: Hashable, variable: xr.Variable, is_coord: bool) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from gridsel.plots.style import GREY, PINK, subject
 from gridsel.results.captions import reference_words, scheme_words, validation_word
 from gridsel.results.record import Record
 from gridsel.results.variables import CATEGORIES, HEADLINE_SCORES, SCORES
-from gridsel.verification.scores import FALSE_DISCOVERY_RATE
+from gridsel.verification.cell_scores import FALSE_DISCOVERY_RATE
 
 SKILL_SCALE = Scale(
     "Skill score", (-0.4, -0.2, -0.1, -0.02, 0.02, 0.1, 0.2, 0.4, 0.6), Palette("PiYG", 0.1, 1), middle=0

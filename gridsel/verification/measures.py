@@ -1,14 +1,14 @@
 """The definition of each score, for hindcasts held as plain arrays."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gridsel.kernels.ranks import discrimination
-from gridsel.results.variables import SCORES
-from gridsel.verification.references import Forecasts, on_same_events
+from gridsel.verification.references import Forecasts, flat, on_same_events
 
 FEWEST_YEARS = 5
 # Scores of order see probabilities in steps of 5%, as outlooks are issued. They would otherwise give full weight to
@@ -59,6 +59,13 @@ class Trial:
     reference: Forecasts
     climate: Forecasts
 
+    @classmethod
+    def of(cls, past: Mapping[Any, Any], reference: Forecasts | None) -> "Trial":
+        """From the variables of a hindcast. Without a reference, it is against its own climatology."""
+        # Whatever the reference, the scores of order and the map of correlation are measured from climatology.
+        climate = Forecasts.of_climatology(past)
+        return cls(flat(past["observed"]), Forecasts.of(past), reference or climate, climate)
+
     def at(self, years: np.ndarray, cells: np.ndarray) -> "Trial":
         """The trial in some years and cells, both given by their places."""
 
@@ -96,15 +103,16 @@ class Trial:
             "crpss": Losses.of(hindcast.crps, reference.crps),
         }
 
-    def scores(self, counts: np.ndarray) -> dict[str, np.ndarray]:
-        """Each score as (sample, cell), where `counts` (sample, year) says how often each year counts."""
+    def scores(self, counts: np.ndarray, names: Collection[str]) -> dict[str, np.ndarray]:
+        """Some scores as (sample, cell), where `counts` (sample, year) says how often each year counts."""
         scores = {}
         for name, losses in self.losses.items():
             # A cell may have a mean in years in which it has no terciles.
             has_enough = np.isfinite(losses.hindcast).sum(axis=0) >= FEWEST_YEARS
             scores[name] = np.where(has_enough, 1 - losses.ratio(counts), np.nan)
-        scores |= self._accuracy(counts) | self._order(counts)
-        return {name: np.where(np.isfinite(scores[name]), scores[name], np.nan) for name in SCORES}
+        if not scores.keys() >= set(names):
+            scores |= self._accuracy(counts) | self._order(counts)
+        return {name: np.where(np.isfinite(scores[name]), scores[name], np.nan) for name in names}
 
     def _accuracy(self, counts: np.ndarray) -> dict[str, np.ndarray]:
         """The scores of the mean that need no reference."""

@@ -1,7 +1,8 @@
 """What a hindcast's skill is measured against."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -9,7 +10,7 @@ from scipy import special
 
 from gridsel.errors import GridselError
 from gridsel.forecasting.driver import Driver
-from gridsel.forecasting.hindcasts import run_folds
+from gridsel.forecasting.hindcasts import Hindcaster
 from gridsel.forecasting.transforms import Scale
 from gridsel.inputs.folds import Fold, hindcast_folds
 from gridsel.inputs.pairing import Paired, pair
@@ -34,11 +35,11 @@ class Forecasts(NamedTuple):
     threshold_high: np.ndarray
 
     @classmethod
-    def of(cls, past: xr.Dataset) -> "Forecasts":
+    def of(cls, past: Mapping[Any, Any]) -> "Forecasts":
         return cls(*(flat(past[name]) for name in cls._fields))
 
     @classmethod
-    def of_climatology(cls, past: xr.Dataset) -> "Forecasts":
+    def of_climatology(cls, past: Mapping[Any, Any]) -> "Forecasts":
         return cls(
             mean=flat(past["climatology"]),
             crps=flat(past["crps_climatology"]),
@@ -67,9 +68,9 @@ class Forecasts(NamedTuple):
         )
 
 
-def flat(values: xr.DataArray) -> np.ndarray:
+def flat(values: xr.DataArray | np.ndarray) -> np.ndarray:
     """(year, *cells) as (year, cell)."""
-    return values.values.reshape(len(values), -1)
+    return np.asarray(values).reshape(len(values), -1)
 
 
 def on_same_events(first: Forecasts, second: Forecasts) -> tuple[Forecasts, Forecasts]:
@@ -85,18 +86,33 @@ def have_same_values(first: np.ndarray, second: np.ndarray) -> bool:
     return bool(np.allclose(first[in_both], second[in_both], rtol=1e-5, atol=0))
 
 
-def reference_forecasts(past: xr.Dataset, record: Record, reference: str | xr.Dataset) -> tuple[str, Forecasts]:
-    """The reference's name, and its forecasts of the years and cells of `past`, whose years come first."""
+def reference_forecasts(past: xr.Dataset, record: Record, reference: str | xr.Dataset) -> tuple[str, Forecasts | None]:
+    """The reference's name and, but for climatology, its forecasts of the years and cells of `past`."""
     if isinstance(reference, xr.Dataset):
         method = Record.of(reference, Kind.HINDCAST, "A reference must be a hindcast of the same cells.").method
-        return f"another hindcast, by {method}", Forecasts.of(_aligned(past["observed"], reference))
+        return another_hindcast(method), Forecasts.of(_aligned(past["observed"], reference))
+    name, hindcaster = reference_hindcaster(past, record, reference)
+    return name, Forecasts.of(hindcaster.run()) if hindcaster else None
+
+
+def reference_hindcaster(past: xr.Dataset, record: Record, reference: str) -> tuple[str, Hindcaster | None]:
+    """The reference's name, and what makes its forecasts, unless `past` holds them. It reads only the observations."""
     name = str(reference).strip().lower()
     if name not in REFERENCES:
         raise GridselError(f"reference must be a hindcast, or one of {', '.join(REFERENCES)}; not {reference!r}.")
     if name == "climatology":
-        return name, Forecasts.of_climatology(past)
-    hindcast_of = {"trend": _by_trend, "normal": _by_latest_years, "persistence": _by_persistence}
-    return name, Forecasts.of(hindcast_of[name](past, record))
+        return name, None
+    hindcaster_of = {"trend": _by_trend, "normal": _by_latest_years, "persistence": _by_persistence}
+    return name, hindcaster_of[name](past, record)
+
+
+def another_hindcast(method: str) -> str:
+    """The name of a reference that the user has made."""
+    return f"another hindcast, by {method}"
+
+
+def _years_with_data(observed: xr.DataArray) -> np.ndarray:
+    return observed.notnull().any(observed.dims[1:]).values
 
 
 def _aligned(observed: xr.DataArray, reference: xr.Dataset) -> xr.Dataset:
@@ -109,20 +125,20 @@ def _aligned(observed: xr.DataArray, reference: xr.Dataset) -> xr.Dataset:
     return reference
 
 
-def _by_trend(past: xr.Dataset, record: Record) -> xr.Dataset:
+def _by_trend(past: xr.Dataset, record: Record) -> Hindcaster:
     """The hindcast's own method and folds, with a trend as the only candidate."""
     paired, is_base = _with_base_period(_paired(past, Trend()), past)
     had_forced_trend = set(record.trends) & set(record.selection.always or ())
     selection = replace(record.selection, always=paired.names if had_forced_trend else None, max_predictors=None)
     folds = hindcast_folds(paired, record.folds, selection.min_years, is_base)
-    return run_folds(paired, _driver(paired, record, record.method, selection), folds)
+    return Hindcaster(paired, _driver(paired, record, record.method, selection), folds)
 
 
-def _by_latest_years(past: xr.Dataset, record: Record) -> xr.Dataset:
+def _by_latest_years(past: xr.Dataset, record: Record) -> Hindcaster:
     """Climatology, with each fold's 30 latest training years as its base period."""
     paired = _paired(past, Trend())
     no_predictors = replace(record.selection, always=None, max_predictors=0)
-    has_data = np.isfinite(flat(past["observed"])).any(axis=1)
+    has_data = _years_with_data(past["observed"])
 
     def on_latest_years(fold: Fold) -> Fold:
         is_latest = np.zeros(len(has_data), bool)
@@ -130,10 +146,10 @@ def _by_latest_years(past: xr.Dataset, record: Record) -> xr.Dataset:
         return replace(fold, is_base=is_latest)
 
     folds = hindcast_folds(paired, record.folds, record.selection.min_years, None)
-    return run_folds(paired, _driver(paired, record, "aic", no_predictors), [on_latest_years(fold) for fold in folds])
+    return Hindcaster(paired, _driver(paired, record, "aic", no_predictors), [on_latest_years(fold) for fold in folds])
 
 
-def _by_persistence(past: xr.Dataset, record: Record) -> xr.Dataset:
+def _by_persistence(past: xr.Dataset, record: Record) -> Hindcaster:
     """The hindcast's own method, with last year's value as the only candidate."""
     paired, is_base = _with_base_period(_paired(past, ByLabel(_year_before(past["observed"]))), past)
     if is_base is None:
@@ -143,7 +159,7 @@ def _by_persistence(past: xr.Dataset, record: Record) -> xr.Dataset:
     scheme = replace(record.folds, leave_out=max(record.folds.leave_out, 3))
     folds = hindcast_folds(paired, scheme, _PERSISTENCE_MIN_YEARS, is_base)
     selection = replace(record.selection, always=None, max_predictors=None)
-    return run_folds(paired, _driver(paired, record, record.method, selection), folds)
+    return Hindcaster(paired, _driver(paired, record, record.method, selection), folds)
 
 
 def _paired(past: xr.Dataset, predictor: Trend | ByLabel) -> Paired:
@@ -167,11 +183,13 @@ def _with_base_period(paired: Paired, past: xr.Dataset) -> tuple[Paired, np.ndar
     years = np.union1d(paired.years, past["base_year"].values)
     is_in_period = np.isin(years, paired.years)
     is_base = np.isin(years, past["base_year"].values)
-    values = np.full((len(years), *predictand.shape[1:]), np.nan)
-    values[is_in_period] = predictand.values
     # The hindcast trained only on the years in which it has an observation somewhere.
-    was_trained_on = np.isfinite(values).reshape(len(years), -1).any(axis=1)
-    values[is_base] = past["base_observed"].transpose("base_year", *predictand.dims[1:]).values
+    was_trained_on = np.isin(years, paired.years[_years_with_data(predictand)])
+    of_base = past["base_observed"].transpose("base_year", *predictand.dims[1:])
+    rows = np.zeros(len(years), int)
+    rows[is_in_period] = np.arange(len(predictand))
+    rows[is_base] = len(predictand) + np.arange(len(of_base))
+    values = np.concatenate([predictand.data, of_base.data])[rows]
 
     # An added year takes the place of the nearest later one, or else of the last.
     places = np.searchsorted(paired.years, years).clip(max=len(paired.years) - 1)

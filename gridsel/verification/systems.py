@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.forecasting.hindcasts import hindcast
+from gridsel.forecasting.hindcasts import HindcastPlan
 from gridsel.inputs.columns import Predictors, by_name
 from gridsel.inputs.pairing import pair
 from gridsel.inputs.systems import system_names, with_only_systems
@@ -16,8 +16,8 @@ from gridsel.results.kinds import Kind
 from gridsel.results.record import Record
 from gridsel.results.schema import as_result
 from gridsel.results.variables import HEADLINE_SCORES, SUMMARIES
-from gridsel.settings import DEFAULT_DIM, FoldSettings, MethodSettings
-from gridsel.verification.scores import score
+from gridsel.settings import DEFAULT_DIM, DEFAULT_REFERENCE, FoldSettings, MethodSettings, SelectionSettings
+from gridsel.verification.slabs import Against, scores_of_plan
 
 ALL_SYSTEMS = "all systems"
 BY_CCA = "all systems, by CCA"
@@ -77,30 +77,35 @@ def system_skill(
             raise GridselError(f"A row of the table is called '{name}', so give that system another name.")
     # All rows have the period that every predictor reaches, so that they can be compared.
     paired = pair(predictand, everything, dim)
-    options: dict[str, Any] = {"scheme": scheme, "leave_out": leave_out, "initial_years": initial_years, "dim": dim}
-    options |= {"transform": transform, "dry_below": dry_below, "min_years": min_years}
+    folds = FoldSettings.among({"scheme": scheme, "leave_out": leave_out, "initial_years": initial_years})
+    selection = SelectionSettings.among({"min_years": min_years})
+    against_climatology = Against(DEFAULT_REFERENCE, is_brief=True)
 
-    def hindcast_by(some: dict[str, Any], method: str | None = None) -> xr.Dataset:
-        return hindcast(paired.predictand, some, method, **options).compute()
+    def plan_of(some: dict[str, Any], method: str | None = None) -> HindcastPlan:
+        settings = MethodSettings.among({"method": method, "transform": transform, "dry_below": dry_below})
+        return HindcastPlan.of(paired.predictand, some, folds, settings, selection, dim=dim)
+
+    def skill_of(plan: HindcastPlan) -> xr.Dataset:
+        (skill,) = scores_of_plan(plan, [against_climatology])
+        return skill
 
     def skill_alone(system: str) -> xr.Dataset | None:
         try:
-            return score(hindcast_by(with_only_systems(of_systems, [system])))
+            return skill_of(plan_of(with_only_systems(of_systems, [system])))
         except GridselError:
             # The settings have served all the predictors already, so this system has too few years.
             return None
 
-    whole = hindcast_by(everything)
-    of_whole = score(whole)
+    against_others = [Against(plan_of(others), is_brief=True)] if others else []
+    skills = scores_of_plan(plan_of(everything), [against_climatology, *against_others])
+    of_whole = skills[0]
+    added = skills[-1]
     rows = {system.name: skill_alone(system.name) for system in paired.systems}
-    rows[ALL_SYSTEMS] = score(hindcast_by(of_systems)) if others else of_whole
-    rows[BY_CCA] = score(hindcast_by(of_systems, "cca"))
-    added = of_whole
+    rows[ALL_SYSTEMS] = skill_of(plan_of(of_systems)) if others else of_whole
+    rows[BY_CCA] = skill_of(plan_of(of_systems, "cca"))
     if others:
-        without_systems = hindcast_by(others)
-        rows[OTHERS] = score(without_systems)
+        rows[OTHERS] = skill_of(plan_of(others))
         rows[EVERYTHING] = of_whole
-        added = score(whole, without_systems)
 
     variables = _table(rows)
     for name in HEADLINE_SCORES:

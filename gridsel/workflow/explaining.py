@@ -22,10 +22,11 @@ from gridsel.selection.fitted import explanation
 from gridsel.selection.methods import CRITERIA
 from gridsel.selection.tables import table
 from gridsel.settings import DEFAULT_CRITERION, SelectionSettings
+from gridsel.workflow.drawing import save_figure
 from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
-from gridsel.workflow.pipeline import files_written, save_figure
+from gridsel.workflow.pipeline import files_written
 from gridsel.workflow.schema import Config
-from gridsel.workflow.stages import hindcast_stage, select_stage, with_forecast_systems
+from gridsel.workflow.stages import hindcast_plan, select_stage, with_forecast_systems
 
 
 def explain(config: Config, lat: float | None, lon: float | None, station: str | None, out: Path | None) -> str:
@@ -106,7 +107,7 @@ def _explain_season(config: Config, inputs: Inputs, place: str, folder: OutputFo
     rank = lead if lead in CRITERIA else DEFAULT_CRITERION
     models = table(*inputs, rank, **keywords)
     series = explanation(*inputs, mask, SelectionSettings.among(keywords))
-    series["hindcast"] = hindcast_stage(config, inputs, lead)["mean"].squeeze(drop=True)
+    series["hindcast"] = hindcast_plan(config, inputs, lead).run()["mean"].squeeze(drop=True)
     page = cell_page(series, models, place, f"{lead} chooses {model_name(mask, record.predictors)}")
     with folder.locked(), folder.batch(replaces=lambda name: False) as draft:
         write_csv(models, draft(f"{stem}.csv"))

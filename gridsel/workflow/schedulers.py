@@ -2,30 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 import dask
 import dask.system
-import numpy as np
-import xarray as xr
+import dask.threaded
 
 from gridsel.errors import GridselError, unknown
 from gridsel.workflow.schema import Compute
-
-# Seasonal fields up to this size stay in memory between stages. Larger ones are read again by each.
-_HELD_BYTES = 2e9
-
-
-def read_if_small(data: Any) -> Any:
-    """Read a lazy field once, if it fits in memory: the cluster's, or else this process's. Leave other data alone."""
-    if not isinstance(data, xr.DataArray) or not data.chunks or data.nbytes > _HELD_BYTES:
-        return data
-    if dask.config.get("scheduler", None) != "threads":
-        return data.persist()
-    # Computing would hold the chunks and the joined array at once.
-    values = np.empty(data.shape, data.dtype)
-    data.data.store(values, lock=False)
-    return data.copy(deep=False, data=values)
 
 
 @contextmanager
@@ -33,7 +16,8 @@ def scheduler(compute: Compute) -> Iterator[None]:
     """Run dask within the block on threads, on a new local cluster, or on the scheduler at an address."""
     name = compute.scheduler.strip()
     if name.lower() == "threads":
-        with dask.config.set(scheduler="threads", num_workers=compute.workers):
+        # Given its name, dask would import the whole of distributed, which takes a quarter of a second.
+        with dask.config.set(scheduler=dask.threaded.get, num_workers=compute.workers):
             yield
         return
     if name.lower() != "distributed" and ":" not in name:

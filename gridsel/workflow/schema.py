@@ -1,11 +1,22 @@
 """What a config may say. The descriptions become docs/config.md."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from gridsel.errors import GridselError, unknown
 from gridsel.months import Season
+from gridsel.results.figure_names import figure_pattern
 from gridsel.settings import (
     DEFAULT_CRITERION,
     DEFAULT_FORECAST_METHOD,
@@ -61,6 +72,15 @@ def _in_order(years: tuple[int, int]) -> tuple[int, int]:
 def _season(value: Any) -> str:
     try:
         return str(Season.parse(value if isinstance(value, str | int) else "a list"))
+    except GridselError as error:
+        raise ValueError(str(error)) from None
+
+
+def _figures(value: Any) -> bool | list[str]:
+    with suppress(ValidationError):
+        return TypeAdapter(bool).validate_python(value)
+    try:
+        return [figure_pattern(str(name)) for name in _words(value) or []]
     except GridselError as error:
         raise ValueError(str(error)) from None
 
@@ -355,5 +375,7 @@ class Config(Section):
     noise: Annotated[Noise | None, Switch] = _key("Adds the noise test, for the methods of `selection`.")
     forecast: Annotated[Forecast | None, Switch] = _key("Adds the forecast, with the skill of its own method.")
     compute: Compute = _key("Where the work runs.", Compute())
-    figures: bool = _key("Whether to draw figures.", True)
+    figures: Annotated[bool | list[str], BeforeValidator(_figures)] = _key(
+        "`true` for all figures, `false` for none, or the names of some, such as `[outlook, skill*]`.", True
+    )
     output: str = _key("The folder for results.", "results")

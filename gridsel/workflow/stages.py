@@ -1,5 +1,6 @@
 """The stages of one season's run, each a call of a public function."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -8,8 +9,8 @@ from typing import Any
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.forecasting.forecasts import ForecastPlan, forecast
-from gridsel.forecasting.hindcasts import HindcastPlan, hindcast
+from gridsel.forecasting.forecasts import ForecastPlan
+from gridsel.forecasting.hindcasts import HindcastPlan
 from gridsel.forecasting.leading_patterns import patterns
 from gridsel.inputs.pairing import pair
 from gridsel.inputs.systems import with_only_systems
@@ -33,16 +34,17 @@ from gridsel.settings import (
     OutlookSettings,
     SelectionSettings,
 )
+from gridsel.tiles import in_memory
 from gridsel.verification.attachments import with_price, with_skill, with_trend_skill
 from gridsel.verification.noise import noise_test
-from gridsel.verification.scores import score
+from gridsel.verification.slabs import Against, Keep, scores_of_plan
 from gridsel.verification.systems import system_skill
 from gridsel.workflow.inputs import Inputs, selection_keywords, under
 from gridsel.workflow.progress import stage
-from gridsel.workflow.schedulers import read_if_small
 from gridsel.workflow.schema import Config, Forecast, Skill
 
 Results = dict[str, xr.Dataset]
+Keeper = Callable[[xr.Dataset], Keep]
 
 
 def result_kinds(config: Config) -> list[Kind]:
@@ -80,24 +82,17 @@ def check_settings(config: Config, inputs: Inputs) -> Record | None:
                 read_boundaries(Path(config.forecast.boundaries))
     if config.skill:
         with under("skill"):
-            method = MethodSettings.among(
-                {"method": _skill_method(config, config.skill, issued)} | _scale_keywords(config)
-            )
-            HindcastPlan.of(*inputs, FoldSettings.among(config.skill.keywords()), method, selection)
+            hindcast_plan(config, inputs, _skill_method(config, config.skill, issued))
     return issued
 
 
-def analyse(config: Config, inputs: Inputs, season: str) -> Results:
-    """Every result of one season, by its kind."""
-    if inputs.predictand.chunks:
-        with stage(f"{season}: reading"):
-            predictand = read_if_small(inputs.predictand)
-            inputs = Inputs(predictand, {name: read_if_small(data) for name, data in inputs.predictors.items()})
+def analyse(config: Config, inputs: Inputs, season: str, keeper: Keeper) -> Results:
+    """Every result of one season by its kind, but for the hindcast, which goes to the `keeper` as it is made."""
     # The forecast says which systems it leaves out, and every other result is then of those that it uses.
     all_inputs = inputs
     inputs = with_forecast_systems(config, inputs)
     with stage(f"{season}: selecting"):
-        maps = select_stage(config, inputs).compute()
+        maps = in_memory(select_stage(config, inputs))
         results: Results = {Kind.SELECTION: maps, Kind.COMPARISON: compare(maps)}
     if not results[Kind.COMPARISON]["n_cells"].any():
         raise GridselError(why_nothing_fits(maps, Record.of(maps).min_years))
@@ -109,10 +104,10 @@ def analyse(config: Config, inputs: Inputs, season: str) -> Results:
         with stage(f"{season}: diagnosing"), under("diagnostics"):
             results[Kind.DIAGNOSTICS] = _diagnostics(config, inputs, config.diagnostics.method or config.selection.lead)
     if config.skill or config.forecast:
-        with stage(f"{season}: hindcasting"):
+        with stage(f"{season}: hindcasting"), under("skill"):
             if config.skill:
                 method = _skill_method(config, config.skill, Record.find(results.get(Kind.FORECAST)))
-                results |= _skill(config, inputs, method, config.skill.reference)
+                results[Kind.SKILL] = _skill(config, inputs, method, config.skill.reference, keeper)
             if config.forecast:
                 skill = _skill_of_forecast(config, inputs, config.forecast, results)
                 results[Kind.FORECAST] = with_skill(results[Kind.FORECAST], skill)
@@ -156,15 +151,12 @@ def select_stage(config: Config, inputs: Inputs) -> xr.Dataset:
         return select(*inputs, section.methods, coefficients=section.lead, **selection_keywords(config))
 
 
-def hindcast_stage(
+def hindcast_plan(
     config: Config, inputs: Inputs, method: str, base_period: tuple[int, int] | None = None, select_once: bool = False
-) -> xr.Dataset:
-    keywords = selection_keywords(config) | _scale_keywords(config)
-    # The selection's window is the inner one here, since `leave_out` is the scheme's.
-    keywords["inner_leave_out"] = keywords.pop("leave_out")
-    keywords |= (config.skill or Skill()).keywords("method", "reference")
-    with under("skill"):
-        return hindcast(*inputs, method, base_period=base_period, select_once=select_once, **keywords).compute()
+) -> HindcastPlan:
+    folds = FoldSettings.among((config.skill or Skill()).keywords())
+    settings = MethodSettings.among({"method": method, "base_period": base_period} | _scale_keywords(config))
+    return HindcastPlan.of(*inputs, folds, settings, SelectionSettings.among(selection_keywords(config)), select_once)
 
 
 def _scale_keywords(config: Config) -> dict[str, Any]:
@@ -178,8 +170,7 @@ def _skill_method(config: Config, section: Skill, issued: Record | None) -> str:
 
 
 def _forecast(config: Config, inputs: Inputs, section: Forecast) -> xr.Dataset:
-    keywords = section.keywords("boundaries") | selection_keywords(config) | _scale_keywords(config)
-    issued = forecast(*inputs, **keywords).compute()
+    issued = in_memory(_forecast_plan(config, inputs, section).run(learn_now=True))
     if not section.boundaries:
         return issued
     return replace(Record.of(issued), boundaries=read_boundaries(Path(section.boundaries))).attach(issued)
@@ -190,24 +181,23 @@ def _diagnostics(config: Config, inputs: Inputs, method: str) -> xr.Dataset:
     diagnostics = diagnose(*inputs, method, **keywords)
     if Record.of(diagnostics).family in NESTED_FAMILIES:
         diagnostics = diagnostics.assign(family_test(*inputs, **keywords).data_vars)
-    return diagnostics.compute()
+    return in_memory(diagnostics)
 
 
-def _scores(past: xr.Dataset, reference: str = DEFAULT_REFERENCE) -> xr.Dataset:
+def _scores(plan: HindcastPlan, reference: str = DEFAULT_REFERENCE, keeper: Keeper | None = None) -> xr.Dataset:
     """With the skill beyond the trend, wherever a trend is a candidate."""
-    skill = score(past, reference)
-    if Record.of(past).trends and reference != "trend":
-        return with_trend_skill(skill, score(past, "trend"))
-    return skill
+    if not plan.record.trends or reference == "trend":
+        (skill,) = scores_of_plan(plan, [Against(reference)], keeper)
+        return skill
+    return with_trend_skill(*scores_of_plan(plan, [Against(reference), Against("trend", is_brief=True)], keeper))
 
 
-def _skill(config: Config, inputs: Inputs, method: str, reference: str) -> Results:
-    past = hindcast_stage(config, inputs, method)
-    skill = _scores(past, reference)
-    if method in METHODS:
-        selected_once = hindcast_stage(config, inputs, method, select_once=True)
-        skill = with_price(skill, score(selected_once, reference, resamples=0))
-    return {Kind.HINDCAST: past, Kind.SKILL: skill}
+def _skill(config: Config, inputs: Inputs, method: str, reference: str, keeper: Keeper) -> xr.Dataset:
+    skill = _scores(hindcast_plan(config, inputs, method), reference, keeper)
+    if method not in METHODS:
+        return skill
+    selected_once = hindcast_plan(config, inputs, method, select_once=True)
+    return with_price(skill, *scores_of_plan(selected_once, [Against(reference, is_brief=True, resamples=0)]))
 
 
 def _skill_of_forecast(config: Config, inputs: Inputs, section: Forecast, results: Results) -> xr.Dataset:
@@ -223,6 +213,6 @@ def _skill_of_forecast(config: Config, inputs: Inputs, section: Forecast, result
     if section.base_period and config.skill and config.skill.scheme == "past":
         # Too few years may follow a recent base period. The outlook then says what its skill is against instead.
         with suppress(GridselError):
-            return _scores(hindcast_stage(config, earlier, issued.method, section.base_period))
-        return _scores(hindcast_stage(config, earlier, issued.method))
-    return _scores(hindcast_stage(config, earlier, issued.method, section.base_period))
+            return _scores(hindcast_plan(config, earlier, issued.method, section.base_period))
+        return _scores(hindcast_plan(config, earlier, issued.method))
+    return _scores(hindcast_plan(config, earlier, issued.method, section.base_period))

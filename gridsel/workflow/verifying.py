@@ -15,7 +15,8 @@ from gridsel.report.tables import tabulate
 from gridsel.results.record import Record
 from gridsel.verification.issued import verify
 from gridsel.workflow.config import saved_config
-from gridsel.workflow.pipeline import files_written, save, save_figure
+from gridsel.workflow.drawing import save_figure
+from gridsel.workflow.pipeline import files_written, save
 from gridsel.workflow.schema import Predictand
 
 

@@ -74,7 +74,7 @@ def test_old_figures_stay_until_there_are_new_ones(tmp_path, monkeypatch):
     def interrupt(figure, path):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(pipeline, "_encoder", interrupt)
+    monkeypatch.setattr("gridsel.workflow.drawing._encoder", interrupt)
     command("run", config, fails=True)
     assert before and sorted((tmp_path / "results" / "figures").iterdir()) == before
 
