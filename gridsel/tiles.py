@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, pairwise
 from math import ceil, prod
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,11 +48,10 @@ class Tile(NamedTuple):
 class CellJob:
     """`fill(tile, out)` writes every value of the arrays in `out`, each (*dims, cell).
 
-    No cell's result may depend on which other cells are in its tile. `fill` may return an array, for
-    `map_and_sum_cells` to add up over all tiles.
+    No cell's result may depend on which other cells are in its tile.
     """
 
-    fill: Callable[[Tile, Maps], Any]
+    fill: Callable[[Tile, Maps], None]
     dtypes: dict[str, type]  # of the outputs, by name
     cost: float  # rough microseconds for a cell
     width: int = 0  # how many values the job holds for a cell, where that is more than its years
@@ -65,11 +65,6 @@ class CellJob:
         return max(_TASK_COST / self.cost, min(whole_tile, fair_share), cells / _MOST_TASKS, _LEAST_CELLS)
 
 
-class _Done(NamedTuple):
-    maps: dict[str, Any]
-    total: Any
-
-
 def is_lazy(*arrays: Any) -> bool:
     return any(getattr(array, "chunks", None) is not None for array in arrays)
 
@@ -79,25 +74,17 @@ def map_cells(job: CellJob, predictand: xr.DataArray, columns: Sequence[Any], co
 
     The predictand is (year, *cells), and each column (year,) or (year, *cells). `context` may be a dask.delayed.
     """
-    done = _run(job, predictand, columns, context)
-    maps = _labelled(job, predictand, done.maps)
+    arrays = _run(job, predictand, columns, context)
+    maps = _labelled(job, predictand, arrays)
     if is_lazy(predictand, *columns):
         return maps
     # On a cluster, even arrays in memory have gone into a graph.
-    return maps.compute() if is_lazy(*done.maps.values()) else maps
-
-
-def map_and_sum_cells(job: CellJob, predictand: xr.DataArray, columns: Sequence[Any]) -> tuple[xr.Dataset, np.ndarray]:
-    """The job's maps and the sum of what it returns, both computed at once."""
-    import dask
-
-    maps, total = dask.compute(*_run(job, predictand, columns, None))
-    return _labelled(job, predictand, maps), total
+    return maps.compute() if is_lazy(*arrays.values()) else maps
 
 
 def fill_maps(job: CellJob, y: np.ndarray, columns: Sequence[np.ndarray], sites: np.ndarray, context: Any) -> Maps:
     """The job's outputs, made in this thread. `sites` is the cells' table, (4, *cells)."""
-    return _in_memory(job, 1, y, sites, context, *columns).maps
+    return _in_memory(job, 1, y, sites, context, *columns)
 
 
 def in_memory(result: xr.Dataset) -> xr.Dataset:
@@ -120,7 +107,7 @@ def _labelled(job: CellJob, predictand: xr.DataArray, maps: dict[str, Any]) -> x
     return xr.Dataset({name: (dims, values) for name, values in maps.items()}, coords)
 
 
-def _run(job: CellJob, predictand: xr.DataArray, columns: Sequence[Any], context: Any) -> _Done:
+def _run(job: CellJob, predictand: xr.DataArray, columns: Sequence[Any], context: Any) -> Maps:
     y = predictand.data
     sites = Sites.table_of(predictand[0]) if job.needs_sites else None
     cells = prod(y.shape[1:])
@@ -139,7 +126,7 @@ def tasks_share_memory() -> bool:
     return dask.base.get_scheduler() in (None, dask.threaded.get, dask.local.get_sync)
 
 
-def _in_memory(job: CellJob, tasks: int, y: np.ndarray, sites: Any, context: Any, *columns: np.ndarray) -> _Done:
+def _in_memory(job: CellJob, tasks: int, y: np.ndarray, sites: Any, context: Any, *columns: np.ndarray) -> Maps:
     years = len(y)
     whole = Tile(
         y=y.reshape(years, -1),
@@ -151,30 +138,26 @@ def _in_memory(job: CellJob, tasks: int, y: np.ndarray, sites: Any, context: Any
     leading_shape = tuple(job.dims.values())
     maps: Maps = {name: np.empty((*leading_shape, cells), dtype) for name, dtype in job.dtypes.items()}
     if tasks < 2:
-        total = _fill_span(job, whole, maps, 0, cells)
+        _fill_span(job, whole, maps, 0, cells)
     else:
         import dask
 
         # An even number of tasks keeps two cores busy to the end.
         edges = np.linspace(0, cells, 2 * ceil(tasks / 2) + 1).astype(int)
         spans = [dask.delayed(partial(_fill_span, job, whole, maps, *span))() for span in pairwise(edges)]
-        total = sum(dask.compute(*spans))
-    return _Done({name: values.reshape(leading_shape + y.shape[1:]) for name, values in maps.items()}, total)
+        dask.compute(*spans)
+    return {name: values.reshape(leading_shape + y.shape[1:]) for name, values in maps.items()}
 
 
-def _fill_span(job: CellJob, whole: Tile, maps: Maps, start: int, stop: int) -> Any:
-    """Fills the maps from cell `start` up to `stop`, a tile at a time. Returns the sum of what the job returns."""
+def _fill_span(job: CellJob, whole: Tile, maps: Maps, start: int, stop: int) -> None:
+    """Fills the maps from cell `start` up to `stop`, a tile at a time."""
     fields = 1 + sum(column.ndim == 2 for column in whole.columns)
     values_per_cell = max(job.width, len(whole.y) * fields)
     tiles = ceil((stop - start) * values_per_cell / _TILE_VALUES)
     tile_cells = _LEAST_CELLS * ceil((stop - start) / tiles / _LEAST_CELLS)
-    total = 0
     for first in range(start, stop, tile_cells):
         cells = slice(first, min(first + tile_cells, stop))
-        returned = job.fill(whole.at(cells), {name: values[..., cells] for name, values in maps.items()})
-        if returned is not None:
-            total += returned
-    return total
+        job.fill(whole.at(cells), {name: values[..., cells] for name, values in maps.items()})
 
 
 class _Argument(NamedTuple):
@@ -184,7 +167,7 @@ class _Argument(NamedTuple):
     axes: tuple[int, ...] | None = None  # without them, every block gets the whole value
 
 
-def _as_graph(job: CellJob, y: Any, columns: Sequence[Any], sites: np.ndarray | None, context: Any) -> _Done:
+def _as_graph(job: CellJob, y: Any, columns: Sequence[Any], sites: np.ndarray | None, context: Any) -> Maps:
     import dask.array
 
     cell_chunks = _block_chunks(job, y, columns)
@@ -210,26 +193,16 @@ def _as_graph(job: CellJob, y: Any, columns: Sequence[Any], sites: np.ndarray | 
 
     new_axes = dict(enumerate(job.dims.values(), start=y.ndim))
     axes = (*new_axes, *cell_axes)
-    maps = {
+    return {
         name: dask.array.blockwise(
-            _take_map, axes, blocks, cell_axes, name, None, new_axes=new_axes, meta=_meta(axes, dtype)
+            getitem, axes, blocks, cell_axes, name, None, new_axes=new_axes, meta=_meta(axes, dtype)
         )
         for name, dtype in job.dtypes.items()
     }
-    total = dask.delayed(_add_totals)(list(blocks.to_delayed(optimize_graph=False).flat))
-    return _Done(maps, total)
 
 
 def _meta(axes: tuple[int, ...], dtype: type) -> np.ndarray:
     return np.empty((0,) * len(axes), dtype)
-
-
-def _take_map(done: _Done, name: str) -> np.ndarray:
-    return done.maps[name]
-
-
-def _add_totals(blocks: list[_Done]) -> Any:
-    return sum(done.total for done in blocks)
 
 
 def _block_chunks(job: CellJob, y: Any, columns: Sequence[Any]) -> tuple[tuple[int, ...], ...]:

@@ -261,7 +261,7 @@ def without_empty_ends(data: xr.DataArray, dim: str = "year") -> xr.DataArray:
 
     def has_values(place: int) -> bool:
         year = data.variable.isel({dim: place})
-        return bool(year.notnull().any().compute(scheduler="synchronous"))
+        return bool(year.notnull().any())
 
     places = range(data.sizes[dim])
     first = next((place for place in places if has_values(place)), None)

@@ -19,20 +19,24 @@ class Subsample(NamedTuple):
     y: Any  # (year, cell)
     columns: list[Any]  # each (year,) or (year, cell)
     sites: np.ndarray  # their table, as `Sites` takes it
+    places: np.ndarray  # in the flattened map
 
 
-def representative_cells(paired: Paired) -> Subsample:
-    """Cells spread evenly over the map.
+def representative_cells(paired: Paired, is_wanted: np.ndarray | None = None, most: int = _MOST_CELLS) -> Subsample:
+    """Cells spread evenly over the map, or over those places of the flattened map that are wanted.
 
     Any leading part of them is as even, and they depend neither on chunks nor on how the axes are ordered.
     """
     one_map = paired.predictand[0].drop_vars([paired.dim], errors="ignore")
     # The fractional parts of the multiples of the golden ratio fill an interval evenly, however few are taken.
     evenly = np.argsort(np.arange(one_map.size) * _GOLDEN_RATIO % 1)
-    chosen = _in_fixed_order(one_map)[evenly[:_MOST_CELLS]]
+    chosen = _in_fixed_order(one_map)[evenly]
+    if is_wanted is not None:
+        chosen = chosen[is_wanted[chosen]]
+    chosen = chosen[:most]
 
     columns = [values if values.ndim == 1 else at_cells(values, chosen) for values in paired.arrays]
-    return Subsample(at_cells(paired.predictand.data, chosen), columns, Sites.of(one_map).table[:, chosen])
+    return Subsample(at_cells(paired.predictand.data, chosen), columns, Sites.of(one_map).table[:, chosen], chosen)
 
 
 def at_cells(values: Any, cells: np.ndarray) -> Any:

@@ -57,20 +57,36 @@ def open_raw(path: Path, kind: str) -> list[xr.Dataset]:
 
 
 def _check_not_cut_short(path: Path) -> None:
-    """Read each variable's last value from memory. From disk, netCDF4 reads what a classic file has lost as zeros."""
+    if _is_classic(path):
+        with opened_to_read(path) as file:
+            for variable in file.variables.values():
+                if variable.size:
+                    last_element = (-1,) * variable.ndim
+                    variable[last_element]
+
+
+def _is_classic(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(3) == b"CDF"
+
+
+@contextmanager
+def opened_to_read(path: Path) -> Iterator[netCDF4.Dataset]:
+    """A file whose values are read as they are stored. No other thread may use the library meanwhile."""
     from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
+    with NETCDF4_PYTHON_LOCK, _opened_whole(path) as file:
+        file.set_auto_maskandscale(False)
+        file.set_auto_chartostring(False)
+        yield file
+
+
+def _opened_whole(path: Path) -> netCDF4.Dataset:
+    if not _is_classic(path):
+        return _NetCDF(str(path), "r")
+    # From disk, netCDF4 reads what a classic file has lost as zeros. From memory, it raises an error.
     with path.open("rb") as file:
-        is_classic = file.read(3) == b"CDF"
-        if not is_classic:
-            return
-        contents = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    with NETCDF4_PYTHON_LOCK, netCDF4.Dataset("in memory", memory=contents) as dataset:
-        dataset.set_auto_maskandscale(False)
-        for variable in dataset.variables.values():
-            if variable.size:
-                last_element = (-1,) * variable.ndim
-                variable[last_element]
+        return netCDF4.Dataset("in memory", memory=mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
 def _open_grib(path: Path) -> list[xr.Dataset]:

@@ -21,6 +21,7 @@ _YEAR = re.compile(r"(?P<year>[12]\d\d\d)([.,]0+)?", re.ASCII)
 _DECIMAL_YEAR = re.compile(r"[12]\d\d\d[.,]\d+", re.ASCII)
 # 195001, 1950M01 or 19500131.
 _COMPACT_DATE = re.compile(r"([12]\d\d\d)M?(\d\d)(\d\d)?", re.ASCII)
+_ISO_DATE = re.compile(r"[12]\d\d\d-\d\d-\d\d", re.ASCII)
 _BETWEEN_PARTS = re.compile(r"[-/.,\s]+")
 _DECIMAL_NUMBER = re.compile(r"[-+]?\d+[.,]\d+")
 _MONTH_DOT_YEAR = re.compile(r"\d\d\.[12]\d{3}")
@@ -66,9 +67,16 @@ def is_decimal_year(cell: str) -> bool:
     return _DECIMAL_YEAR.fullmatch(cell) is not None
 
 
-@lru_cache(maxsize=1024)
+# A column is read twice, and may hold every day of a century and a half.
+@lru_cache(maxsize=2**16)
 def readings(cell: str) -> Readings:
     """Read a cell as a date, both day first and month first. A month without a day stands for its first."""
+    if _ISO_DATE.fullmatch(cell):
+        # By far the commonest, and read ten times as fast this way.
+        with suppress(ValueError):
+            iso = date.fromisoformat(cell)
+            written = Day(iso.year, iso.month, iso.day)
+            return Readings(written, written)
     text = _CLOCK.sub("", cell)
     if len(text) > _LONGEST_DATE:
         return _NO_DATE
@@ -168,7 +176,9 @@ def _readings_of_column(path: Path, cells: Sequence[str], lines: Sequence[int]) 
 
 
 def _as_dates(days: Sequence[Day]) -> np.ndarray:
-    return np.array([date(*day) for day in days], "datetime64[D]")
+    years, months, days_of_month = np.array(list(zip(*days, strict=True)))
+    first_of_month = (12 * (years - 1970) + months - 1).astype("datetime64[M]")
+    return first_of_month.astype("datetime64[D]") + (days_of_month - 1).astype("timedelta64[D]")
 
 
 def _has_one_date_a_month(dates: np.ndarray) -> bool:

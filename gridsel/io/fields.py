@@ -10,6 +10,7 @@ import xarray as xr
 from gridsel.errors import GridselError, choose, naming_file, unknown
 from gridsel.inputs.grids import on_cells_of
 from gridsel.inputs.timeline import in_order
+from gridsel.io.alike_files import joined_alike
 from gridsel.io.axes import position
 from gridsel.io.containers import open_raw
 from gridsel.io.cpt import read_cpt
@@ -21,6 +22,8 @@ from gridsel.io.text import WORKBOOKS
 
 # Data up to this size are read at once, as dask would cost more than it saves.
 _EAGER_BYTES = 16e6
+# So few files are read one by one, which lets every message name its own file.
+_FEW_FILES = 12
 _TIME_AXES = ("time", "year", "start")
 # The first bytes of the three classic formats, and of HDF5.
 _NETCDF_SIGNATURES = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
@@ -103,11 +106,14 @@ def open_field(
 def read_field(files: list[Path], variable: str | None, pick: Mapping[str, Any], options: Options) -> xr.DataArray:
     """Read a variable from files on this machine, and join their steps in order, with time first."""
     parts = []
-    for file in files:
-        part = _open_one(file, variable, len(files), options)
-        part = _picked(file, part, pick)
-        parts.append(_without_single_dims(part))
-    data = _join(files, parts)
+    first_files = []
+    place = 0
+    while place < len(files):
+        part, count = _open_next(files[place:], variable, len(files), options)
+        parts.append(_without_single_dims(_picked(files[place], part, pick)))
+        first_files.append(files[place])
+        place += count
+    data = _join(first_files, parts)
     data.attrs["source_file"] = files[0].name
     if len(files) > 1:
         data.attrs["source_file"] += f" (with {len(files) - 1} more)"
@@ -148,12 +154,14 @@ def file_kind(path: Path) -> str:
     return "CPT" if b"xmlns:cpt" in letters else "table"
 
 
-def _open_one(path: Path, variable: str | None, file_count: int, options: Options) -> xr.DataArray:
+def _open_next(files: list[Path], variable: str | None, file_count: int, options: Options) -> tuple[xr.DataArray, int]:
+    """Read the first of the files, with any after it that are like it. Also returns how many files that is."""
+    path = files[0]
     kind = file_kind(path)
     if kind == "CPT":
-        return _with_checked_positions(path, read_cpt(unpacked(path), variable, options))
+        return _with_checked_positions(path, read_cpt(unpacked(path), variable, options)), 1
     if kind == "table":
-        return _with_checked_positions(path, read_stations(path, variable, options))
+        return _with_checked_positions(path, read_stations(path, variable, options)), 1
     datasets = open_raw(unpacked(path), kind)
     name = _variable_name(path, datasets, variable)
     dataset, *also_holding_it = (dataset for dataset in datasets if name in dataset.data_vars)
@@ -164,7 +172,11 @@ def _open_one(path: Path, variable: str | None, file_count: int, options: Option
     is_lazy = dataset[name].nbytes * file_count > _EAGER_BYTES
     # A lazy read opens the file again when it needs to.
     with dataset:
-        return read_variable(path, dataset, name, is_lazy, options)
+        if kind == "NetCDF" and len(files) > _FEW_FILES:
+            joined, count = joined_alike(files, dataset, name, is_lazy)
+            described = path.with_name(f"{path.name} (or one of the next {count - 1} files)") if count > 1 else path
+            return read_variable(described, joined, name, is_lazy, options), count
+        return read_variable(path, dataset, name, is_lazy, options), 1
 
 
 def _with_checked_positions(path: Path, data: xr.DataArray) -> xr.DataArray:

@@ -3,9 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from gridsel.io.dates import is_year_or_date, readings
 from gridsel.io.numbers import is_number
-from gridsel.io.text import Row, heading
+from gridsel.io.rows import Row, Rows
+from gridsel.io.text import heading
 
 YEAR_NAMES = {"year", "yr", "yyyy", "ano", "año", "annee", "année", "jahr"}
 DATE_NAMES = {"date", "dates", "time", "datetime", "datum", "fecha", "data", "yyyymm", "yyyymmdd"}
@@ -36,6 +39,10 @@ class DateFinder:
 
     def is_date(self, cells: list[str], place: int) -> bool:
         return place < len(cells) and is_year_or_date(cells[place], self.date_format)
+
+    def dated(self, rows: Rows, place: int) -> np.ndarray:
+        """Tell which rows have a date in that column."""
+        return rows.columns([place]).each(lambda cell: is_year_or_date(cell, self.date_format))
 
     def is_data(self, cells: list[str]) -> bool:
         return self.first_column(cells) is not None
@@ -70,11 +77,12 @@ def _ends_in_whole_date(rows: Sequence[Row], place: int | None) -> bool:
     return any(day is not None and day.year > 99 for day in readings(rows[-1].cell(place)))
 
 
-def header_naming_dates(body: list[Row], finder: DateFinder, width: int) -> tuple[list[str], int | None]:
+def header_naming_dates(body: Rows, finder: DateFinder, width: int) -> tuple[list[str], int | None]:
     """Find the last row above the data that names a column of years or dates. Return its names and that column."""
     names: list[str] = []
     date_column = None
-    for place, row in enumerate(body[:_HEADER_ROWS]):
+    top = list(body.at(slice(2 * _HEADER_ROWS)))
+    for place, row in enumerate(top[:_HEADER_ROWS]):
         has_reached_data = date_column is not None and finder.is_date(row.cells, date_column)
         if has_reached_data:
             break
@@ -82,7 +90,7 @@ def header_naming_dates(body: list[Row], finder: DateFinder, width: int) -> tupl
             continue
         # R leaves the column of row names out of its header.
         unnamed = [""] if len(row.cells) < width else []
-        rows_below = body[place + 1 : place + _HEADER_ROWS]
+        rows_below = top[place + 1 : place + _HEADER_ROWS]
         data_below = [below for below in rows_below if any(map(is_number, below.cells))]
         named_column = finder.named_column(unnamed + row.cells, data_below)
         if named_column is not None:

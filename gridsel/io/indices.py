@@ -166,7 +166,7 @@ def _value_columns(table: Table, columns: list[int]) -> dict[str, int]:
     keys = [key(name) for name in table.names]
     place_by_name = {}
     for place in columns:
-        if not any(map(is_number, table.column(place))):
+        if not any(map(is_number, table.column(place).texts)):
             continue
         name = table.names[place]
         if name and keys.count(key(name)) > 1:
@@ -183,7 +183,7 @@ def _may_be_index(table: Table, place: int) -> bool:
         return True
     is_row_numbers = place == 0 and not table.names[place]
     is_part_of_date = heading(table.names[place]) in _DATE_PART_NAMES
-    return not is_row_numbers and not is_part_of_date and len(set(table.column(place))) > 1
+    return not is_row_numbers and not is_part_of_date and len(table.column(place).texts) > 1
 
 
 def _matching_columns(table: Table, place_by_name: dict[str, int], wanted: str) -> list[str]:

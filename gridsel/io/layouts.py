@@ -1,9 +1,11 @@
 """Working out the date of each value in a table."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gridsel.errors import GridselError
 from gridsel.inputs.timeline import days_in_months, first_days
@@ -11,6 +13,7 @@ from gridsel.io.dates import decimal_months, is_decimal_year, parse_dates, year_
 from gridsel.io.headers import DAY_NAMES, MONTH_NAMES
 from gridsel.io.options import TABLE_KEYS
 from gridsel.io.periods import parse_periods
+from gridsel.io.rows import Cells
 from gridsel.io.tables import Table
 from gridsel.io.text import heading, key
 from gridsel.months import INITIALS, Season, month_of
@@ -58,9 +61,13 @@ def layout_of(table: Table, date_format: str | None = None) -> Layout:
     """Work out the dates of a table's values, and refuse one that lies a century from the others."""
     layout = _layout(table, date_format)
     row_times = layout.time[:, 0] if layout.is_wide else layout.time
-    years = row_times if layout.dim == "year" else row_times.astype("datetime64[Y]").astype(int)
-    distinct_years = np.unique(years)
+
+    def years_of(times: np.ndarray) -> np.ndarray:
+        return times if layout.dim == "year" else times.astype("datetime64[Y]").astype(int)
+
+    distinct_years = np.unique(years_of(pd.unique(row_times)))
     if len(distinct_years) > 2 and np.diff(distinct_years).max() > 100:
+        years = years_of(row_times)
         stray = table.rows[np.abs(years - np.median(years)).argmax()]
         raise table.refuse(stray, f"'{stray.cells[table.date_column]}' is over a century from the other dates")
     return layout
@@ -74,20 +81,35 @@ def _layout(table: Table, date_format: str | None) -> Layout:
     cells = table.column(table.date_column)
     columns = _without(list(range(len(table.names))), table.date_column)
     if date_format:
-        return Layout(parse_dates(table.path, cells, table.lines, date_format), columns)
-    years = [year_of(cell) for cell in cells]
-    if all(years):
-        return _by_year(table, np.array(years), columns)
-    if all(year or is_decimal_year(cell) for year, cell in zip(years, cells, strict=True)):
-        decimal_years = np.array([cell.replace(",", ".") for cell in cells], float)
-        months = decimal_months(decimal_years)
+        return _of_dates(table, cells, columns, date_format)
+    if all(map(year_of, cells.texts)):
+        return _by_year(table, cells.each(year_of), columns)
+    if all(year_of(text) or is_decimal_year(text) for text in cells.texts):
+        months = decimal_months(cells.each(lambda text: float(text.replace(",", "."))))
         if months is None:
             raise table.refuse(table.rows[0], "these decimal years are not the starts or middles of months. Give dates")
         return Layout(first_days(months), columns)
-    periods = parse_periods(cells)
-    if periods:
-        return Layout(periods.starts, columns, periods.days)
-    return Layout(parse_dates(table.path, cells, table.lines, None), columns)
+    return _of_periods(cells, columns) or _of_dates(table, cells, columns)
+
+
+def _of_dates(table: Table, cells: Cells, columns: list[int], date_format: str | None = None) -> Layout:
+    return Layout(parse_dates(table.path, cells.texts, cells.lines, date_format)[cells.codes], columns)
+
+
+def _of_periods(cells: Cells, columns: list[int]) -> Layout | None:
+    periods = parse_periods(cells.texts)
+    return Layout(periods.starts[cells.codes], columns, periods.days[cells.codes]) if periods else None
+
+
+def _spelt(table: Table, numbers: np.ndarray, place: int, spell: Callable[[int, str], str]) -> Cells:
+    """Make a column of dates, each spelt from a row's number, such as its year, and its text in one column."""
+    cells = table.column(place)
+
+    def text_of(pair: int) -> str:
+        number, code = divmod(pair, len(cells.texts))
+        return spell(number, cells.texts[code])
+
+    return Cells.of(numbers * len(cells.texts) + cells.codes, text_of, table.rows.lines)
 
 
 def _by_year(table: Table, years: np.ndarray, columns: list[int]) -> Layout:
@@ -97,8 +119,8 @@ def _by_year(table: Table, years: np.ndarray, columns: list[int]) -> Layout:
         return _by_month(table, years, month_column, _without(columns, month_column))
     day_column = table.find({"doy", "dayofyear"})
     if day_column is not None:
-        dates = [f"{year}-{day}" for year, day in zip(years, table.column(day_column), strict=True)]
-        return Layout(parse_dates(table.path, dates, table.lines, "%Y-%j"), _without(columns, day_column))
+        dates = _spelt(table, years, day_column, lambda year, day: f"{year}-{day}")
+        return _of_dates(table, dates, _without(columns, day_column), "%Y-%j")
     if len(columns) == 1:
         season = _season_of_heading(table.names[columns[0]])
         if season:
@@ -122,13 +144,13 @@ def _refuse_unclear_months(table: Table, season_by_column: dict[int, Season]) ->
             f"{table.path} has rows that run across the new year, so the year of each month is unclear. "
             "Give one calendar year a row."
         )
-    if any("" in row.cells for row in table.rows):
+    if table.rows.has_empty_cell():
         return
     # No gap is marked by an empty cell, so a short row may lack any of its months. The last year may be unfinished.
-    last_column = max(season_by_column)
-    for row in table.rows[:-1]:
-        if len(row.cells) <= last_column:
-            raise table.refuse(row, f"only {len(row.cells)} columns, so the months are unclear. Mark gaps with NaN")
+    is_short = table.rows.widths[:-1] <= max(season_by_column)
+    if is_short.any():
+        row = table.rows[is_short.argmax()]
+        raise table.refuse(row, f"only {len(row.cells)} columns, so the months are unclear. Mark gaps with NaN")
 
 
 def _season_of(cell: str) -> Season | None:
@@ -204,8 +226,8 @@ def _has_twelve_months(table: Table, columns: list[int]) -> bool:
 
 
 def _holds_months(table: Table, place: int) -> bool:
-    cells = table.column(place)[:_ROWS_FOR_MONTHS]
-    is_month = [bool(month_of(cell) or _season_of(cell)) for cell in cells]
+    cells = table.rows.at(slice(_ROWS_FOR_MONTHS)).columns([place])
+    is_month = cells.each(lambda cell: bool(month_of(cell) or _season_of(cell)))
     return bool(np.mean(is_month) > _SHARE_OF_MONTHS)
 
 
@@ -229,7 +251,7 @@ def _month_column(table: Table, years: np.ndarray) -> int | None:
 def _is_unnamed_month_column(table: Table, place: int, years: np.ndarray) -> bool:
     if _season_of(table.names[place]) or not _holds_months(table, place):
         return False
-    cells = table.column(place)
+    cells = table.column(place).texts
     if cells[0].isalpha():
         return True
     months = {month_of(cell) for cell in cells}
@@ -246,31 +268,31 @@ def _by_month(table: Table, years: np.ndarray, month_column: int, columns: list[
     first_months, lengths = _months_of_rows(table, years, month_column)
     dekad_column = table.find({"dekad", "dek"})
     if dekad_column is not None:
-        dekads = zip(first_months, table.column(dekad_column), strict=True)
-        periods = parse_periods([f"{month // 12}{month % 12 + 1:02}{dekad}" for month, dekad in dekads])
-        if periods:
-            return Layout(periods.starts, _without(columns, dekad_column), periods.days)
+        dekads = _spelt(
+            table, first_months, dekad_column, lambda month, part: f"{month // 12}{month % 12 + 1:02}{part}"
+        )
+        layout = _of_periods(dekads, _without(columns, dekad_column))
+        if layout:
+            return layout
     day_column = table.find(DAY_NAMES)
-    is_daily = len(first_months) > _MOST_ROWS_A_MONTH * len(set(first_months))
+    is_daily = len(first_months) > _MOST_ROWS_A_MONTH * len(pd.unique(first_months))
     if is_daily and not any(table.names) and len(columns) > 1:
         day_column = month_column + 1
     if day_column is None:
-        return Layout.of_months(np.array(first_months), np.array(lengths), columns)
-    days = zip(first_months, table.column(day_column), strict=True)
-    dates = [f"{month // 12}-{month % 12 + 1}-{day}" for month, day in days]
-    return Layout(parse_dates(table.path, dates, table.lines, None), _without(columns, day_column))
+        return Layout.of_months(first_months, lengths, columns)
+    dates = _spelt(table, first_months, day_column, lambda month, day: f"{month // 12}-{month % 12 + 1}-{day}")
+    return _of_dates(table, dates, _without(columns, day_column))
 
 
-def _months_of_rows(table: Table, years: np.ndarray, month_column: int) -> tuple[list[int], list[int]]:
+def _months_of_rows(table: Table, years: np.ndarray, month_column: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the month number at which each row begins, and how many months it covers."""
     cells = table.column(month_column)
-    season_by_cell = {cell: _season_of(cell) for cell in set(cells)}
-    first_months = []
-    lengths = []
-    for row, year, cell in zip(table.rows, years.tolist(), cells, strict=True):
-        season = season_by_cell[cell]
+    seasons = []
+    for code, text in enumerate(cells.texts):
+        season = _season_of(text)
         if not season:
-            raise table.refuse(row, f"'{cell}' is not a month or a season")
-        first_months.append(_first_month(year, season))
-        lengths.append(season.length)
-    return first_months, lengths
+            raise table.refuse(table.rows[np.argmax(cells.codes == code)], f"'{text}' is not a month or a season")
+        seasons.append(season)
+    first_in_year_zero = np.array([_first_month(0, season) for season in seasons])
+    lengths = np.array([season.length for season in seasons])
+    return 12 * years + first_in_year_zero[cells.codes], lengths[cells.codes]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ _GROUPED_BY = {
     ",": re.compile(r"[-+]?[1-9]\d?\d?(,\d\d\d)+(\.\d*)?\**"),
     ".": re.compile(r"[-+]?[1-9]\d?\d?(\.\d\d\d)+(,\d*)?\**"),
 }
+_PLAIN_CHARACTERS = re.compile(r"[-+.0-9eE]*")
 _THREE_DIGITS = re.compile(r"-?\d{3}")
 
 
@@ -69,6 +71,11 @@ def numbers(path: Path, cells: Sequence[str], lines: Sequence[int], mark: str | 
     """Read cells as numbers, with NaN for blanks and 0 for a trace of rain. `lines` says where each cell is."""
     decimal_mark = mark or certain_mark(cells) or likely_mark(path, cells, lines, None)
     thousands_mark = "." if decimal_mark == "," else ","
+    if decimal_mark == "." and _PLAIN_CHARACTERS.fullmatch("".join(cells)):
+        with suppress(ValueError):
+            values = np.array([float(cell or "nan") for cell in cells])
+            if not np.isinf(values).any():
+                return values
     # Cells repeat a great deal, so each text is parsed once.
     value_of = {}
     for cell in dict.fromkeys(cells):

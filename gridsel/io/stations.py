@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from gridsel.errors import GridselError, choose
@@ -13,9 +14,10 @@ from gridsel.io.headers import DATE_NAMES, DAY_NAMES, MONTH_NAMES, YEAR_NAMES, f
 from gridsel.io.layouts import Layout, layout_of
 from gridsel.io.numbers import is_number, numbers
 from gridsel.io.options import Options
+from gridsel.io.rows import Row, split_rows
 from gridsel.io.sources import unpacked
 from gridsel.io.tables import Table, read_table
-from gridsel.io.text import Row, heading, read_lines, split_rows
+from gridsel.io.text import heading, read_lines
 
 _ID_NAMES = {"id", "station", "stations", "stationid", "stn", "name", "stationname", "stationnumber"}
 _LAT_NAMES = {"lat", "latitude", "cpty"}
@@ -76,15 +78,7 @@ def _read_in_rows(table: Table, variable: str | None, options: Options) -> xr.Da
     values_per_row = len(values) // len(table.rows)
     station_of_value = np.repeat(station_of_row, values_per_row)
 
-    # A month and a season may begin together, so a step is known by its start and its length.
-    step_keys = [layout.time.ravel().astype(float)]
-    if layout.days is not None:
-        step_keys.append(layout.days.ravel())
-    _, first_of_step, step_of_value = np.unique(
-        np.column_stack(step_keys), axis=0, return_index=True, return_inverse=True
-    )
-    step_of_value = step_of_value.ravel()
-
+    first_of_step, step_of_value = _steps(layout)
     field = np.full((len(first_of_step), len(stations.ids)), np.nan)
     field[step_of_value, station_of_value] = values
     is_overwritten = ~np.isclose(field[step_of_value, station_of_value], values, equal_nan=True)
@@ -94,16 +88,29 @@ def _read_in_rows(table: Table, variable: str | None, options: Options) -> xr.Da
     return _as_field(table, name, field, layout.coords(first_of_step), stations, options)
 
 
+def _steps(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    """Return one value's place for each different step, in order of time; and the step of each value."""
+    keys, _ = pd.factorize(layout.time.ravel(), sort=True)
+    if layout.days is not None:
+        # A month and a season may begin together, so a step is known by its start and its length.
+        length_of_value, lengths = pd.factorize(layout.days.ravel(), sort=True)
+        keys, _ = pd.factorize(keys * len(lengths) + length_of_value, sort=True)
+    places = np.empty(keys.max() + 1, int)
+    places[keys] = np.arange(len(keys))
+    return places, keys
+
+
 def _stations_of_rows(table: Table, positions: Path | None) -> tuple[_Stations, np.ndarray]:
     """Return the stations in the order in which they appear, and the number of each row's station."""
     names = table.column(table.find(_ID_NAMES) or 0)
-    if "" in names:
-        raise table.refuse(table.rows[names.index("")], "the station has no ID")
-    keys = [_station_key(name) for name in names]
-    number_of_key = {key: number for number, key in enumerate(dict.fromkeys(keys))}
-    station_of_row = np.array([number_of_key[key] for key in keys])
-    _, first_rows = np.unique(station_of_row, return_index=True)
-    ids = [names[row] for row in first_rows]
+    if "" in names.texts:
+        raise table.refuse(table.rows[np.argmax(names.codes == names.texts.index(""))], "the station has no ID")
+    keys = np.array([_station_key(name) for name in names.texts], object)
+    station_of_name, _ = pd.factorize(keys)
+    station_of_row = station_of_name[names.codes]
+    _, first_names = np.unique(station_of_name, return_index=True)
+    first_rows = np.searchsorted(table.rows.lines, np.array(names.lines)[first_names])
+    ids = [names.texts[place] for place in first_names]
     if positions:
         return _look_up(ids, positions), station_of_row
 
@@ -138,7 +145,7 @@ def _values_row_by_row(table: Table, layout: Layout, variable: str | None) -> tu
 
 
 def _holds_values(table: Table, name: str, place: int) -> bool:
-    return heading(name) not in _DESCRIBING and any(map(is_number, table.column(place)))
+    return heading(name) not in _DESCRIBING and any(map(is_number, table.column(place).texts))
 
 
 def _position_row(table: Table, names: set[str]) -> Row | None:
@@ -217,7 +224,8 @@ def _read_position_table(path: Path) -> _PositionTable:
     def has_two_numbers(cells: list[str]) -> bool:
         return sum(map(is_number, cells)) >= 2
 
-    rows, _ = split_rows(path, read_lines(unpacked(path)), has_two_numbers, _COMMENTS)
+    all_rows, _ = split_rows(path, read_lines(unpacked(path)), has_two_numbers, _COMMENTS)
+    rows = list(all_rows)
     for place, header in enumerate(rows):
         lat_column = find_column(header.cells, _LAT_NAMES)
         lon_column = find_column(header.cells, _LON_NAMES)

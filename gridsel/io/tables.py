@@ -15,8 +15,9 @@ from gridsel.io.dates import year_of
 from gridsel.io.headers import DateFinder, find_column, header_naming_dates, nearest_header
 from gridsel.io.numbers import certain_mark, is_blank, is_number, likely_mark, numbers
 from gridsel.io.options import TABLE_KEYS, Options
+from gridsel.io.rows import COMMENT, Cells, Row, Rows, split_rows
 from gridsel.io.sources import unpacked
-from gridsel.io.text import COMMENT, Row, read_lines, split_rows
+from gridsel.io.text import read_lines
 
 # About this many rows decide the table's shape, and its decimal mark.
 _ROWS_FOR_SHAPE = 500
@@ -29,18 +30,14 @@ class Table:
     """The rows of data in a file, still as text. A column's *place* counts from 0."""
 
     path: Path
-    rows: list[Row]
+    rows: Rows
     names: list[str]  # of the columns; empty where the file gives none
     date_column: int  # the place of the years or dates
     notes: list[Row]  # the text above and below
     separator: str | None
 
-    @property
-    def lines(self) -> list[int]:
-        return [row.line for row in self.rows]
-
-    def column(self, place: int) -> list[str]:
-        return [row.cells[place] if place < len(row.cells) else "" for row in self.rows]
+    def column(self, place: int) -> Cells:
+        return self.rows.columns([place])
 
     def find(self, names: Collection[str]) -> int | None:
         """Return the place of the first column that has one of these names."""
@@ -48,19 +45,15 @@ class Table:
 
     def numbers(self, places: Sequence[int]) -> np.ndarray:
         """Read some columns as (row, column). The others are looked at only if these leave the decimal mark open."""
-        cells = []
-        lines = []
-        for place in places:
-            cells += self.column(place)
-            lines += self.lines
-        mark = certain_mark(cells) or self._mark_of_all_columns()
+        texts, lines, codes = self.rows.columns(places)
+        mark = certain_mark(texts) or self._mark_of_all_columns()
         if mark is None:
-            mark = likely_mark(self.path, cells, lines, self.separator)
-        return numbers(self.path, cells, lines, mark).reshape(len(places), -1).T
+            mark = likely_mark(self.path, texts, lines, self.separator)
+        return numbers(self.path, texts, lines, mark)[codes].reshape(len(places), -1).T
 
     def _mark_of_all_columns(self) -> str | None:
         cells = []
-        for row in _sample(self.rows, _ROWS_FOR_MARK):
+        for row in self.rows.sample(_ROWS_FOR_MARK):
             cells += [cell for place, cell in enumerate(row.cells) if place != self.date_column]
         return certain_mark(cells)
 
@@ -89,45 +82,45 @@ class _Shape(NamedTuple):
     width: int
 
 
-def _sample(rows: list[Row], size: int) -> list[Row]:
-    stride = len(rows) // size + 1
-    return rows[::stride]
-
-
 def read_table(path: Path, options: Options, comments: str = COMMENT) -> Table:
     """Find the table in a file. A header says where the dates are; or else the first column that looks like them."""
-    lines = read_lines(unpacked(path), options.sheet)
-    # Skipped lines are blanked, so that the others keep their numbers.
-    for place in range(min(options.skip_lines, len(lines))):
-        lines[place] = ""
     finder = DateFinder(options.date_format)
-    rows, separator = split_rows(path, lines, finder.is_data, comments)
-    body = [row for row in rows if not row.is_comment]
+    rows, separator = split_rows(path, _lines(path, options), finder.is_data, comments)
+    body = rows.at(~rows.is_comment)
     names, shape = _names_and_shape(path, body, finder, options.header)
 
-    is_dated = [finder.is_date(row.cells, shape.date_column) for row in body]
+    is_dated = finder.dated(body, shape.date_column)
     first, stop = _data_span(path, body, is_dated, shape)
-    data = [body[place] for place in range(first, stop) if is_dated[place]]
-    first_line, last_line = data[0].line, data[-1].line
-    above = [row for row in rows if row.line < first_line]
-    notes = [row for row in rows if row.is_comment or not first_line <= row.line <= last_line]
+    data = body.at(first + np.flatnonzero(is_dated[first:stop]))
+    is_above = rows.lines < data.lines[0]
+    is_below = rows.lines > data.lines[-1]
+    above = list(rows.at(is_above))
+    notes = list(rows.at(rows.is_comment | is_above | is_below))
 
-    width = max(len(row.filled) for row in data)
+    width = int(data.filled_widths.max())
     names = names or nearest_header(above, width, separator)
     if separator is None:
         # Among words parted by spaces, those past the last column are a remark.
         names = names[:width]
     blank_names = [""] * (width - len(names))
     table = Table(path, data, names + blank_names, shape.date_column, notes, separator)
-    _refuse_stray_rows(table, body[first : stop + 1], is_dated[first : stop + 1], above)
+    _refuse_stray_rows(table, body.at(slice(first, stop + 1)), is_dated[first : stop + 1], above)
     return table
 
 
+def _lines(path: Path, options: Options) -> list[str]:
+    lines = read_lines(unpacked(path), options.sheet)
+    # Skipped lines are blanked, so that the others keep their numbers.
+    for place in range(min(options.skip_lines, len(lines))):
+        lines[place] = ""
+    return lines
+
+
 def _names_and_shape(
-    path: Path, body: list[Row], finder: DateFinder, users_names: Sequence[str] | None
+    path: Path, body: Rows, finder: DateFinder, users_names: Sequence[str] | None
 ) -> tuple[list[str], _Shape]:
     """The names are the user's, or those of a header that names the dates, or else none yet."""
-    sample = _sample(body, _ROWS_FOR_SHAPE)
+    sample = body.sample(_ROWS_FOR_SHAPE)
     shape = _usual_shape(path, sample, finder)
     names = list(users_names or ())
     if names:
@@ -152,20 +145,18 @@ def _usual_shape(path: Path, rows: list[Row], finder: DateFinder) -> _Shape:
     return max(counts, key=lambda shape: counts[shape])
 
 
-def _data_span(path: Path, body: list[Row], is_dated: list[bool], shape: _Shape) -> tuple[int, int]:
+def _data_span(path: Path, body: Rows, is_dated: np.ndarray, shape: _Shape) -> tuple[int, int]:
     """Return the place of the first row of data, and that of the row after the last."""
-    dated_places = [place for place in range(len(body)) if is_dated[place]]
+    dated_places = np.flatnonzero(is_dated)
     first = next((place for place in dated_places if _opens_table(body[place].cells, shape)), None)
     if first is None:
         raise GridselError(f"{path} holds no table: its rows differ too much in their columns. {TABLE_KEYS}")
-    last = first
-    for place in range(first, len(body)):
-        if is_dated[place]:
-            last = place
-        elif is_number(" ".join(body[place].filled)):
-            # In NOAA PSL's layout, the missing code alone on a line ends the table, and free text follows.
+    for place in first + np.flatnonzero(~is_dated[first:]):
+        # In NOAA PSL's layout, the missing code alone on a line ends the table, and free text follows.
+        if is_number(" ".join(body[place].filled)):
+            dated_places = dated_places[dated_places < place]
             break
-    return first, last + 1
+    return int(first), int(dated_places[-1]) + 1
 
 
 def _opens_table(cells: list[str], shape: _Shape) -> bool:
@@ -182,15 +173,16 @@ def _opens_table(cells: list[str], shape: _Shape) -> bool:
     return len(cells) >= shape.width and any(map(is_number, values))
 
 
-def _refuse_stray_rows(table: Table, rows: list[Row], is_dated: list[bool], above: list[Row]) -> None:
+def _refuse_stray_rows(table: Table, rows: Rows, is_dated: np.ndarray, above: list[Row]) -> None:
     """Refuse rows that would otherwise be lost, or read into the wrong columns. `rows` go one past the data."""
     first = table.rows[0]
     named_columns = [name for name in table.names if name]
     width = max(len(first.cells), len(named_columns))
-    for row, has_date in zip(rows, is_dated, strict=True):
-        is_inside = row.line <= table.rows[-1].line
-        if has_date:
-            if is_inside and any(row.cells[width:]):
+    for place in np.flatnonzero(~is_dated | (rows.filled_widths > width)):
+        row = rows[place]
+        is_inside = row.line <= table.rows.lines[-1]
+        if is_dated[place]:
+            if is_inside:
                 raise table.refuse(row, f"there are {len(row.cells)} columns, where line {first.line} has {width}")
             continue
         is_like_data = len(row.cells) == len(first.cells) and any(map(is_number, row.cells))

@@ -1,11 +1,10 @@
-"""From a text file or a workbook to rows of cells."""
+"""From a text file or a workbook to lines, and from a line to its cells."""
 
 import csv
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 from gridsel.errors import GridselError, unknown
 
@@ -14,34 +13,10 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # Among all code pages, a table's few letters would be read as those of another alphabet. Almost any bytes are valid
 # in the last, so it comes last.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-# Where several serve equally well, the first is taken. None is runs of white space.
-_SEPARATORS = (";", "\t", "|", None, ",")
-# About this many lines decide the separator.
-_SAMPLED_LINES = 200
 # Fixed columns run together where a minus sign fills the space between them, as in 26.5-99.9.
-_BETWEEN_JOINED_NUMBERS = re.compile(r"(?<=\d)(?=-\d+\.)")
-_LINE_END = re.compile(r"\r\n?|\n")
+_JOINING_MINUS = re.compile(r"-(?<=\d-)(?=\d+\.)")
 # Beyond this, a float no longer holds every whole number.
 _LARGEST_EXACT_INTEGER = 1e15
-COMMENT = r"\s*#"
-
-
-class Row(NamedTuple):
-    """One line of a table, with its number in the file."""
-
-    line: int
-    cells: list[str]
-    is_comment: bool
-
-    @property
-    def filled(self) -> list[str]:
-        """The cells, less the empty ones at the end."""
-        last_filled = max(place for place, cell in enumerate(self.cells) if cell)
-        return self.cells[: last_filled + 1]
-
-    def cell(self, place: int) -> str:
-        """Return the cell in a column, which is empty if the row stops short of it."""
-        return self.cells[place] if place < len(self.cells) else ""
 
 
 def read_text(path: Path) -> str:
@@ -66,7 +41,9 @@ def read_lines(path: Path, sheet: str | None = None) -> list[str]:
     if not text.strip():
         raise GridselError(f"{path} is empty.")
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
-    return _LINE_END.split(text)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.split("\n")
 
 
 def _sheet_as_text(path: Path, wanted: str | None) -> str:
@@ -100,35 +77,14 @@ def _cell_as_text(cell: object) -> str:
     return " ".join(str(cell).split())
 
 
-def split_rows(
-    path: Path, lines: Sequence[str], is_data: Callable[[list[str]], bool], comments: str = COMMENT
-) -> tuple[list[Row], str | None]:
-    """Split the lines that are not empty, at the separator under which most of them are data. Return that too."""
-    stride = len(lines) // _SAMPLED_LINES + 1
-    sample = [line for line in lines[::stride] if not re.match(comments, line)]
-
-    def count_data_lines(separator: str | None) -> int:
-        return sum(is_data(split(line, separator)) for line in sample)
-
-    rows = []
-    try:
-        separator = max(_SEPARATORS, key=count_data_lines)
-        for number, line in enumerate(lines, 1):
-            is_comment = re.match(comments, line) is not None
-            text = line.lstrip("# \t") if is_comment else line
-            cells = split(text, separator)
-            if any(cells):
-                rows.append(Row(number, cells, is_comment))
-    except csv.Error as error:
-        raise GridselError(f"{path} is not a table: {error}.") from None
-    return rows, separator
+def parted_at_minus(text: str) -> str:
+    return _JOINING_MINUS.sub(" -", text)
 
 
 def split(line: str, separator: str | None) -> list[str]:
     """Split a line into cells. A separator of None stands for runs of white space."""
     if separator is None:
-        spaced = _BETWEEN_JOINED_NUMBERS.sub(" ", line)
-        return [cell.strip('"') for cell in spaced.split()]
+        return [cell.strip('"') for cell in parted_at_minus(line).split()]
     if '"' in line:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     else:
@@ -141,6 +97,7 @@ def key(name: object) -> str:
     return "".join(filter(str.isalnum, str(name).lower()))
 
 
+@lru_cache(maxsize=4096)
 def heading(name: str) -> str:
     """Return the `key` of a column's name, less any units in round or square brackets."""
     before_brackets = re.split(r"[(\[]", name)[0]

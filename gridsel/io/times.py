@@ -76,10 +76,14 @@ def decode_time(dataset: xr.Dataset, name: Hashable) -> dict[str, Any]:
     return _from_bounds(values, bounds, attrs)
 
 
+def bounds_name(dataset: xr.Dataset, time: xr.DataArray) -> str | None:
+    usual_names = time.attrs.get("bounds"), time.attrs.get("climatology"), f"{time.name}_bnds", f"{time.name}_bounds"
+    return next((name for name in usual_names if name in dataset.variables), None)
+
+
 def _bounds(dataset: xr.Dataset, time: xr.DataArray) -> np.ndarray | None:
     """Return the bounds as (step, 2), ascending and in the time's own units; or None if the steps have no width."""
-    usual_names = time.attrs.get("bounds"), time.attrs.get("climatology"), f"{time.name}_bnds", f"{time.name}_bounds"
-    name = next((name for name in usual_names if name in dataset.variables), None)
+    name = bounds_name(dataset, time)
     if name is None:
         return _bounds_from_pointwidth(time)
     variable = dataset[name]

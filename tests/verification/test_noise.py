@@ -120,3 +120,24 @@ def test_only_nino_passes_on_tippett_s_data(shared):
 def test_discoveries_are_those_of_scipy(p, fdr):
     found = discoveries(np.array([np.nan, *p]), fdr)
     assert found.tolist() == [False, *(stats.false_discovery_control(p) <= fdr)]
+
+
+def test_a_small_patch_is_found_below_the_floor_of_one_cell_s_surrogates():
+    x, y = regression(n=40, count=1, cells=3000, signal=0)
+    y[:, :6] += 1.5 * x
+    for cells in (1500, 3000):
+        found = gridsel.noise_test(*labelled(x, y[:, :cells]), "aicc", surrogates=200).significant_aicc == 1
+        assert found[:6].all() and found[6:].sum() <= 3
+
+
+@pytest.mark.parametrize("copies", [1, 2], ids=["pooled", "too collinear to pool"])
+def test_on_a_large_map_red_and_white_cells_each_get_their_own_chance(copies, monkeypatch):
+    monkeypatch.setattr("gridsel.verification.noise._TRIED_CELLS", 400)
+    rng = np.random.default_rng(0)
+    very_red = signal.lfilter([1], [1, -0.8], rng.normal(size=(60, 1501)), axis=0)[20:]
+    y = np.hstack([very_red[:, 1:], rng.normal(size=(40, 1500))])
+    inputs = labelled(very_red[:, [0] * copies], y)
+    noise = gridsel.noise_test(*inputs, "aic", surrogates=100)
+    of_red, of_white = (noise.p_aic.values.reshape(2, -1) <= 0.05).mean(axis=1)
+    assert 0.02 < of_red < 0.08 and 0.02 < of_white < 0.08 and (noise.significant_aic == 1).sum() <= 3
+    assert noise.coloured_aic == pytest.approx((gridsel.select(*inputs, "aic").model_aic > 0).mean())
