@@ -128,10 +128,15 @@ def open_result(path: str | Path) -> xr.Dataset:
     ...         print(maps.attrs["kind"], int(maps.n_years.max()))
     selection 50
     """
-    if not Path(path).is_file():
+    return opened_result(Path(path), cache=True)
+
+
+def opened_result(path: Path, cache: bool) -> xr.Dataset:
+    """Without `cache`, values are read again each time that they are used, and so take no memory in between."""
+    if not path.is_file():
         raise GridselError(f"There is no file {path}.")
     try:
-        stored = xr.open_dataset(netcdf_store(Path(path)), engine="store", decode_timedelta=False)
+        stored = xr.open_dataset(netcdf_store(path), engine="store", cache=cache, decode_timedelta=False)
     except (OSError, ValueError):
         raise GridselError(
             f"{path} is not a whole NetCDF file. Give one that gridsel saved, such as forecast.nc."

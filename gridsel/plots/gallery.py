@@ -59,6 +59,14 @@ def gallery(results: Mapping[str, xr.Dataset]) -> Gallery:
     ['AICc', 'BIC']
     """
     results = {name: upgraded(result) for name, result in results.items()}
+    for name, result in results.items():
+        if name in _RESULTS_WITH_MAPS:
+            result.load()
+    return figures_of(results)
+
+
+def figures_of(results: Mapping[str, xr.Dataset]) -> Gallery:
+    """The gallery of results in the present format. Each figure reads only what it shows."""
     # A forecast's own boundaries are drawn on the maps of the other results too.
     boundaries = Record.of(results["forecast"]).boundaries if "forecast" in results else None
     canvases = _Canvases(boundaries)
@@ -68,7 +76,7 @@ def gallery(results: Mapping[str, xr.Dataset]) -> Gallery:
         if name in _RESULTS_WITH_MAPS:
             list_figures = _RESULTS_WITH_MAPS[name]
             canvas = canvases.for_result(result)
-            figures |= list_figures(result.load(), canvas)
+            figures |= list_figures(result, canvas)
     if "comparison" in results:
         figures |= _comparison_figures(results["comparison"])
     return figures

@@ -11,7 +11,7 @@ import numpy as np
 
 from gridsel.errors import GridselError
 from gridsel.io.folder import OutputFolder
-from gridsel.io.results import open_result
+from gridsel.io.results import opened_result
 from gridsel.results.figure_names import matching
 from gridsel.results.kinds import TITLES
 from gridsel.workflow.progress import stage
@@ -26,7 +26,7 @@ def draw(folder: OutputFolder, wanted: Sequence[str] = ("*",), keep_others: bool
 
     Returns a sentence for each of the `wanted` that no figure matches.
     """
-    from gridsel.plots.gallery import Gallery, gallery
+    from gridsel.plots.gallery import Gallery, figures_of
 
     places = _folders_with_results(folder)
     if not places:
@@ -43,8 +43,8 @@ def draw(folder: OutputFolder, wanted: Sequence[str] = ("*",), keep_others: bool
             for kind in TITLES:
                 path = folder.path / place / f"{kind}.nc"
                 if path.exists():
-                    results[kind.value] = open_files.enter_context(open_result(path))
-            figures = gallery(results)
+                    results[kind.value] = open_files.enter_context(opened_result(path, cache=False))
+            figures = figures_of(results)
             available |= figures
             for name in matching(figures, wanted):
                 drawings[str(place / "figures" / f"{name}.png")] = figures[name]

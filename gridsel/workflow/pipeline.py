@@ -1,33 +1,26 @@
 """A run: inputs, stages, files, and then figures."""
 
 import json
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import xarray as xr
 
-from gridsel.io.cpt_export import suits_cpt, write_cpt_probabilities
 from gridsel.io.folder import OutputFolder
-from gridsel.io.results import SlabFile, open_result, station_table, write_csv, write_netcdf
 from gridsel.io.sources import checksum
 from gridsel.report.summary import summarise
-from gridsel.results.kinds import TITLES, Kind
 from gridsel.results.record import Record
-from gridsel.verification.slabs import Keep
 from gridsel.workflow.config import as_yaml
 from gridsel.workflow.drawing import draw, is_figure
 from gridsel.workflow.holding import lazy_fields, read_once
 from gridsel.workflow.inputs import Inputs, Sources
 from gridsel.workflow.progress import stage
+from gridsel.workflow.saving import Draft, Shelf
 from gridsel.workflow.schedulers import scheduler
 from gridsel.workflow.schema import Config
 from gridsel.workflow.stages import analyse, check_settings, result_kinds
-
-# From the name of a file to the path at which to write it.
-Draft = Callable[[str], Path]
 
 
 def run(config: Config) -> str:
@@ -66,9 +59,8 @@ def _save_results(config: Config, sources: Sources, inputs: dict[str, Inputs], f
             return replace(Record.of(result), config=as_yaml(config), input_sha256=checksums.result()).attach(result)
 
         for season, prefix in config.predictand.folders.items():
-            summary.append(
-                _save_season(config, inputs.pop(season), season, folder.path, stamped, _under(prefix, draft))
-            )
+            with closing(Shelf(_under(prefix, draft), stamped)) as shelf:
+                summary.append(_save_season(config, inputs.pop(season), season, folder.path, shelf))
     return summary
 
 
@@ -76,49 +68,19 @@ def _under(prefix: str, draft: Draft) -> Draft:
     return lambda name: draft(f"{prefix}{name}")
 
 
-def _save_season(
-    config: Config, inputs: Inputs, season: str, folder: Path, stamped: Callable[[xr.Dataset], xr.Dataset], draft: Draft
-) -> str:
-    """Returns its summary. Nothing else of it is held afterwards."""
-    hindcast_files = []
+def _save_season(config: Config, inputs: Inputs, season: str, folder: Path, shelf: Shelf) -> str:
+    """Returns its summary."""
     with ExitStack() as stack:
-
-        def keeper(outline: xr.Dataset) -> Keep:
-            file = SlabFile.create(stamped(outline), draft(f"{Kind.HINDCAST}.nc"), TITLES[Kind.HINDCAST])
-            stack.callback(file.lock.unlink, missing_ok=True)
-            hindcast_files.append(file.path)
-            return file.write
-
         with stage(f"{season}: reading") if lazy_fields(inputs) else nullcontext():
             inputs = stack.enter_context(read_once(inputs, folder))
-        results = analyse(config, inputs, season, keeper)
+        analyse(config, inputs, season, shelf)
     with stage(f"{season}: writing"):
-        for result in results.values():
-            save(stamped(result), "", draft)
-        for path in hindcast_files:
-            with open_result(path) as past:
-                _save_as_text(past, "", draft)
-    return summarise(results)
+        shelf.save()
+    return summarise(shelf.results)
 
 
 def _checksums(files: list[Path]) -> str:
     return json.dumps({str(path): checksum(path) for path in dict.fromkeys(files)})
-
-
-def save(result: xr.Dataset, prefix: str, draft: Draft) -> None:
-    """One result under the name of its kind, in every format that suits it."""
-    kind = Record.of(result).kind
-    write_netcdf(result, draft(f"{prefix}{kind}.nc"), TITLES[kind])
-    _save_as_text(result, prefix, draft)
-
-
-def _save_as_text(result: xr.Dataset, prefix: str, draft: Draft) -> None:
-    kind = Record.of(result).kind
-    table = station_table(result)
-    if table is not None:
-        write_csv(table, draft(f"{prefix}{kind}.csv"))
-    if kind in (Kind.FORECAST, Kind.HINDCAST) and suits_cpt(result):
-        write_cpt_probabilities(result, draft(f"{prefix}{kind}_cpt.tsv"))
 
 
 def files_written(folder: OutputFolder, names: list[str] | None = None) -> str:

@@ -34,13 +34,13 @@ from gridsel.settings import (
     OutlookSettings,
     SelectionSettings,
 )
-from gridsel.tiles import in_memory
 from gridsel.verification.attachments import with_price, with_skill, with_trend_skill
 from gridsel.verification.noise import noise_test
 from gridsel.verification.slabs import Against, Keep, scores_of_plan
 from gridsel.verification.systems import system_skill
 from gridsel.workflow.inputs import Inputs, selection_keywords, under
 from gridsel.workflow.progress import stage
+from gridsel.workflow.saving import Shelf
 from gridsel.workflow.schema import Config, Forecast, Skill
 
 Results = dict[str, xr.Dataset]
@@ -86,42 +86,43 @@ def check_settings(config: Config, inputs: Inputs) -> Record | None:
     return issued
 
 
-def analyse(config: Config, inputs: Inputs, season: str, keeper: Keeper) -> Results:
-    """Every result of one season by its kind, but for the hindcast, which goes to the `keeper` as it is made."""
+def analyse(config: Config, inputs: Inputs, season: str, shelf: Shelf) -> None:
+    """Puts every result of one season on the shelf."""
+    results = shelf.results
     # The forecast says which systems it leaves out, and every other result is then of those that it uses.
     all_inputs = inputs
     inputs = with_forecast_systems(config, inputs)
     with stage(f"{season}: selecting"):
-        maps = in_memory(select_stage(config, inputs))
-        results: Results = {Kind.SELECTION: maps, Kind.COMPARISON: compare(maps)}
+        shelf.put(select_stage(config, inputs))
+        maps = results[Kind.SELECTION]
+        shelf.put(compare(maps))
     if not results[Kind.COMPARISON]["n_cells"].any():
         raise GridselError(why_nothing_fits(maps, Record.of(maps).min_years))
     # Before the slower stages, since an unpublished predictor is the likeliest reason for a run to stop.
     if config.forecast:
         with stage(f"{season}: forecasting"), under("forecast"):
-            results[Kind.FORECAST] = _forecast(config, all_inputs, config.forecast)
+            shelf.put(_forecast(config, all_inputs, config.forecast))
     if config.diagnostics:
         with stage(f"{season}: diagnosing"), under("diagnostics"):
-            results[Kind.DIAGNOSTICS] = _diagnostics(config, inputs, config.diagnostics.method or config.selection.lead)
+            shelf.put(_diagnostics(config, inputs, config.diagnostics.method or config.selection.lead))
     if config.skill or config.forecast:
         with stage(f"{season}: hindcasting"), under("skill"):
             if config.skill:
                 method = _skill_method(config, config.skill, Record.find(results.get(Kind.FORECAST)))
-                results[Kind.SKILL] = _skill(config, inputs, method, config.skill.reference, keeper)
+                shelf.put(_skill(config, inputs, method, config.skill.reference, shelf.hindcast_keeper))
             if config.forecast:
                 skill = _skill_of_forecast(config, inputs, config.forecast, results)
-                results[Kind.FORECAST] = with_skill(results[Kind.FORECAST], skill)
+                shelf.put(with_skill(results[Kind.FORECAST], skill))
     if Kind.SYSTEMS in result_kinds(config) and Record.of(maps).systems and Record.of(maps).family == "gaussian":
         with stage(f"{season}: scoring systems"), under("skill"):
-            results[Kind.SYSTEMS] = _system_skill(config, inputs, Record.find(results.get(Kind.FORECAST)))
+            shelf.put(_system_skill(config, inputs, Record.find(results.get(Kind.FORECAST))))
     if Kind.PATTERNS in result_kinds(config):
         with stage(f"{season}: finding patterns"):
-            results[Kind.PATTERNS] = patterns(*inputs).compute()
+            shelf.put(patterns(*inputs))
     if config.noise:
         with stage(f"{season}: testing noise"), under("noise"):
             keywords = config.noise.keywords() | selection_keywords(config)
-            results[Kind.NOISE] = noise_test(*inputs, config.selection.methods, **keywords)
-    return results
+            shelf.put(noise_test(*inputs, config.selection.methods, **keywords))
 
 
 def _forecast_plan(config: Config, inputs: Inputs, section: Forecast) -> ForecastPlan:
@@ -170,7 +171,7 @@ def _skill_method(config: Config, section: Skill, issued: Record | None) -> str:
 
 
 def _forecast(config: Config, inputs: Inputs, section: Forecast) -> xr.Dataset:
-    issued = in_memory(_forecast_plan(config, inputs, section).run(learn_now=True))
+    issued = _forecast_plan(config, inputs, section).run(learn_now=True)
     if not section.boundaries:
         return issued
     return replace(Record.of(issued), boundaries=read_boundaries(Path(section.boundaries))).attach(issued)
@@ -181,7 +182,7 @@ def _diagnostics(config: Config, inputs: Inputs, method: str) -> xr.Dataset:
     diagnostics = diagnose(*inputs, method, **keywords)
     if Record.of(diagnostics).family in NESTED_FAMILIES:
         diagnostics = diagnostics.assign(family_test(*inputs, **keywords).data_vars)
-    return in_memory(diagnostics)
+    return diagnostics
 
 
 def _scores(plan: HindcastPlan, reference: str = DEFAULT_REFERENCE, keeper: Keeper | None = None) -> xr.Dataset:

@@ -16,7 +16,8 @@ from gridsel.results.record import Record
 from gridsel.verification.issued import verify
 from gridsel.workflow.config import saved_config
 from gridsel.workflow.drawing import save_figure
-from gridsel.workflow.pipeline import files_written, save
+from gridsel.workflow.pipeline import files_written
+from gridsel.workflow.saving import save
 from gridsel.workflow.schema import Predictand
 
 
@@ -34,7 +35,7 @@ def verify_files(forecast: Path, observations: str, variable: str | None, out: P
         result = verify(issued, seasonal(field, record.season, **reducing))
     folder = OutputFolder(out or path.parent / "verification", [path, *files])
     with folder.locked(), folder.batch(lambda name: Path(name).stem == "verification") as draft:
-        save(result, "", draft)
+        save(result, draft)
         save_figure(verification_map(result), draft("verification.png"))
     heading = f"{record.predictand}, {record.target}, at {int(result['error'].count()):,} cells"
     totals = [total for total in result.data_vars.values() if total.ndim == 0]

@@ -30,6 +30,7 @@ def saved(folder):
 def treat_as_large(monkeypatch):
     monkeypatch.setattr("gridsel.io.fields._EAGER_BYTES", 0)
     monkeypatch.setattr("gridsel.workflow.holding.HELD_BYTES", 0)
+    monkeypatch.setattr("gridsel.workflow.saving._HELD_BYTES", 0)
     monkeypatch.setattr("gridsel.verification.slabs._HELD_VALUES", 0)
     monkeypatch.setattr("gridsel.verification.slabs._SLAB_VALUES", 500)
     monkeypatch.setattr("gridsel.forecasting.hindcasts.Hindcaster.run", lambda self: pytest.fail("held whole"))

@@ -13,7 +13,7 @@ import xarray as xr
 import yaml
 
 import gridsel
-from gridsel.workflow import pipeline
+from gridsel.workflow import saving
 from gridsel.workflow.config import load_config
 from samples import command, monthly_field, monthly_index, project
 
@@ -178,7 +178,7 @@ def test_results_overwrite_neither_an_input_nor_another_s_file(is_input, tmp_pat
 
 
 def test_a_full_disk_leaves_the_earlier_results_whole(tmp_path, monkeypatch):
-    config, write = project(tmp_path), pipeline.write_netcdf
+    config, write = project(tmp_path), saving.write_netcdf
     command("run", config)
     before = contents(tmp_path)
 
@@ -187,7 +187,7 @@ def test_a_full_disk_leaves_the_earlier_results_whole(tmp_path, monkeypatch):
         if "frequency" in result:
             raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(pipeline, "write_netcdf", fill_up)
+    monkeypatch.setattr(saving, "write_netcdf", fill_up)
     assert "No space left" in command("run", config, "--set", "selection.methods=bic", fails=True)
     assert contents(tmp_path) == before
 
