@@ -1,9 +1,12 @@
 """The gridsel command. Each command imports what it needs, so that --help is instant."""
 
+import gc
 import io
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +59,8 @@ def program() -> None:
         if end.code == _INTERRUPTED:
             # The drafts have been cleared away. Python would still wait for every thread to finish its task.
             os._exit(_INTERRUPTED)
+        # The memory is about to be given back whole, so nothing need be searched for garbage.
+        gc.freeze()
         raise
 
 
@@ -68,6 +73,17 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+@contextmanager
+def _lasting_objects() -> Iterator[None]:
+    """What libraries make as they load is no garbage, and searching it for some would take a sixth of a short run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _run(
     config: Path, overrides: tuple[str, ...], out: Path | None, scheduler: str | None, workers: int | None
 ) -> None:
@@ -78,7 +94,11 @@ def _run(
     settings = load_config(config, [*overrides, *flag_overrides])
 
     # This import is slow, so a mistake in the config is reported before it.
-    from gridsel.workflow import pipeline
+    with _lasting_objects():
+        from gridsel.workflow import pipeline
+
+        if settings.figures:
+            import_module("gridsel.plots.gallery")
 
     summary = pipeline.run(settings)
     click.echo(f"\n{summary}")
