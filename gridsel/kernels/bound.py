@@ -8,6 +8,7 @@ and so on until what is still free is well conditioned. Kept predictors are remo
 is also the accurate path for cells that enumeration cannot trust. The lanes hold the predictors of one cell.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +16,17 @@ import numpy as np
 from gridsel.kernels.branching import Tree, search_tree
 from gridsel.kernels.compiler import kernel, step
 from gridsel.kernels.criteria import Leaders, full_variance
+from gridsel.kernels.enumeration import enumerate_leaders
 from gridsel.kernels.lanes import WIDTH, count_bits, get, lane_array, put
 from gridsel.kernels.loading import load_cell_predictand, load_cell_predictor
-from gridsel.kernels.race import Race, enter, start_race
+from gridsel.kernels.race import Race, enter, settle, start_race
 from gridsel.kernels.sample import Blocks, Group
 from gridsel.kernels.subsets import Subsets
 from gridsel.kernels.tolerances import EXACT, RANK, WELL_POSED
 from gridsel.kernels.vectors import project_out, sum_squares
+
+# Models of up to this many free predictors are few, and one of them mostly wins. They are enumerated first.
+_SMALL_SIZE = 4
 
 
 class _Series(NamedTuple):
@@ -68,8 +73,10 @@ def bound_leaders(group: Group, subsets: Subsets, terms: np.ndarray, ftest: np.n
     tree = Tree.empty(predictors)
     race = Race.empty(subsets, terms, ftest)
     leaders = Leaders.empty(block_count, subsets.most)
+    small_subsets = replace(subsets, most=min(subsets.most, subsets.forced + _SMALL_SIZE))
+    small, is_doubtful = enumerate_leaders(group, small_subsets)
     base = subsets.arranged_base
-    _search_cells(group.blocks, len(group.cells), group.alike, base, series, parts, factors, tree, race, leaders)
+    _search_cells(group.blocks, small, is_doubtful, group.alike, base, series, parts, factors, tree, race, leaders)
     return leaders
 
 
@@ -168,7 +175,8 @@ def _push_part(parts: _Parts, waiting: int, kept: int, free: int) -> int:
 @kernel
 def _search_cells(
     blocks: Blocks,
-    cells: int,
+    small: Leaders,
+    is_doubtful: np.ndarray,
     alike: bool,
     base: int,
     series: _Series,
@@ -178,21 +186,33 @@ def _search_cells(
     race: Race,
     leaders: Leaders,
 ) -> None:
-    """Fill the leaders of each cell. Cells that are `alike` share one factorisation, unless the problem is split."""
+    """Fill the leaders of each cell. Cells that are `alike` share one factorisation, unless the problem is split.
+
+    `small` are the leaders of the smallest sizes, which hold except where a cell `is_doubtful`.
+    """
     every_predictor = (1 << len(blocks.slot)) - 1
     span = _Span(kept_rank=0, rank=0, free=0, doubtful=0)
     can_reuse_factors = False
-    for cell in range(cells):
+    for cell in range(len(is_doubtful)):
         b = cell // WIDTH
         lane = cell % WIDTH
         n = load_cell_predictand(blocks, cell, series.rows, series.y)
         start_race(race, n)
         variance = 0.0
         waiting = _push_part(parts, 0, base, every_predictor ^ base)
+        if not is_doubtful[cell]:
+            full_sse = small.full_sse[b, lane]
+            leaders.full_sse[b, lane] = full_sse
+            leaders.full_rank[b, lane] = len(blocks.slot)
+            settle(race, n, full_variance(full_sse, len(blocks.slot), n), small, b, lane)
+            if full_sse > race.limit[race.forced]:
+                waiting = 0  # no larger model can win
+        parts_done = 0
         while waiting:
             waiting -= 1
             kept = parts.kept[waiting]
-            is_whole_problem = race.sse[race.forced] == np.inf  # as the base model has not been entered yet
+            is_whole_problem = parts_done == 0
+            parts_done += 1
             if not can_reuse_factors:
                 span = _factorise(blocks, cell, series.rows[:n], kept, parts.free[waiting], factors)
                 if not span.doubtful:

@@ -122,12 +122,14 @@ def _push_branches(tree: Tree, race: Race, depth: int, kept: int, free: int, wai
 @step
 def search_tree(tree: Tree, race: Race, n: int, variance: float, kept: int, free: int) -> None:
     """Offer every model between `kept` and `kept | free` that could win. The latter's fit is at depth 0."""
-    _eliminate_backward(tree, race, n, variance, kept, free)
+    if race.smallest_open[0] == race.forced:
+        _eliminate_backward(tree, race, n, variance, kept, free)
     depth = 0
     waiting = 0
     while True:
         offer(race, n, variance, kept | free, tree.sse[depth])
-        waiting = _push_branches(tree, race, depth, kept, free, waiting)
+        if count_bits(kept | free) > race.smallest_open[0]:
+            waiting = _push_branches(tree, race, depth, kept, free, waiting)
 
         # Take the latest branch that is still within its limit, which may have fallen while it waited.
         while True:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gridsel.kernels.compiler import step
-from gridsel.kernels.criteria import PER_SSE, PER_VARIANCE, score
+from gridsel.kernels.criteria import PER_SSE, PER_VARIANCE, Leaders, score
 from gridsel.kernels.ftest import CRITICAL_RATIO, LOG_NORM, beta_shapes, log_p, tighten
 from gridsel.kernels.lanes import WIDTH, count_bits
 from gridsel.kernels.subsets import Subsets
@@ -30,6 +30,7 @@ class Race(NamedTuple):
     limit: np.ndarray  # (size,): the largest error sum with which this or a larger size could win
     ratio_limit: np.ndarray  # (size,): the largest ratio to the base model's error sum that could win the F-test
     best_scores: np.ndarray  # each criterion's, and last the F-test's ln p
+    smallest_open: np.ndarray  # (1,): the leaders of the sizes below this are known to be the best
 
     @classmethod
     def empty(cls, subsets: Subsets, terms: np.ndarray, ftest: np.ndarray) -> "Race":
@@ -44,6 +45,7 @@ class Race(NamedTuple):
             limit=np.zeros(WIDTH + 1),
             ratio_limit=np.zeros(sizes),
             best_scores=np.zeros(len(terms) + 1),
+            smallest_open=np.zeros(1, np.int64),
         )
 
 
@@ -51,6 +53,7 @@ class Race(NamedTuple):
 def start_race(race: Race, n: int) -> None:
     """Clear the race for a cell of n years. Entering the base model then sets the first limits."""
     has_ftest = len(race.ftest) > 0
+    race.smallest_open[0] = race.forced
     for size in range(len(race.limit)):
         race.limit[size] = 0.0
     for size in range(len(race.sse)):
@@ -89,7 +92,7 @@ def _update_limits(race: Race, n: int, variance: float) -> None:
     """
     base_sse = race.sse[race.forced]
     limit = 0.0
-    for size in range(len(race.sse) - 1, race.forced - 1, -1):
+    for size in range(len(race.sse) - 1, race.smallest_open[0] - 1, -1):
         limit = max(limit, race.ratio_limit[size] * base_sse)
         for criterion in range(len(race.terms)):
             per_sse = race.terms[criterion, n, size, PER_SSE]
@@ -99,6 +102,19 @@ def _update_limits(race: Race, n: int, variance: float) -> None:
             if allowed_sse > limit:
                 limit = allowed_sse
         race.limit[size] = limit * _SLACK
+    for size in range(race.forced, race.smallest_open[0]):
+        race.limit[size] = limit * _SLACK
+
+
+@step
+def settle(race: Race, n: int, variance: float, small: Leaders, b: int, lane: int) -> None:
+    """Start from the best models of the smallest sizes. Only larger ones are then sought, whose limits are tighter."""
+    race.smallest_open[0] = small.sse.shape[1]
+    for size in range(race.forced, race.smallest_open[0]):
+        race.sse[size] = small.sse[b, size, lane]
+        race.masks[size] = small.masks[b, size, lane]
+        _update_best_scores(race, n, variance, size, race.sse[size])
+    _update_limits(race, n, variance)
 
 
 @step
