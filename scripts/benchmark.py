@@ -22,10 +22,10 @@ from threadpoolctl import threadpool_limits
 
 import gridsel
 import peers
-from gridsel.selection.methods import TIPPETT
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
 FIVE = ("ftest", "cp", "aic", "aicc", "bic")
+TIPPETT = (*FIVE, "ftest_bonferroni", "split_forward", "split_backward", "loo")
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,21 @@ def timed(call: Callable[[], Any], cells: int) -> tuple[Any, float]:
         answer = call()
         seconds.append(time.perf_counter() - start)
     return answer, min(seconds) / cells
+
+
+def cpu_seconds(call: Callable[[], Any], turns: int = 3) -> float:
+    """The least of some turns, on one core."""
+    seconds = []
+    with dask.config.set(scheduler="synchronous"), threadpool_limits(1):
+        for _ in range(turns):
+            start = time.process_time()
+            call()
+            seconds.append(time.process_time() - start)
+    return min(seconds)
+
+
+def at_most(measured: float, target: float) -> str:
+    return f"at most {target:g}" + ("" if measured <= target else ", **missed**")
 
 
 def select(work: Work) -> Timing:

@@ -18,8 +18,8 @@ import numpy as np
 import pandas as pd
 
 import gridsel
-from benchmark import PAGE, hardware, rewrite, timed
-from gridsel.months import NAMES
+from benchmark import PAGE, at_most, cpu_seconds, hardware, rewrite, timed
+from gridsel.months import NAMES, Season
 
 CONFIG = """
 predictand: {path: field.nc, season: DJF}
@@ -28,12 +28,18 @@ figures: false
 """
 
 
-def write_field(path: Path, years: int, degrees: float, daily: bool = False) -> None:
-    """Write a global field as a reanalysis has it: in compressed single precision, with one step to a chunk."""
+def write_field(path: Path, years: int, degrees: float, daily: bool = False, months: str = "") -> None:
+    """Write a global field as a reanalysis has it: in compressed single precision, with one step to a chunk.
+
+    Given a season as `months`, the file holds no others.
+    """
     rng = np.random.default_rng(0)
     lat = np.arange(-90, 90.01, degrees)
     lon = np.arange(0, 360, degrees)
     dates = pd.date_range("1970-01-01", f"{1969 + years}-12-31", freq="D" if daily else "MS")
+    if months:
+        season = Season.parse(months)
+        dates = dates[(dates.month - season.first) % 12 < season.length]
     days = (dates - dates[0]).days.values
     climate = 250 + 50 * np.cos(np.deg2rad(lat))[:, None]
     with netCDF4.Dataset(path, "w") as file:
@@ -51,11 +57,11 @@ def write_field(path: Path, years: int, degrees: float, daily: bool = False) -> 
             temperature[step] = climate + np.round(weather * 1024) / 1024
 
 
-def write_index(path: Path, years: int) -> None:
+def write_index(path: Path, years: int, seed: int = 1) -> None:
     months = []
     for year in range(1900, 1900 + years):
         months += [f"{year}-{month:02}" for month in range(1, 13)]
-    values = np.random.default_rng(1).normal(size=len(months)).round(2)
+    values = np.random.default_rng(seed).normal(size=len(months)).round(2)
     pd.Series(values, index=months, name="nino").to_csv(path)
 
 
@@ -85,6 +91,7 @@ def write_stations(path: Path, stations: int) -> None:
 class Cost(NamedTuple):
     seconds: float
     peak_gigabytes: float
+    cpu_seconds: float
 
 
 def command(*arguments: object, cache: Path | None = None) -> Cost:
@@ -101,7 +108,7 @@ def command(*arguments: object, cache: Path | None = None) -> Cost:
         raise SystemExit(f"Failed: {' '.join(command_line)}")
     # macOS counts memory in bytes, and Linux in kilobytes.
     units_per_gigabyte = 1e9 if sys.platform == "darwin" else 1e6
-    return Cost(seconds, usage.ru_maxrss / units_per_gigabyte)
+    return Cost(seconds, usage.ru_maxrss / units_per_gigabyte, usage.ru_utime + usage.ru_stime)
 
 
 def _fastest_of_three_runs(config: Path) -> Cost:
@@ -126,6 +133,66 @@ def _read_winters(path: Path) -> None:
                 _ = file["tas"][step]
 
 
+def _select_from(field: Path, index: Path) -> None:
+    winters = gridsel.seasonal(gridsel.open_field(field), "DJF")
+    nino = gridsel.seasonal(gridsel.open_index(index), "SON")
+    gridsel.select(winters, {"nino": nino, "trend": gridsel.Trend()}).compute()
+
+
+def _write_daily_tables(folder: Path) -> dict[str, Path]:
+    rng = np.random.default_rng(3)
+    days = pd.date_range("1961", "2020-12-31").strftime("%Y-%m-%d")
+    names = [f"station{number}" for number in range(400)]
+    rain = pd.DataFrame(rng.gamma(0.5, 8, (len(days), len(names))).round(1), days, names)
+    paths = {"a row for each station and day": folder / "rows.csv", "a column for each station": folder / "columns.csv"}
+    in_rows, in_columns = paths.values()
+    index = pd.MultiIndex.from_product([names[:60], [-20.25], [25.75], days], names=["ID", "Lat", "Lon", "Date"])
+    pd.DataFrame({"rain": rain.values[:, :60].T.ravel()}, index).to_csv(in_rows)
+    positions = pd.DataFrame(np.tile([[-20.25], [25.75]], len(names)), ["Lat", "Lon"], names)
+    pd.concat([positions, rain]).to_csv(in_columns, index_label="Station")
+    return paths
+
+
+def _write_daily_files(folder: Path) -> list[Path]:
+    folder.mkdir()
+    rng = np.random.default_rng(4)
+    for day in range(4000):
+        with netCDF4.Dataset(folder / f"{day:04}.nc", "w") as file:
+            for name, values in {"time": np.array([day]), "lat": np.arange(40) / 2, "lon": np.arange(60) / 2}.items():
+                file.createDimension(name, len(values))
+                file.createVariable(name, "f8", name)[:] = values
+            file["time"].units = "days since 2000-01-01"
+            file.createVariable("rain", "f4", ("time", "lat", "lon"), zlib=True)[:] = rng.gamma(0.5, 5, (1, 40, 60))
+    return sorted(folder.iterdir())
+
+
+def _read_each(files: list[Path], names: list[str]) -> None:
+    for path in files:
+        with netCDF4.Dataset(path) as file:
+            for name in names:
+                _ = file[name][:]
+
+
+def daily_data(folder: Path) -> Iterator[str]:
+    """Yield the table that compares `open_field` with the libraries that merely read."""
+
+    def row(name: str, ours: Callable[[], Any], theirs: Callable[[], Any], target: float) -> str:
+        seconds = cpu_seconds(ours)
+        ratio = seconds / cpu_seconds(theirs)
+        return f"| {name} | {seconds:.2f} s | {ratio:.2f} | {at_most(ratio, target)} |"
+
+    yield "| `open_field`, over `pandas.read_csv` or netCDF4 | CPU time | Ratio | Target |"
+    yield "|---|--:|--:|--:|"
+    for layout, path in _write_daily_tables(folder).items():
+        name = f"A daily CSV of {path.stat().st_size / 1e6:.0f} MB, with {layout}"
+        yield row(name, partial(gridsel.open_field, path), partial(pd.read_csv, path), 3)
+    files = _write_daily_files(folder / "days")
+    yield row("4,000 daily files, opened", partial(gridsel.open_field, files), partial(_read_each, files, ["time"]), 2)
+    yield row(
+        "The same, read", lambda: gridsel.open_field(files).load(), partial(_read_each, files, ["time", "rain"]), 2
+    )
+
+
 def large_run(folder: Path) -> Iterator[str]:
     """Yield the table that compares a run on a large file with reading that file."""
     config = folder / "run.yaml"
@@ -144,7 +211,11 @@ def large_run(folder: Path) -> Iterator[str]:
     yield "|---|--:|--:|"
     yield f"| netCDF4 reads the months of DJF | {reading:.2f} s | |"
     yield f"| `gridsel run`, less {start_up:.2f} s of start-up | {working:.2f} s | |"
-    yield f"| Ratio | {working / reading:.2f} | at most 2 |"
+    yield f"| Ratio | {working / reading:.2f} | |"
+    reading_cpu = cpu_seconds(partial(_read_winters, field))
+    selecting_cpu = cpu_seconds(partial(_select_from, field, folder / "index.csv"))
+    ratio = selecting_cpu / reading_cpu
+    yield f"| CPU time of `select` from Python, over that of the read | {ratio:.2f} | {at_most(ratio, 1.5)} |"
     yield f"| Peak memory | {run.peak_gigabytes:.2f} GB | under 1.5 |"
 
 
@@ -187,16 +258,16 @@ def demo(folder: Path) -> Iterator[str]:
     """Yield the table of the demo's time before and after its code is compiled."""
     cold = command("demo", "--out", folder / "demo", cache=folder / "cache")
     warm = command("demo", "--out", folder / "demo", cache=folder / "cache")
-    yield "| `gridsel demo` | Measured | Aim |"
+    yield "| `gridsel demo` | Measured | Target |"
     yield "|---|--:|--:|"
-    yield f"| First run, compiling | {cold.seconds:.1f} s | under 30 |"
-    yield f"| Later runs | {warm.seconds:.1f} s | under 8 |"
+    yield f"| First run, compiling | {cold.seconds:.1f} s | {at_most(cold.seconds, 10)} |"
+    yield f"| Later runs | {warm.seconds:.1f} s | {at_most(warm.seconds, 3)} |"
 
 
 def main() -> None:
     lines = [f"Measured by `python scripts/benchmark_files.py --write` on: {hardware()}."]
     with tempfile.TemporaryDirectory() as folder:
-        for measure in (large_run, readers, demo):
+        for measure in (large_run, daily_data, readers, demo):
             table = ["", *measure(Path(folder))]
             print(*table, sep="\n", flush=True)
             lines += table

@@ -105,15 +105,18 @@ def standardised(values: np.ndarray, training_count: int) -> np.ndarray:
     training = values[:training_count]
     with np.errstate(all="ignore"):
         mean = training.mean(axis=0)
-        anomalies = values - mean
-        variance = np.einsum("yc,yc->c", anomalies[:training_count], anomalies[:training_count]) / training_count
-        # Passing over gaps takes several times as long, so it is done only where there are any.
-        gappy = np.flatnonzero(np.isnan(mean))
-        if len(gappy):
-            n = np.isfinite(training[:, gappy]).sum(axis=0)
-            mean[gappy] = np.nansum(training[:, gappy], axis=0) / n
-            anomalies[:, gappy] = values[:, gappy] - mean[gappy]
-            variance[gappy] = np.nansum(anomalies[:training_count, gappy] ** 2, axis=0) / n
+        # Passing over gaps takes longer, so it is done only if there are any.
+        if np.isnan(mean).any():
+            is_present = np.isfinite(training)
+            n = is_present.sum(axis=0)
+            mean = np.where(is_present, training, 0).sum(axis=0) / n
+            anomalies = values - mean
+            known = np.where(is_present, anomalies[:training_count], 0)
+        else:
+            n = training_count
+            anomalies = values - mean
+            known = anomalies[:training_count]
+        variance = np.einsum("yc,yc->c", known, known) / n
         anomalies *= 1 / np.sqrt(np.where(variance > CONSTANT * mean**2, variance, np.nan))
     return anomalies
 

@@ -84,7 +84,8 @@ class Batch:
         products = products.in_order(self.order)
         odds = models.odds[self.order]
         if not products.alike:
-            odds = odds.reshape(len(odds), -1).take(np.arange(products.point.shape[1]), axis=1, mode="wrap")
+            odds = odds.reshape(len(odds), -1)
+            odds = odds.take(np.arange(products.point.shape[1]) % odds.shape[1], axis=1)
         padded = sum_models(products, self.tree(), models.weighting, odds, self.drawn_odds, self.reference, wanted)
         sums = Sums(*(values[..., :cell_count] for values in padded.sums))
         best = Best(*(values[:cell_count] for values in padded.best))

@@ -62,7 +62,7 @@ class CrossProducts(NamedTuple):
             gram = self.gram.take(order, axis=0).take(order, axis=1)
             return CrossProducts(self.n, self.cross[order], gram, self.point[order], self.scale[order])
         padded_cells = np.arange(self.cross.shape[1])
-        order = order.take(padded_cells, axis=1, mode="wrap")
+        order = order.take(padded_cells % order.shape[1], axis=1)
         own_cell = () if self.alike else (padded_cells,)
         return CrossProducts(
             n=self.n,

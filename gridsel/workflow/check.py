@@ -18,9 +18,10 @@ from gridsel.selection.candidates import Candidates
 from gridsel.selection.coverage import coverage
 from gridsel.selection.selector import Selector
 from gridsel.settings import SelectionSettings
+from gridsel.workflow.estimates import estimate
 from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
 from gridsel.workflow.schema import Config
-from gridsel.workflow.stages import check_settings
+from gridsel.workflow.stages import check_settings, skill_method
 
 _COLLINEAR = 0.8
 
@@ -48,7 +49,11 @@ def _season_lines(sources: Sources, inputs: Inputs) -> list[str]:
     issued = check_settings(config, inputs)
     if issued:
         lines += [f"Forecast for {issued.target}", *indented(issued.pairing), *indented(issued.warnings)]
-    return [*lines, f"Models: {len(candidates.subsets):,} at each cell, for {', '.join(selector.methods)}"]
+    lines.append(f"Models: {len(candidates.subsets):,} at each cell, for {', '.join(selector.methods)}")
+    hindcast_methods = {issued.method} if issued else set()
+    if config.skill:
+        hindcast_methods.add(skill_method(config, config.skill, issued))
+    return [*lines, estimate(config, inputs, paired, selector, hindcast_methods).sentence()]
 
 
 def _contents(data: xr.DataArray) -> str:

@@ -82,7 +82,7 @@ def check_settings(config: Config, inputs: Inputs) -> Record | None:
                 read_boundaries(Path(config.forecast.boundaries))
     if config.skill:
         with under("skill"):
-            hindcast_plan(config, inputs, _skill_method(config, config.skill, issued))
+            hindcast_plan(config, inputs, skill_method(config, config.skill, issued))
     return issued
 
 
@@ -108,7 +108,7 @@ def analyse(config: Config, inputs: Inputs, season: str, shelf: Shelf) -> None:
     if config.skill or config.forecast:
         with stage(f"{season}: hindcasting"), under("skill"):
             if config.skill:
-                method = _skill_method(config, config.skill, Record.find(results.get(Kind.FORECAST)))
+                method = skill_method(config, config.skill, Record.find(results.get(Kind.FORECAST)))
                 shelf.put(_skill(config, inputs, method, config.skill.reference, shelf.hindcast_keeper))
             if config.forecast:
                 skill = _skill_of_forecast(config, inputs, config.forecast, results)
@@ -164,7 +164,7 @@ def _scale_keywords(config: Config) -> dict[str, Any]:
     return {"transform": config.predictand.transform, "dry_below": config.predictand.dry_below}
 
 
-def _skill_method(config: Config, section: Skill, issued: Record | None) -> str:
+def skill_method(config: Config, section: Skill, issued: Record | None) -> str:
     if section.method:
         return section.method
     return issued.method if issued else config.selection.lead

@@ -20,6 +20,9 @@ class AveragingMethod(ForecastMethod):
         super().__init__(name, replace(candidates, years_to_search=0))
         self.width = candidates.subsets.count**2 // 2
         self.cost = 0.1 + 0.002 * min(len(candidates.subsets), 2**16)
+        if len(candidates.subsets) > 2**16:
+            # A sample of the models takes longer to settle with each further candidate.
+            self.cost *= 1.25 ** (candidates.subsets.count - 16)
 
 
 class CriterionAverage(AveragingMethod):
