@@ -5,7 +5,7 @@ from pathlib import Path
 import lazy_loader
 
 __version__ = "0.2.0"
-# The folder of the sample data: pacific_sst.nc, nino34.csv, and the config demo.yaml.
+# The folder of the sample data: pacific_sst.nc, nino34.csv, pacific_zones.geojson, and the config demo.yaml.
 SAMPLE = Path(__file__).parent / "data"
 
 # The scientific libraries take a second to import, so each name in __init__.pyi is loaded at its first use.

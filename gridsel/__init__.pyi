@@ -17,6 +17,7 @@ from .inputs.regions import box_mean as box_mean
 from .inputs.regions import mask as mask
 from .inputs.regions import region as region
 from .inputs.seasons import seasonal as seasonal
+from .inputs.zones import zone_means as zone_means
 from .io.fields import open_field as open_field
 from .io.indices import open_index as open_index
 from .io.results import open_result as open_result

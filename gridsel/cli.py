@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,11 @@ _config_argument = click.argument("config", type=_PATH)
 _set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a key: selection.min_years=30."
 )
+_issue_option = click.option("--issue", metavar="YYYY-MM", help="Forecast from what was known when this month began.")
+
+
+def _with_issue(overrides: tuple[str, ...], issue: str | None) -> tuple[str, ...]:
+    return overrides if issue is None else (*overrides, "forecast.year=null", f"forecast.issue={issue or '?'}")
 
 
 class _Commands(click.Group):
@@ -145,23 +151,32 @@ def init(
 
 @main.command()
 @_config_argument
+@_issue_option
 @_set_option
-def check(config: Path, overrides: tuple[str, ...]) -> None:
+def check(config: Path, issue: str | None, overrides: tuple[str, ...]) -> None:
     """Show years, units, gaps, pairing and cost, without fitting."""
     from gridsel.workflow.check import check
     from gridsel.workflow.config import load_config
 
-    settings = load_config(config, overrides)
+    settings = load_config(config, _with_issue(overrides, issue))
     click.echo(check(settings))
 
 
 @main.command()
 @_config_argument
+@_issue_option
 @click.option("--out", type=_PATH, help="The folder for results, in place of the config's.")
 @_run_options
-def run(config: Path, out: Path | None, overrides: tuple[str, ...], scheduler: str | None, workers: int | None) -> None:
-    """Run what a config asks for."""
-    _run(config, overrides, out, scheduler, workers)
+def run(
+    config: Path,
+    issue: str | None,
+    out: Path | None,
+    overrides: tuple[str, ...],
+    scheduler: str | None,
+    workers: int | None,
+) -> None:
+    """Run what a config asks for. CONFIG may also be a saved result, whose own config is then run again."""
+    _run(config, _with_issue(overrides, issue), out, scheduler, workers)
 
 
 @main.command()
@@ -185,34 +200,42 @@ def plot(results: Path, figures: tuple[str, ...]) -> None:
 
 @main.command()
 @_config_argument
+@_issue_option
 @click.option("--lat", type=float, help="Degrees north.")
 @click.option("--lon", type=float, help="Degrees east.")
-@click.option("--station", help="A station's ID, in place of --lat and --lon.")
+@click.option("--station", "--zone", "station", help="A station's or zone's name, in place of --lat and --lon.")
 @click.option("--out", type=_PATH, help="The folder for the table and the page. By default, explain/ in the results.")
 @_set_option
 def explain(
     config: Path,
+    issue: str | None,
     lat: float | None,
     lon: float | None,
     station: str | None,
     out: Path | None,
     overrides: tuple[str, ...],
 ) -> None:
-    """Show the model table and diagnostics of one cell or station."""
+    """Show the model table and diagnostics of one cell, station or zone."""
     from gridsel.workflow.config import load_config
     from gridsel.workflow.explaining import explain
 
-    settings = load_config(config, overrides)
+    settings = load_config(config, _with_issue(overrides, issue))
     click.echo(explain(settings, lat=lat, lon=lon, station=station, out=out))
 
 
 @main.command()
-@click.argument("forecast", type=_PATH)
+@click.argument("forecasts", type=_PATH, nargs=-1, required=True)
 @click.argument("observations")
 @click.option("--variable", help="Where the file holds several, and not the forecast's own.")
-@click.option("--out", type=_PATH, help="The folder for results. By default, verification/ beside the forecast.")
-def verify(forecast: Path, observations: str, variable: str | None, out: Path | None) -> None:
-    """Score an issued forecast against later observations."""
-    from gridsel.workflow.verifying import verify_files
+@click.option("--missing", type=float, multiple=True, help="A missing code that the observations do not declare.")
+@click.option("--zones", type=_PATH, help="Polygons by which to break down the scores of stations or gridpoints.")
+@click.option("--base-period", metavar="YYYY-YYYY", help="For CPT's files. By default, the 30 years before each.")
+@click.option("--out", type=_PATH, help="The folder for results. By default, verification/ beside the forecasts.")
+def verify(base_period: str | None, **options: Any) -> None:
+    """Score issued FORECASTS against later OBSERVATIONS. Each may be a forecast.nc, a file of CPT's, or a folder."""
+    from gridsel.workflow.verifying import Request, verify_files
 
-    click.echo(verify_files(forecast, observations, variable, out))
+    years = re.fullmatch(r"(\d{4})\D+(\d{4})", base_period or "")
+    if base_period and not years:
+        raise GridselError(f"--base-period takes a first and a last year, such as 1991-2020, not '{base_period}'.")
+    click.echo(verify_files(Request(**options, base_period=(int(years[1]), int(years[2])) if years else None)))

@@ -59,6 +59,11 @@ def is_stations(data: Labelled) -> bool:
     return data[lat_name].ndim == 1 and data[lat_name].dims == data[lon_name].dims
 
 
+def names_dim(data: Labelled) -> str | None:
+    """Tell whether the cells are each a "station" or a "zone". Gridpoints have no names, and give None."""
+    return next((dim for dim in ("station", "zone") if dim in data.coords), None)
+
+
 def unit_vectors(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
     """Turn degrees into points on the unit sphere, with x, y and z along a new last axis."""
     lat_radians = np.deg2rad(np.asarray(lat, float))
@@ -96,7 +101,7 @@ def _curvilinear_areas(lat: xr.DataArray, lon: xr.DataArray) -> xr.DataArray:
 def _cell_heights(lat: xr.DataArray) -> xr.DataArray:
     """The area of a band of latitude is proportional to sin(north) - sin(south)."""
     rows, row_of_cell = np.unique(lat.values.astype(float), return_inverse=True)
-    south, north = _cell_edges_leaving_holes(rows)
+    south, north = cell_edges_leaving_holes(rows)
     south = np.deg2rad(south.clip(-90, 90))
     north = np.deg2rad(north.clip(-90, 90))
     heights = np.sin(north) - np.sin(south)
@@ -109,7 +114,7 @@ def _cell_widths(lon: xr.DataArray) -> xr.DataArray:
     meridians, meridian_of_label, repeats = np.unique(
         unbroken(labels).round(4), return_inverse=True, return_counts=True
     )
-    west, east = _cell_edges_leaving_holes(meridians)
+    west, east = cell_edges_leaving_holes(meridians)
     width_of_label = ((east - west) / repeats)[meridian_of_label]
     return lon.copy(data=width_of_label[label_of_cell].reshape(lon.shape))
 
@@ -118,7 +123,7 @@ def cell_edges(centres: np.ndarray) -> np.ndarray:
     """Return the n + 1 edges of n cells with ascending centres. A lone cell is taken to be a degree wide.
 
     Neighbours always meet halfway, so the cells on either side of a hole in the grid stretch to fill it. That suits
-    drawing and finding the nearest cell. Areas come from `_cell_edges_leaving_holes`.
+    drawing and finding the nearest cell. Areas come from `cell_edges_leaving_holes`.
     """
     gaps = _gaps_between(centres)
     first_edge = centres[0] - gaps[0] / 2
@@ -127,7 +132,7 @@ def cell_edges(centres: np.ndarray) -> np.ndarray:
     return np.concatenate([[first_edge], inner_edges, [last_edge]])
 
 
-def _cell_edges_leaving_holes(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def cell_edges_leaving_holes(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the n lower and the n upper edges of n cells with ascending centres.
 
     Unlike in `cell_edges`, neighbours need not meet: a cell beside a hole in the grid keeps its usual size, so that

@@ -29,6 +29,9 @@ _SHORTEST_ABBREVIATION = 3
 _MONTH_NUMBER = re.compile(r"(?P<digits>\d\d?)([.,]0+)?")
 # What stands between the ends of a range: a hyphen, a dash, a slash or "to".
 _RANGE_MARK = re.compile(r"\s*[-\u2013\u2014/]\s*|\s+to\s+")
+_YEAR = re.compile(r"[12]\d\d\d", re.ASCII)
+_COMPACT_MONTH = re.compile(r"(\d{4})(\d\d)", re.ASCII)
+_BETWEEN_PARTS = re.compile(r"[-/.\s]+")
 # A season may run across the new year.
 _INITIALS_OF_TWO_YEARS = INITIALS + INITIALS
 
@@ -67,6 +70,24 @@ def describe(first: int, last: int) -> str:
     if first // 12 == last // 12:
         return f"{NAMES[first % 12]}-{end}"
     return f"{NAMES[first % 12]} {first // 12}-{end}"
+
+
+def parse_month(text: object) -> int:
+    """Read a year and a month, such as 2023-09 or Sep 2023, as a month number. A day after those is ignored."""
+    compact = _COMPACT_MONTH.fullmatch(str(text).strip())
+    parts = list(compact.groups()) if compact else _BETWEEN_PARTS.split(str(text).strip())
+    if len(parts) == 2 and _YEAR.fullmatch(parts[1]):
+        parts.reverse()
+    has_day = len(parts) == 3 and parts[2].isdigit() and 1 <= int(parts[2]) <= 31
+    month = month_of(parts[1]) if len(parts) == 2 or has_day else None
+    if not month or not _YEAR.fullmatch(parts[0]):
+        raise GridselError(f"'{text}' is no issue date. Write a year and a month, such as 2023-09.")
+    return 12 * int(parts[0]) + month - 1
+
+
+def month_label(month: int) -> str:
+    """Write a month number as 2023-09."""
+    return f"{month // 12}-{month % 12 + 1:02}"
 
 
 @dataclass(frozen=True)
@@ -110,6 +131,11 @@ class Season:
     def start(self, year: int) -> int:
         """Return the month number at which the season of `year` begins."""
         return 12 * year + self.last - self.length
+
+    def next_year(self, month: int) -> int:
+        """Return the year of the first of these seasons that begins in a month, or after it."""
+        start = month + (self.first - 1 - month) % 12
+        return (start + self.length - 1) // 12
 
     def months_since_start(self, months: Any) -> Any:
         """Count, for each of some month numbers, the months since this season last began: 0 to 11."""

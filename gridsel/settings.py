@@ -119,9 +119,17 @@ class OutlookSettings(Settings):
     intervals: Iterable[float] = (0.8, 0.95)
     exceed: Iterable[float] = ()
     exceed_percentiles: Iterable[float] = ()
+    under: Iterable[float] = ()
+    under_percentiles: Iterable[float] = ()
+    categories: Iterable[str] = ()
 
     def checked(self) -> Self:
-        return replace(self, year=_optional_whole_number("year", self.year, 0))
+        words = [self.categories] if isinstance(self.categories, str) else [str(word) for word in self.categories]
+        if len(words) == 2:
+            words.insert(1, "near normal")
+        if len(words) not in (0, 3) or len({word.strip() for word in words} - {""}) < len(words):
+            raise GridselError(f"categories must be two or three different words, such as early and late, not {words}.")
+        return replace(self, categories=tuple(words), year=_optional_whole_number("year", self.year, 0))
 
 
 @dataclass(frozen=True)

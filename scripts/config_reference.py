@@ -20,6 +20,8 @@ SECTIONS: dict[str, type[schema.Section]] = {
     "Top level": schema.Config,
     "Keys of the predictand and of every predictor": schema.Data,
     "`predictand`": schema.Predictand,
+    "`predictand.season`, for the next seasons": schema.NextSeasons,
+    "`predictand.zones`": schema.Zones,
     "Each of `predictors`": schema.Predictor,
     "`selection`": schema.Selection,
     "`diagnostics`": schema.Diagnostics,

@@ -20,7 +20,16 @@ INTRODUCTION = """\
 [Python interface](python.md) is a shorter tour. `gridsel.SAMPLE` is the folder of the sample data.
 """
 SECTIONS = {
-    "Reading and preparing data": ["open_field", "open_index", "seasonal", "region", "box_mean", "mask", "regrid"],
+    "Reading and preparing data": [
+        "open_field",
+        "open_index",
+        "seasonal",
+        "region",
+        "box_mean",
+        "zone_means",
+        "mask",
+        "regrid",
+    ],
     "Kinds of predictor": ["Trend", "Concurrent", "ByLabel", "EOFs", "Screened", "BestRegion", "MultiModel", "Pattern"],
     "Selection": ["select", "compare", "diagnose", "family_test", "noise_test"],
     "One series": ["table", "importance", "averaged", "likelihood_ratio"],

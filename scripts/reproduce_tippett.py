@@ -161,7 +161,7 @@ def reproduce(overrides: list[str], out: Path) -> None:
     """Select the models, print their summary, and save the figures in `out`."""
     config = load_config(CONFIG, overrides)
     sources = Sources(config)
-    lazy_inputs = sources.inputs(config.predictand.season[0])
+    lazy_inputs = sources.inputs(next(iter(config.seasons)))
     inputs = Inputs(lazy_inputs.predictand.compute(), lazy_inputs.predictors)
     maps = gridsel.select(inputs.predictand, inputs.predictors, **selection_keywords(config))
     shares = gridsel.compare(maps)

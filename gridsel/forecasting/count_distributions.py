@@ -29,10 +29,12 @@ class CountDistribution:
         up_to_point = np.where(points < 0, 0, np.take_along_axis(self.cdf, counts, axis=0))
         return np.where(np.isnan(points), np.nan, 1 - up_to_point)
 
+    def below(self, points: np.ndarray) -> np.ndarray:
+        largest_below = np.ceil(points) - 1
+        return 1 - self.above(largest_below)
+
     def tails(self, low: np.ndarray, high: np.ndarray) -> Tails:
-        largest_below = np.ceil(low) - 1
-        not_below, above = self.above(np.stack([largest_below, high]))
-        return Tails(1 - not_below, above)
+        return Tails(self.below(low[None])[0], self.above(high[None])[0])
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
         counts = np.array([(self.cdf < level).sum(axis=0) for level in levels])

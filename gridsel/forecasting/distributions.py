@@ -46,6 +46,9 @@ class Distribution(Protocol):
     def above(self, points: np.ndarray) -> np.ndarray:
         """The probability of more than each point."""
 
+    def below(self, points: np.ndarray) -> np.ndarray:
+        """The probability of less than each point."""
+
     def tails(self, low: np.ndarray, high: np.ndarray) -> Tails:
         """The probabilities of less than `low` and of more than `high`."""
 
@@ -227,6 +230,9 @@ class Continuous:
 
     def above(self, points: np.ndarray) -> np.ndarray:
         return np.where(points < self.floor, 1, 1 - self.regression.cdf(self._to_fit(points, last=True)))
+
+    def below(self, points: np.ndarray) -> np.ndarray:
+        return np.where(points <= self.floor, 0, self.regression.cdf(self._to_fit(points, last=False)))
 
     def tails(self, low: np.ndarray, high: np.ndarray) -> Tails:
         cuts = np.vstack([self._to_fit(low[None], last=False), self._to_fit(high[None], last=True)])

@@ -22,13 +22,15 @@ from gridsel.forecasting.ranges import (
 from gridsel.forecasting.requests import Request
 from gridsel.inputs.columns import Predictors, by_name
 from gridsel.inputs.folds import Fold, forecast_fold
+from gridsel.inputs.issues import NEARLY_A_YEAR, lead_of, year_to_forecast
 from gridsel.inputs.pairing import Paired, checked_predictand, pair_all_years
-from gridsel.inputs.quantities import has_amount_units, is_rainfall
+from gridsel.inputs.quantities import has_amount_units, is_rainfall, is_temperature
 from gridsel.inputs.seasons import without_empty_ends
 from gridsel.inputs.systems import with_only_systems
 from gridsel.inputs.timeline import season_dates, season_months
+from gridsel.kernels.climate import Climate
 from gridsel.kernels.glm import Failure
-from gridsel.months import Season
+from gridsel.months import Season, month_label
 from gridsel.parameters import shared_parameters
 from gridsel.results.kinds import Kind
 from gridsel.results.models import NOT_FITTED
@@ -52,6 +54,9 @@ def forecast(
     intervals: Iterable[float] = OutlookSettings.intervals,
     exceed: Iterable[float] = OutlookSettings.exceed,
     exceed_percentiles: Iterable[float] = OutlookSettings.exceed_percentiles,
+    under: Iterable[float] = OutlookSettings.under,
+    under_percentiles: Iterable[float] = OutlookSettings.under_percentiles,
+    categories: Iterable[str] = OutlookSettings.categories,
     transform: str | None = MethodSettings.transform,
     dry_below: float | None = None,
     min_years: int | None = None,
@@ -70,8 +75,8 @@ def forecast(
     ----------
     {predictand, predictors}
     year : int, optional
-        The year of the season's last month. By default, the one after the last with data. Every predictor must have
-        its value for that year.
+        The year of the season's last month. By default, the one after the last with data or, if `seasonal` was given
+        `known_by`, the next. Every predictor must have its value for that year.
     {method}
     base_period : (int, int), optional
         The first and last year of the normal, from which the forecast departs. By default, the training years.
@@ -81,6 +86,12 @@ def forecast(
         Values whose chance of being passed is wanted. Each becomes `prob_over_<value>`.
     exceed_percentiles : iterable of float, default ()
         The same for percentiles (0 to 100) of the base period. Each becomes `prob_over_p<percentile>`.
+    under : iterable of float, default ()
+        Values whose chance of not being reached is wanted. Each becomes `prob_under_<value>`.
+    under_percentiles : iterable of float, default ()
+        The same for percentiles. Each becomes `prob_under_p<percentile>`.
+    categories : iterable of str, default ()
+        Words for the outer terciles or for all three, such as ("early", "late"). Maps then have neutral colours.
     {transform, dry_below}
     {min_years, alpha, count_variance, max_predictors, always, leave_out, family, trials}
     {dim}
@@ -94,7 +105,7 @@ def forecast(
         `inclusion_<predictor>`. A `MultiModel` adds each `system_contribution_<system>`. `outside_<predictor>` marks
         where a local or learnt predictor is outside its training range. The attribute `warnings` names the shared
         ones that are, and any system that was left out.
-        If the predictand is dask-backed, the maps are lazy.
+        Rainfall and counts have `percent_of_normal`. If the predictand is dask-backed, the maps are lazy.
 
     Examples
     --------
@@ -137,9 +148,15 @@ class ForecastPlan:
             kept = [source.name for source in paired.systems if source.name not in left_out]
             paired = pair_all_years(paired.predictand, with_only_systems(by_name(predictors), kept), dim)
         fold = forecast_fold(paired, selection.min_years, method.base_period)
-        warnings = [*left_out.values(), *check_ranges(paired, fold)]
+        warnings = [*left_out.values(), *check_ranges(paired, fold), *_far_apart(paired, fold)]
         driver = Driver.of(paired, method, selection)
-        return cls(paired, driver, fold, Request.of(outlook), _record(paired, driver, fold, warnings))
+        return cls(
+            paired,
+            driver,
+            fold,
+            Request.of(outlook),
+            _record(paired, driver, fold, warnings, tuple(outlook.categories)),
+        )
 
     def run(self, learn_now: bool = False) -> xr.Dataset:
         """With `learn_now`, lazy inputs are read once for the whole map's part, and dask need not then hold them."""
@@ -147,6 +164,7 @@ class ForecastPlan:
         driver = self.driver
         tiles = _ForecastTiles.of(paired, driver, self.request)
         names = [*OUTLOOK, *self.request.names, "first_observed", "last_observed"]
+        names += ["percent_of_normal"] if self.record.is_rainfall or self.record.family != "gaussian" else []
         names += [*tiles.contribution_names, *tiles.system_names.values(), *tiles.inclusion_names]
         names += ["model", "status", "extrapolated", *tiles.outside_names.values()]
         schema = Schema.of(self.record, **self.request.words, **self._scale_words())
@@ -173,6 +191,8 @@ def _up_to_target(predictand: xr.DataArray, year: int | None, dim: str) -> xr.Da
     """The predictand's years before `year`, and then that year, with its dates but no values."""
     predictand, years = checked_predictand(predictand, dim)
     if year is None:
+        year = year_to_forecast(predictand)
+    if year is None:
         predictand, years = checked_predictand(without_empty_ends(predictand, dim), dim)
         year = int(years[-1]) + 1
     if year <= years[0]:
@@ -192,11 +212,36 @@ def _up_to_target(predictand: xr.DataArray, year: int | None, dim: str) -> xr.Da
     return extended.assign_coords(season_dates(season, labels + label_offset, dim))
 
 
-def _record(paired: Paired, driver: Driver, fold: Fold, warnings: list[str]) -> Record:
+def _percent_of_normal(mean: np.ndarray, normal: Climate) -> np.ndarray:
+    """It means nothing for what can be negative, as anomalies in millimetres can."""
+    is_amount = (normal.least >= 0) & (normal.mean > 0)
+    return np.divide(100 * mean, normal.mean, out=np.full(len(mean), np.nan), where=is_amount)
+
+
+def _far_apart(paired: Paired, fold: Fold) -> list[str]:
+    """A warning for a season, or a predictor's months, that an issue date has put nearly a year from itself."""
+    lead = lead_of(paired.predictand)
+    dates = season_months(paired.predictand)
+    if lead is None or dates is None:
+        return []
+    issue = dates.first[fold.target] - lead
+    warnings = []
+    if lead > NEARLY_A_YEAR:
+        warnings.append(f"{dates.words(fold.target)} begins {lead} months after the issue date, nearly a year ahead")
+    for name, column in paired.columns.items():
+        months = column.observed_months
+        if months is not None and issue - 1 - months.last[fold.target] >= NEARLY_A_YEAR:
+            warnings.append(f"{name} is of {months.words(fold.target)}, nearly a year before the issue date")
+    return warnings
+
+
+def _record(paired: Paired, driver: Driver, fold: Fold, warnings: list[str], categories: tuple[str, ...]) -> Record:
     training_years = paired.years[fold.is_training]
     normal_years = training_years if fold.is_base is None else paired.years[fold.is_base]
     dates = season_months(paired.predictand)
     is_labelled_as_rain = is_rainfall(paired.predictand) or has_amount_units(paired.predictand)
+    is_rain = (is_labelled_as_rain or driver.scale.transform is not None) and not categories
+    lead = lead_of(paired.predictand)
     return paired.record(
         Kind.FORECAST,
         **driver.record_details(),
@@ -207,7 +252,10 @@ def _record(paired: Paired, driver: Driver, fold: Fold, warnings: list[str]) -> 
         year=fold.year,
         target=dates.words(fold.target) if dates else str(fold.year),
         base_period=f"{normal_years[0]}-{normal_years[-1]}",
-        is_rainfall=is_labelled_as_rain or driver.scale.transform is not None,
+        issue=month_label(dates.first[fold.target] - lead) if dates and lead is not None else "",
+        is_rainfall=is_rain,
+        is_neutral=bool(categories) or not (is_rain or is_temperature(paired.predictand)),
+        categories=categories,
         warnings="\n".join(warnings),
     )
 
@@ -252,7 +300,10 @@ class _ForecastTiles:
             values[:] = np.nan if values.dtype == float else NOT_FITTED
         out["status"][:] = status
         for outlook in outlooks:
-            for name, values in self._variables(outlook).items():
+            variables = self._variables(outlook)
+            if "percent_of_normal" in out:
+                variables["percent_of_normal"] = _percent_of_normal(variables["mean"], outlook.normals.normal)
+            for name, values in variables.items():
                 out[name][outlook.cells] = values
 
         training_rows = np.flatnonzero(ready.fold.is_training)

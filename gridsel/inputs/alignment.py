@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from gridsel.errors import GridselError
+from gridsel.inputs.issues import lead_of
 from gridsel.inputs.predictors import ByLabel, Concurrent
 from gridsel.inputs.timeline import SeasonMonths, month_numbers, season_months
 from gridsel.months import Season, describe
@@ -80,7 +81,14 @@ def on_years_of(name: str, predictor: Any, predictand: xr.DataArray, is_model: b
         timing = None
     else:
         is_model = is_model or "issued" in data.coords
-        ends = _wanted_ends(name, data, months, target, is_model or Concurrent in wrappers)
+        lead = lead_of(predictand)
+        may_overlap = is_model or Concurrent in wrappers
+        if lead is not None and may_overlap and "issued" not in data.coords:
+            raise GridselError(
+                f"Predictor {name} is of the target season itself, and may not have been known at the issue date. "
+                "If it is a model's forecast, set issued to the month in which the model started."
+            )
+        ends = _wanted_ends(name, data, months, target, may_overlap, lead or 0)
         places = _places(name, dim, months.last, ends)
         issued = None
         if "issued" in data.coords:
@@ -145,9 +153,9 @@ def _refuse_wrong_dates(
 
 
 def _wanted_ends(
-    name: str, data: xr.DataArray, months: SeasonMonths, target: SeasonMonths, may_overlap: bool
+    name: str, data: xr.DataArray, months: SeasonMonths, target: SeasonMonths, may_overlap: bool, lead: int
 ) -> np.ndarray:
-    """The last month of the predictor's season that each target season takes."""
+    """The last month of the predictor's season that each target season takes, `lead` months before it begins."""
     example_end = months.last[0]
 
     def latest_end(limit: np.ndarray) -> np.ndarray:
@@ -155,7 +163,7 @@ def _wanted_ends(
         return limit - (limit - example_end) % 12
 
     if not may_overlap:
-        return latest_end(target.first - 1)
+        return latest_end(target.first - lead - 1)
 
     later_months = example_end - months.first[0]
 
@@ -171,6 +179,8 @@ def _wanted_ends(
         months_from_issue = example_end - month_numbers(data["issued"])[0]
         if ends[0] - months_from_issue > target.first[0]:
             raise GridselError(f"Predictor {name} was issued after the target season had begun. Use an earlier start.")
+        if ends[0] - months_from_issue > target.first[0] - lead:
+            raise GridselError(f"Predictor {name} was started after the issue date. Use an earlier start.")
     elif overlap(ends[0]) < 1:
         raise GridselError(
             f"Predictor {name} is concurrent or a forecast system, but its season does not overlap the target."

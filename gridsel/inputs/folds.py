@@ -6,6 +6,7 @@ from math import ceil
 import numpy as np
 
 from gridsel.errors import GridselError, whole_number
+from gridsel.inputs.issues import unfinished_years
 from gridsel.inputs.pairing import Paired
 from gridsel.inputs.timeline import season_months
 from gridsel.settings import FoldSettings
@@ -70,13 +71,16 @@ def hindcast_folds(
         )
     targets = period[settings.initial_years :] if settings.scheme == "past" else period
     last_tainted = _last_tainted_years(paired)
+    unfinished = unfinished_years(paired.predictand)
     folds = []
     for target in targets[paired.is_complete[targets]]:
         year = int(paired.years[target])
-        is_visible = paired.years < year
+        is_visible = paired.years < year - unfinished
         if settings.scheme == "cv":
             half = settings.leave_out // 2
-            is_visible = (paired.years < year - half) | (paired.years > max(year + half, last_tainted[target]))
+            is_visible = (is_visible & (paired.years < year - half)) | (
+                paired.years > max(year + half, last_tainted[target])
+            )
         is_training = is_visible & paired.is_in_period
         if is_training.sum() < FEWEST_YEARS or not _sees_enough(is_visible, is_base):
             continue

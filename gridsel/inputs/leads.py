@@ -45,8 +45,8 @@ def _months_covered(data: xr.DataArray) -> int:
     return int(data["months"]) if "months" in data.coords else 1
 
 
-def _start_month_and_leads(data: xr.DataArray, season: Season, issued: str | int | None) -> tuple[int, np.ndarray]:
-    """Find the one month of the year, 0 to 11, whose starts can give the season, and the leads that do so."""
+def leads_by_start_month(data: xr.DataArray, season: Season, issued: str | int | None) -> dict[int, np.ndarray]:
+    """Find the months of the year, 0 to 11, whose starts can give the season, and the leads that do so."""
     leads = data["lead"].values
     months_covered = _months_covered(data)
     if (leads % 1 != 0).any():
@@ -61,22 +61,28 @@ def _start_month_and_leads(data: xr.DataArray, season: Season, issued: str | int
         is_wanted = issued is None or first_lead == months_ahead(season, issued)
         if is_wanted and leads_fit_season and np.isin(needed_leads, leads).all():
             leads_by_month[month] = needed_leads
+    return leads_by_month
+
+
+def _start_month_and_leads(data: xr.DataArray, season: Season, issued: str | int | None) -> tuple[int, np.ndarray]:
+    leads_by_month = leads_by_start_month(data, season, issued)
     if len(leads_by_month) > 1:
         names = ", ".join(NAMES[month] for month in leads_by_month)
         raise GridselError(f"{origin(data)} covers {season} from starts in {names}. Set issued to one of these months.")
     if not leads_by_month:
         from_start = f" from a start in {issued}" if issued else ""
-        contents = _describe_forecasts(start_months, leads, months_covered)
+        contents = _describe_forecasts(data)
         raise GridselError(f"{origin(data)} cannot give {season}{from_start}. It holds forecasts {contents}.")
     return leads_by_month.popitem()
 
 
-def _describe_forecasts(start_months: np.ndarray, leads: np.ndarray, months_covered: int) -> str:
+def _describe_forecasts(data: xr.DataArray) -> str:
+    leads = data["lead"].values
     first_ahead = leads.min()
     # A season cannot name more than twelve months.
-    last_ahead = min(leads.max() + months_covered - 1, first_ahead + 11)
+    last_ahead = min(leads.max() + _months_covered(data) - 1, first_ahead + 11)
     phrases = []
-    for month in start_months:
+    for month in np.unique(month_numbers(data["start"]) % 12):
         months_forecast = Season.spanning(month + first_ahead, month + last_ahead)
         phrases.append(f"issued in {NAMES[month]} for {months_forecast}")
     return "; ".join(phrases)

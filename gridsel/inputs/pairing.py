@@ -10,6 +10,7 @@ import xarray as xr
 
 from gridsel.errors import GridselError
 from gridsel.inputs.columns import Column, Predictors, by_name, column_of
+from gridsel.inputs.issues import lead_of
 from gridsel.inputs.learning import Learner
 from gridsel.inputs.timeline import month_numbers
 from gridsel.inputs.whole_fields import Source, SystemsLearner
@@ -106,6 +107,7 @@ class Paired:
             "trends": tuple(name for name, column in self.columns.items() if column.is_trend),
             "systems": tuple(source.name for source in self.systems),
             "pairing": self.sentences(),
+            "lead": lead_of(self.predictand),
             "timing": tuple(column.lead() for column in self.columns.values()),
         }
         # A hindcast keeps each year's trials as a coordinate, and no other result needs them again.

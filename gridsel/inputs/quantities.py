@@ -16,6 +16,10 @@ _RAIN_NAME = re.compile(
 _AMOUNT_UNITS = re.compile(r"(mm|millimet\w+|inch(es)?|in|kg[ .]m(\^|\*\*)?-2|kg/m\^?2)([ /].*)?", re.IGNORECASE)
 # Things that share rainfall's name or its units, and may be negative.
 _SIGNED_NAME = re.compile(r"anom|departure|differen|minus|balance", re.IGNORECASE)
+_DATE_NAME = re.compile(r"onset|cessation|(?<![a-z])(start|end|date|doy)(?![a-z])|day.of.year", re.IGNORECASE)
+_TEMPERATURE_NAME = re.compile(r"temp|(?<![a-z])(tas|sst|t2m|tmax|tmin|tmean|tos)", re.IGNORECASE)
+# Such as degC, degrees_K, °C, K, kelvin and Celsius.
+TEMPERATURE_UNITS = re.compile(r"(deg(rees?)?[ _]?|°)[CK]|K|kelvin|celsius(_scale)?", re.IGNORECASE)
 _LEVEL_NAME = re.compile(r"level|height|sea.?surface|tide|(?<![a-z])(ssh|sla|zos|msl)a?(?![a-z])", re.IGNORECASE)
 _EVAPORATION_NAME = re.compile(r"evap|sublim|^(e|et|pet|pev|evspsbl)$", re.IGNORECASE)
 # How producers write what UDUNITS spells otherwise. It would read mm/6h as a sixth of a millimetre-hour.
@@ -50,7 +54,12 @@ def _is_named(data: xr.DataArray, pattern: re.Pattern[str]) -> bool:
 
 def is_rainfall(data: xr.DataArray) -> bool:
     """Judge by its names alone. No year's value may sway this, and sea level too is measured in mm."""
-    return _is_named(data, _RAIN_NAME) and not _is_named(data, _SIGNED_NAME)
+    is_date = _is_named(data, _DATE_NAME) and not has_amount_units(data)
+    return _is_named(data, _RAIN_NAME) and not _is_named(data, _SIGNED_NAME) and not is_date
+
+
+def is_temperature(data: xr.DataArray) -> bool:
+    return _is_named(data, _TEMPERATURE_NAME) or bool(TEMPERATURE_UNITS.fullmatch(str(data.attrs.get("units", ""))))
 
 
 def _is_signed(data: xr.DataArray) -> bool:

@@ -1,16 +1,19 @@
 """Boxes and masks."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 import xarray as xr
 
 from gridsel.errors import GridselError, unknown
 from gridsel.geography import ROUNDING, area_weights, east_of, is_stations, outlines, positions
 from gridsel.inputs.grids import on_cells_of
 from gridsel.inputs.timeline import origin
+from gridsel.polygons import is_inside, is_polygon_file, read_zones
 
 Box = str | Mapping[str, Sequence[float] | None]
 NAMED_BOXES: dict[str, Mapping[str, Sequence[float]]] = {
@@ -19,6 +22,9 @@ NAMED_BOXES: dict[str, Mapping[str, Sequence[float]]] = {
     "nino34": {"lat": (-5, 5), "lon": (190, 240)},
     "nino4": {"lat": (-5, 5), "lon": (160, 210)},
 }
+# The Indian Ocean Dipole is the west of that ocean less its south-east (Saji and others, 1999).
+_DIPOLE = {"lat": (-10, 10), "lon": (50, 70)}, {"lat": (-10, 0), "lon": (90, 110)}
+_DIPOLE_NAMES = ("iod", "dmi")
 
 
 class _Limits(NamedTuple):
@@ -34,7 +40,7 @@ def _limits(box: Box) -> _Limits:
     if isinstance(box, str):
         name = "".join(filter(str.isalnum, box.lower().replace("ñ", "n")))
         if name not in NAMED_BOXES:
-            raise unknown("box", box, NAMED_BOXES)
+            raise unknown("box", box, NAMED_BOXES if name in _DIPOLE_NAMES else [*NAMED_BOXES, "iod"])
         box = NAMED_BOXES[name]
     with suppress(AttributeError, TypeError, ValueError):
         south, north = sorted(box.get("lat") or (-90, 90))
@@ -74,28 +80,28 @@ def region(data: xr.DataArray, box: Box) -> xr.DataArray:
     lat, lon = positions(data)
     is_in_lat = (lat >= limits.south - ROUNDING) & (lat <= limits.north + ROUNDING)
     is_in_lon = east_of(limits.west, lon) <= limits.width + ROUNDING
-    is_inside = is_in_lat & is_in_lon
-    if not is_inside.any():
+    is_in_box = is_in_lat & is_in_lon
+    if not is_in_box.any():
         raise GridselError(
             f"The region {box} holds no cell of {origin(data)}, which covers latitudes {float(lat.min()):g} to "
             f"{float(lat.max()):g} and longitudes {float(lon.min()):g} to {float(lon.max()):g}."
         )
     if is_stations(data):
-        return data.isel({lat.dims[0]: is_inside.values})
+        return data.isel({lat.dims[0]: is_in_box.values})
     if lat.ndim == 2:
-        return _cropped_curvilinear(data, is_inside)
+        return _cropped_curvilinear(data, is_in_box)
     data = data.isel({lat.dims[0]: np.flatnonzero(is_in_lat)})
     if limits.width == 360:
         return data
     return _columns_running_east(data, lon, np.flatnonzero(is_in_lon), limits.west)
 
 
-def _cropped_curvilinear(data: xr.DataArray, is_inside: xr.DataArray) -> xr.DataArray:
-    row_dim, column_dim = is_inside.dims
-    rows = np.flatnonzero(is_inside.any([column_dim]))
-    columns = np.flatnonzero(is_inside.any([row_dim]))
+def _cropped_curvilinear(data: xr.DataArray, is_in_box: xr.DataArray) -> xr.DataArray:
+    row_dim, column_dim = is_in_box.dims
+    rows = np.flatnonzero(is_in_box.any([column_dim]))
+    columns = np.flatnonzero(is_in_box.any([row_dim]))
     spans = {row_dim: slice(rows[0], rows[-1] + 1), column_dim: slice(columns[0], columns[-1] + 1)}
-    return data.isel(spans).where(is_inside.isel(spans).variable)
+    return data.isel(spans).where(is_in_box.isel(spans).variable)
 
 
 def _columns_running_east(data: xr.DataArray, lon: xr.DataArray, columns: np.ndarray, west: float) -> xr.DataArray:
@@ -113,8 +119,17 @@ def _columns_running_east(data: xr.DataArray, lon: xr.DataArray, columns: np.nda
     return data.isel({lon.dims[0]: columns}).assign_coords({lon.name: (lon.dims, labels, lon.attrs)})
 
 
-def box_mean(data: xr.DataArray, box: Box) -> xr.DataArray:
-    """Make an index from a field: the area-weighted mean over a box.
+def boxes_of_index(box: Box, minus: Box | None = None) -> list[Box]:
+    """The box whose mean makes an index, and then any whose mean is taken from that."""
+    if not isinstance(box, str) or box.strip().lower() not in _DIPOLE_NAMES:
+        return [box] if minus is None else [box, minus]
+    if minus is not None:
+        raise GridselError(f"{box} is a difference of two boxes already, so it takes no minus.")
+    return list(_DIPOLE)
+
+
+def box_mean(data: xr.DataArray, box: Box, minus: Box | None = None) -> xr.DataArray:
+    """Make an index from a field: the area-weighted mean over a box, or the difference of two.
 
     Parameters
     ----------
@@ -123,6 +138,9 @@ def box_mean(data: xr.DataArray, box: Box) -> xr.DataArray:
     box : mapping or str
         {"lat": [south, north], "lon": [west, east]} in degrees, of which either may be left out; or "nino12",
         "nino3", "nino34" or "nino4". The box runs east from `west`, across Greenwich or the date line if need be.
+        "iod" is the Indian Ocean Dipole: 50-70°E, 10°S-10°N, less 90-110°E, 10°S-0°.
+    minus : mapping or str, default None
+        A second box, whose mean is subtracted.
 
     Returns
     -------
@@ -140,22 +158,28 @@ def box_mean(data: xr.DataArray, box: Box) -> xr.DataArray:
     >>> nino34.values[:3].round(1)
     array([-0.3,  0.7, -0.7])
     """
+    first, *second = (_mean_in(data, one) for one in boxes_of_index(box, minus))
+    return first.copy(data=first.data - second[0].data) if second else first
+
+
+def _mean_in(data: xr.DataArray, box: Box) -> xr.DataArray:
     inside = region(data, box)
     lat, lon = positions(inside)
     cell_dims = {*lat.dims, *lon.dims}
     return inside.weighted(area_weights(inside)).mean(cell_dims, keep_attrs=True)
 
 
-def mask(data: xr.DataArray, keep: str | xr.DataArray) -> xr.DataArray:
-    """Keep the land, the sea or the cells of your own mask, and make the others missing.
+def mask(data: xr.DataArray, keep: str | os.PathLike[str] | xr.DataArray) -> xr.DataArray:
+    """Keep the land, the sea, or the cells of your own polygons or mask, and make the others missing.
 
     Parameters
     ----------
     data : xarray.DataArray
         A grid or stations, with `lat` and `lon`.
-    keep : {"land", "sea"} or xarray.DataArray
-        Land and sea are judged at each cell's centre, on Natural Earth's 1:110m coasts. A field on the same grid
-        keeps the cells where it is neither zero nor missing.
+    keep : {"land", "sea"}, path or xarray.DataArray
+        Land and sea are judged at each cell's centre, on Natural Earth's 1:110m coasts. So are the polygons of
+        GeoJSON, a shapefile or a GeoPackage. A field on the same grid keeps the cells where it is neither zero nor
+        missing.
 
     Returns
     -------
@@ -171,7 +195,9 @@ def mask(data: xr.DataArray, keep: str | xr.DataArray) -> xr.DataArray:
     >>> int(gridsel.mask(sst, sst.lat > 0).count())
     308
     """
-    if isinstance(keep, str):
+    if isinstance(keep, os.PathLike) or (isinstance(keep, str) and is_polygon_file(keep)):
+        is_kept = _is_in_polygons(data, keep)
+    elif isinstance(keep, str):
         is_kept = _is_land_or_sea(data, keep)
     else:
         on_same_cells = on_cells_of(keep, data, None, f"The mask {origin(keep)}")
@@ -181,9 +207,15 @@ def mask(data: xr.DataArray, keep: str | xr.DataArray) -> xr.DataArray:
     return data.where(is_kept)
 
 
-def _is_land_or_sea(data: xr.DataArray, surface: str) -> xr.Variable:
-    import shapely
+def _is_in_polygons(data: xr.DataArray, path: str | os.PathLike[str]) -> xr.Variable:
+    lat, lon = xr.broadcast(*positions(data))
+    is_kept = np.zeros(lat.shape, bool)
+    for shape in read_zones(path).values():
+        is_kept |= is_inside(shape, lat.values, lon.values)
+    return xr.Variable(lat.dims, is_kept)
 
+
+def _is_land_or_sea(data: xr.DataArray, surface: str) -> xr.Variable:
     if surface.lower() not in ("land", "sea"):
         raise unknown("mask", surface, ("land", "sea"))
     lat, lon = xr.broadcast(*positions(data))

@@ -1,5 +1,6 @@
 """From steps of any length, or a model's starts and leads, to one value a year."""
 
+import sys
 from functools import partial
 from typing import Any
 
@@ -11,12 +12,13 @@ from gridsel.errors import GridselError, unknown, whole_number
 from gridsel.inputs import timeline
 from gridsel.inputs.amounts import amounts_per_value, with_hourly_amounts
 from gridsel.inputs.ensembles import mean_of_models
+from gridsel.inputs.issues import as_known_by
 from gridsel.inputs.leads import months_ahead, valid_steps
 from gridsel.inputs.plans import Plan, plan_season, without_overlaps
 from gridsel.inputs.reduction import Prepare, sum_seasons
 from gridsel.inputs.steps import Steps, month_spacing, steps_of
 from gridsel.inputs.timeline import month_numbers, origin
-from gridsel.months import Season
+from gridsel.months import Season, parse_month
 from gridsel.settings import DEFAULT_HOW, HOWS
 
 # Packing and single precision can put a value that is on a threshold this much of it below.
@@ -34,6 +36,7 @@ def seasonal(
     covers: str | int | Season | None = None,
     stamp: str = "start",
     max_missing_days: int = 0,
+    known_by: str | None = None,
 ) -> xr.DataArray:
     """Reduce data to one value for each year's season, labelled by the year of its last month.
 
@@ -61,6 +64,10 @@ def seasonal(
         Which day of a week, or of another run of days, its stamp is, where there are no bounds.
     max_missing_days : int, default 0
         The most days that a season may lack. They then count as the mean of its other days.
+    known_by : str, default None
+        An issue date, such as "2023-09". It keeps the seasons that had ended when that month began, or a model's runs
+        up to that month. A predictand is then forecast for its next season, and in every year takes only predictors
+        that were known as many months ahead.
 
     Returns
     -------
@@ -112,6 +119,8 @@ def seasonal(
     result = xr.DataArray(sums, coords, dims=("year", *other_dims), attrs=attrs)
     # Given no name, the constructor would take that of a lazy array's task.
     result.name = data.name
+    if known_by is not None:
+        result = as_known_by(result, parse_month(known_by))
     if "member" in result.dims:
         result = result.mean("member", keep_attrs=True)
     if "model" in result.dims:
@@ -256,12 +265,18 @@ def _sum_around_gaps(values: Any, plan: Plan, weights: np.ndarray, prepare: Prep
     return sums * planned_days / np.where(has_enough_days, present_days, np.nan)
 
 
+def _is_on_cluster(values: Any) -> bool:
+    distributed = sys.modules.get("distributed")
+    return bool(distributed and distributed.futures_of(values))
+
+
 def without_empty_ends(data: xr.DataArray, dim: str = "year") -> xr.DataArray:
     """Drop the years at either end that are empty everywhere. Of lazy data, only years at the ends are read."""
 
     def has_values(place: int) -> bool:
         year = data.variable.isel({dim: place})
-        return bool(year.notnull().any())
+        # So small a read is no job for the user's scheduler, unless a cluster holds the values.
+        return bool(year.notnull().any().compute(scheduler=None if _is_on_cluster(year.data) else "synchronous"))
 
     places = range(data.sizes[dim])
     first = next((place for place in places if has_values(place)), None)

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.inputs.quantities import is_never_negative
+from gridsel.inputs.quantities import TEMPERATURE_UNITS, is_never_negative
 from gridsel.io.options import Options
 
 # Runs of nines, such as -9.9, -99, -999.9, 99.99 and 9999.
@@ -21,8 +21,6 @@ _OTHER_CODES = re.compile(r"-?([78])\1\1+(\.\1*)?|-100+|-3276[78]")
 _LEAST_FILL = 1e20
 # Among a field's many values, a real one may well be -9.9. One of this size, such as -99, is taken for a code.
 LARGE_CODE = 90
-# Such as degC, degrees_K, °C, K, kelvin and Celsius.
-_TEMPERATURE_UNITS = re.compile(r"(deg(rees?)?[ _]?|°)[CK]|K|kelvin|celsius(_scale)?", re.IGNORECASE)
 # In degrees Celsius or kelvin, no value or anomaly of the weather is beyond these.
 _COLDEST = -150
 _HOTTEST = 400
@@ -74,7 +72,7 @@ class Guard:
             is_on=options.missing != [] and options.valid_range is None,
             is_rain=is_never_negative(xr.DataArray(name=name, attrs=dict(attrs))),
             in_millimetres=not units or units.lower().startswith(("mm", "milli")),
-            is_temperature=bool(_TEMPERATURE_UNITS.fullmatch(units)),
+            is_temperature=bool(TEMPERATURE_UNITS.fullmatch(units)),
         )
 
     def check(self, values: np.ndarray) -> None:

@@ -67,7 +67,7 @@ def _grid_blocks(chances: xr.Dataset, field: str, dates: list[str]) -> Iterator[
 
 def _station_blocks(chances: xr.Dataset, field: str, dates: list[str]) -> Iterator[str]:
     """The lines of one block for each category, with a row for each year."""
-    names = ["_".join(str(name).split()) for name in chances["station"].values]
+    names = ["_".join(str(name).split()) for name in chances[chances["lat"].dims[0]].values]
     lon = chances["lon"].values
     layout = f"cpt:nrow={len(dates)}, cpt:ncol={len(names)}, cpt:row=T, cpt:col=station"
     for category, side in enumerate(CATEGORIES, 1):

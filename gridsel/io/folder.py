@@ -20,6 +20,7 @@ _RECORDS = (
     "forecast.nc",
     "forecast.csv",
     "forecast_cpt.tsv",
+    "outlook.csv",
     "verification.nc",
     "verification.csv",
     "verification.png",

@@ -13,7 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.geography import is_stations
+from gridsel.geography import is_stations, names_dim
 from gridsel.io.containers import netcdf_store, opened_to_write
 from gridsel.results.migrations import FORMAT_VERSION, upgraded
 from gridsel.results.models import NOT_FITTED, model_name
@@ -75,10 +75,11 @@ def _as_stored(result: xr.Dataset, title: str) -> tuple[xr.Dataset, dict[Hashabl
         title=title,
         history=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} written by gridsel",
     )
-    if "station" in result.coords:
+    dim = names_dim(result)
+    if dim:
         # CDO cannot open a file with a coordinate of strings, but passes over an array of characters.
-        ids = result["station"].values.astype(str)
-        result = result.drop_vars("station").assign_coords(station_id=("station", ids, {"long_name": "Station"}))
+        ids = result[dim].values.astype(str)
+        result = result.drop_vars(dim).assign_coords({f"{dim}_id": (dim, ids, {"long_name": dim.capitalize()})})
     encoding = {}
     for name, variable in result.variables.items():
         # What an input's file did is no guide to how this one should be written.
@@ -92,7 +93,7 @@ def _as_stored(result: xr.Dataset, title: str) -> tuple[xr.Dataset, dict[Hashabl
 def _encoding(name: Hashable, variable: xr.Variable, is_coord: bool) -> dict[str, Any]:
     """As CF 1.8 has it, which allows no 64-bit integers and no missing coordinates."""
     encoding: dict[str, Any] = {"_FillValue": None} if is_coord else {}
-    if name == "station_id":
+    if name in ("station_id", "zone_id", "outline"):
         encoding["dtype"] = "S1"
     elif variable.dtype.kind == "M":
         encoding |= {"units": "days since 1900-01-01", "calendar": "proleptic_gregorian", "dtype": "int32"}
@@ -150,14 +151,15 @@ def opened_result(path: Path, cache: bool) -> xr.Dataset:
             f"{path} has format version {version}, and this gridsel reads up to {FORMAT_VERSION}. Upgrade it."
         )
     result = upgraded(stored).copy()
-    if "station_id" in result.coords:
-        result = result.assign_coords(station=result["station_id"].values.astype(str)).drop_vars("station_id")
+    for dim in ("station", "zone"):
+        if f"{dim}_id" in result.coords:
+            result = result.assign_coords({dim: result[f"{dim}_id"].values.astype(str)}).drop_vars(f"{dim}_id")
     result.set_close(stored.close)
     return result
 
 
 def station_table(result: xr.Dataset) -> pd.DataFrame | None:
-    """One row for each station, with models and statuses in words; or None, where there are no stations."""
+    """One row for each station or zone, with models and statuses in words; or None, for a grid."""
     if not is_stations(result):
         return None
     station_dims = result["lat"].dims

@@ -13,7 +13,8 @@ from matplotlib.path import Path
 
 from gridsel.geography import is_stations, nearest_cells, outlines, positions, unbroken
 from gridsel.plots.frame import Frame, bounds_of_grid, bounds_of_points
-from gridsel.plots.style import DARK_GREY, DPI, INK
+from gridsel.plots.style import DARK_GREY, DPI, INK, SMALL_FONT, plain
+from gridsel.polygons import edges_of, is_inside
 from gridsel.results.record import Record
 
 # The class of a cell without data. As an index it picks the last colour.
@@ -24,6 +25,8 @@ _NO_CELL = -1
 _PIXELS = 1400
 # Inches. Lines are drawn thinner on a map that is narrower than this.
 _WIDTH_FOR_FULL_LINES = 4.5
+# More zones than this, for each inch of the map's width, go unnamed.
+_NAMES_AN_INCH = 4
 
 
 class _Lines(NamedTuple):
@@ -44,10 +47,15 @@ class Canvas:
         lat, lon = positions(result)
         self.dims = tuple(dict.fromkeys((*lat.dims, *lon.dims)))
         # The cells of a single row or column have no known size, so they are drawn as stations are.
-        self.has_dots = is_stations(result) or min(lat.size, lon.size) == 1
+        zones = shapely.from_wkt(result["outline"].values) if "outline" in result.coords else None
+        self.has_dots = zones is None and (is_stations(result) or min(lat.size, lon.size) == 1)
         is_regular_grid = lat.ndim == 1 and not self.has_dots
 
-        if is_regular_grid:
+        if zones is not None:
+            # Points along the edges too, so that a wide zone is not taken for the gap between its two sides.
+            edge_lon, edge_lat = shapely.get_coordinates(shapely.segmentize(zones, 1)).T
+            bounds = bounds_of_points(edge_lat, unbroken(edge_lon), as_dots=False)
+        elif is_regular_grid:
             bounds = bounds_of_grid(lat.values, unbroken(lon.values))
         else:
             bounds = bounds_of_points(lat.values, unbroken(lon.values), self.has_dots)
@@ -57,14 +65,18 @@ class Canvas:
             dot_lat, dot_lon = xr.broadcast(lat, lon)
             self._dots = self.frame.project(dot_lon.values.ravel(), dot_lat.values.ravel())
         else:
-            self._cell_of_pixel = self._find_cells_of_pixels(result, is_regular_grid)
+            self._cell_of_pixel = self._find_cells_of_pixels(result, is_regular_grid, zones)
 
         record = Record.find(result)
         if record and not boundaries:
             boundaries = record.boundaries
-        self._lines = _lines_to_draw(self.frame, boundaries)
+        self._lines = _lines_to_draw(self.frame, boundaries) if zones is None or boundaries else []
+        self._names = {}
+        if zones is not None:
+            self._lines.append(_Lines(_visible_segments(self.frame, edges_of(zones)), width=0.7, colour=INK))
+            self._names = dict(zip(result["zone"].values, self.frame.project(lon.values, lat.values), strict=True))
 
-    def _find_cells_of_pixels(self, result: xr.Dataset, is_regular_grid: bool) -> np.ndarray:
+    def _find_cells_of_pixels(self, result: xr.Dataset, is_regular_grid: bool, zones: Any) -> np.ndarray:
         """Return the flat index of the cell under each pixel, with shape (row, column)."""
         left, right, bottom, top = self.frame.extent
         # A tall map is drawn narrower, so it needs fewer pixels across.
@@ -80,6 +92,12 @@ class Canvas:
         is_on_earth = np.isfinite(lon) & np.isfinite(lat)
         lon = np.where(is_on_earth, lon, 0)
         lat = np.where(is_on_earth, lat, 0)
+        if zones is not None:
+            zone_of_pixel = np.full(lat.shape, _NO_CELL)
+            # The smaller of two zones that overlap lies on top.
+            for place in np.argsort(-shapely.area(zones)):
+                zone_of_pixel[is_inside(zones[place], lat, lon) & is_on_earth] = place
+            return zone_of_pixel
         index, is_in_cell = nearest_cells(result, lat, lon)
         grid_shape = [result.sizes[dim] for dim in self.dims]
         flat_index = np.ravel_multi_index([index[dim] for dim in self.dims], grid_shape)
@@ -100,6 +118,8 @@ class Canvas:
         else:
             self._draw_cells(axes, class_of_cell, colours, map_width)
         self._draw_lines(axes, map_width)
+        if len(self._names) <= _NAMES_AN_INCH * map_width:
+            self._draw_names(axes)
 
         left, right, bottom, top = frame.extent
         axes.set(xlim=(left, right), ylim=(bottom, top), aspect=frame.stretch)
@@ -130,6 +150,12 @@ class Canvas:
         axes.imshow(
             image, extent=self.frame.extent, origin="lower", interpolation="nearest", transform=self.frame.projection
         )
+
+    def _draw_names(self, axes: Any) -> None:
+        backing = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "boxstyle": "round,pad=0.15"}
+        for name, (x, y) in self._names.items():
+            text = plain(name, width=14)
+            axes.text(x, y, text, size=SMALL_FONT, ha="center", va="center", bbox=backing, transform=axes.transData)
 
     def _draw_lines(self, axes: Any, map_width: float) -> None:
         thinning = np.clip(map_width / _WIDTH_FOR_FULL_LINES, 0.75, 1)

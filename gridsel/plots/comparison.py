@@ -1,20 +1,16 @@
 """Charts of how often methods pick each model, and how often they agree."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import xarray as xr
-from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from gridsel.forecasting.methods import method_title
 from gridsel.plots.charts import ROOM_FOR_METHOD_NAMES, bar_chart_height, frame_percent_bars
 from gridsel.plots.selection import each_model_has_a_colour, model_legend
-from gridsel.plots.style import CHARACTER_WIDTH, FONT, INK, NARROWEST_PAGE, SMALL_FONT, Page, plain, subject
+from gridsel.plots.style import CHARACTER_WIDTH, FONT, NARROWEST_PAGE, SMALL_FONT, Page, ink_on, plain, subject
 
-# How bright red, green and blue look.
-_LUMA_WEIGHTS = (0.3, 0.59, 0.11)
 # Percent. A narrower piece of a bar has no room for its number.
 _LEAST_LABELLED = 3.5
 
@@ -24,12 +20,6 @@ _ROW_HEIGHT = 0.36
 _CROWDED_ROW_HEIGHT = 0.24
 _MARGIN = 0.3
 _LEAST_ROOM_ON_LEFT = 1.4
-
-
-def _ink_on(background: Any) -> str:
-    """Choose a colour of text that can be read on this background."""
-    brightness = np.dot(to_rgb(background), _LUMA_WEIGHTS)
-    return INK if brightness > 0.5 else "white"
 
 
 def _subtitle(comparison: xr.Dataset) -> str:
@@ -66,7 +56,7 @@ def frequency_chart(comparison: xr.Dataset) -> Figure:
             methods, widths, height=0.75, left=starts[:, entry], color=colour, edgecolor="white", linewidth=0.5
         )
         labels = [f"{percent:.0f}" if percent >= _LEAST_LABELLED else "" for percent in widths]
-        axes.bar_label(bars, labels, label_type="center", size=SMALL_FONT, color=_ink_on(colour))
+        axes.bar_label(bars, labels, label_type="center", size=SMALL_FONT, color=ink_on(colour))
     frame_percent_bars(axes, len(methods))
     return page.figure
 
@@ -107,7 +97,7 @@ def _matrix(
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
     for (row, column), share in np.ndenumerate(shares):
         if not np.isnan(share):
-            ink = _ink_on(image.cmap(share))
+            ink = ink_on(image.cmap(share))
             axes.text(column, row, f"{100 * share:.0f}", ha="center", va="center", size=FONT, color=ink)
     axes.set_xticks(range(len(column_labels)), column_labels, rotation=40, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(row_labels)), row_labels)

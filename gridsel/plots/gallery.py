@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from gridsel.errors import unknown
 from gridsel.geography import position_names, positions
-from gridsel.plots import comparison, diagnostics, noise, outlook, selection, skill, systems
+from gridsel.plots import comparison, diagnostics, leads, noise, outlook, selection, skill, systems
 from gridsel.plots.canvas import Canvas
 from gridsel.results.kinds import TITLES, Kind
 from gridsel.results.migrations import upgraded
@@ -30,7 +30,7 @@ def gallery(results: Mapping[str, xr.Dataset]) -> Gallery:
         Each result under the name that its file has in a run: "selection" from `select`, "comparison" from
         `compare`, "diagnostics" from `diagnose`, "skill" from `score`, "noise" from `noise_test`, "forecast" from
         `forecast`, "systems" from `system_skill` and "patterns" from `patterns`. Any of them may be left out.
-        "hindcast" and "verification" are accepted, and add no figure.
+        "leads" is what a run saves for `skill.leads`. "hindcast", "verification" and "record" add no figure.
 
     Returns
     -------
@@ -79,6 +79,8 @@ def figures_of(results: Mapping[str, xr.Dataset]) -> Gallery:
             figures |= list_figures(result, canvas)
     if "comparison" in results:
         figures |= _comparison_figures(results["comparison"])
+    if "leads" in results:
+        figures["skill_by_lead"] = partial(leads.lead_chart, results["leads"])
     return figures
 
 
@@ -169,6 +171,11 @@ def _forecast_figures(result: xr.Dataset, canvas: Canvas) -> Gallery:
         "forecast_anomaly": partial(outlook.anomaly_map, result, canvas),
         "outlook": partial(outlook.outlook_map, result, canvas),
     }
+    if "percent_of_normal" in result:
+        figures["forecast_percent_of_normal"] = partial(outlook.percent_of_normal_map, result, canvas)
+    for name in map(str, result.data_vars):
+        if name.startswith(("prob_over_", "prob_under_")):
+            figures[name.replace("prob_", "forecast_")] = partial(outlook.chance_map, result, name, canvas)
     if len(by_system(result, "system_contribution")) > 1:
         figures["forecast_systems"] = partial(outlook.system_maps, result, canvas)
     return figures

@@ -47,9 +47,18 @@ _RAINFALL_PALETTES = _Palettes(
     above=Palette("GnBu", 0.35, 0.95),
     anomaly=Palette("BrBG"),
 )
+_NEUTRAL_PALETTES = _Palettes(
+    below=Palette("Purples", 0.4, 0.95),
+    normal=Palette("cividis_r", 0.0, 0.3),
+    above=Palette("Greens", 0.35, 0.95),
+    anomaly=Palette("PRGn"),
+)
+_CHANCE_SCALE = Scale("Probability, %", (0, 5, 10, 20, 35, 50, 65, 80, 100), Palette("PuBu", 0.15, 1), extend="neither")
+_PERCENTS_OF_NORMAL = (50, 75, 85, 95, 105, 115, 125, 150)
 # Percent. Each of a tercile's shades starts at one of these probabilities.
 _LEVELS = (40, 50, 60, 70, 80)
 _UNCOLOURED = {Shading.NO_SIGNAL: "#e2e2e2", Shading.NO_SKILL: "#969696", Shading.DRY: "#f6c6dc"}
+_HIT_COLOURS = {"hit": "#606060", "missed by one tercile": "#f3b8dc", "missed by two": "#c51b7d"}
 
 # Inches, for the colour bars. Each map has a strip below it, which the three terciles' bars share.
 _WIDEST_STRIP = 5.0
@@ -58,16 +67,17 @@ _BAR_GAP = 0.2
 
 
 def _palettes(record: Record) -> _Palettes:
+    if record.is_neutral:
+        return _NEUTRAL_PALETTES
     return _RAINFALL_PALETTES if record.is_rainfall else _TEMPERATURE_PALETTES
 
 
 def _tercile_scales(record: Record) -> list[Scale]:
-    palettes = _palettes(record)
-    return [
-        Scale("Below normal, %", _LEVELS, palettes.below, extend="max"),
-        Scale("Near normal, %", _LEVELS, palettes.normal, extend="max"),
-        Scale("Above normal, %", _LEVELS, palettes.above, extend="max"),
-    ]
+    below, normal, above, _ = _palettes(record)
+    scales = []
+    for word, palette in zip(record.category_words, (below, normal, above), strict=True):
+        scales.append(Scale(f"{word[:1].upper()}{word[1:]}, %", _LEVELS, palette, extend="max"))
+    return scales
 
 
 def _title(quantity: str, record: Record) -> str:
@@ -77,7 +87,8 @@ def _title(quantity: str, record: Record) -> str:
 def _training_note(record: Record) -> str:
     training = f"{method_title(record.method)}, trained on {record.first_year}–{record.last_year}"
     base_period = record.base_period.replace("-", "–")
-    return f"{training}. Base period {base_period}"
+    issued = f". Issued {record.issue}" if record.issue else ""
+    return f"{training}. Base period {base_period}{issued}"
 
 
 def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
@@ -178,6 +189,28 @@ def anomaly_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     return value_maps(canvas, {"": anomaly}, scale, _title("Anomaly", record), _training_note(record))
 
 
+def percent_of_normal_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
+    """Map the forecast mean of an amount as a percentage of climatology."""
+    record = Record.of(forecast)
+    scale = Scale("Forecast mean, % of normal", _PERCENTS_OF_NORMAL, _palettes(record).anomaly, middle=100)
+    # A share of next to nothing says nothing.
+    panels = {"": forecast["percent_of_normal"].where(shading(forecast) != Shading.DRY)}
+    title = _title("Percent of normal", record)
+    return value_maps(canvas or Canvas(forecast), panels, scale, title, _training_note(record), "too dry, or no data")
+
+
+def chance_map(forecast: xr.Dataset, name: str, canvas: Canvas | None = None) -> Figure:
+    """Map the variable that holds the chance of more, or of less, than some value."""
+    record = Record.of(forecast)
+    quantity = forecast[name].attrs["long_name"]
+    if "percentile" not in quantity and record.predictand_units not in ("", "1"):
+        quantity += f" {record.predictand_units}"
+    panels = {"": 100 * forecast[name]}
+    return value_maps(
+        canvas or Canvas(forecast), panels, _CHANCE_SCALE, _title(quantity, record), _training_note(record)
+    )
+
+
 def contribution_maps(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     """Draw a map of what each predictor adds to the forecast."""
     return _contribution_maps(forecast, by_predictor(forecast, "contribution"), "Contributions", canvas)
@@ -220,19 +253,22 @@ def inclusion_maps(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure
 
 
 def verification_map(verification: xr.Dataset) -> Figure:
-    """Map the terciles that an outlook favoured beside those that were observed."""
+    """Map the terciles that an outlook favoured, those that were observed, and where the two agree."""
     record = Record.of(verification)
     middle_shade = len(_LEVELS) // 2
-    below, normal, above = _tercile_scales(record)
-    legend = {
-        "below normal": below.colours[middle_shade],
-        "near normal": normal.colours[middle_shade],
-        "above normal": above.colours[middle_shade],
-        "left grey in the outlook": _UNCOLOURED[Shading.NO_SIGNAL],
-    }
+    shades = [scale.colours[middle_shade] for scale in _tercile_scales(record)]
+    legend = dict(zip(record.category_words, shades, strict=True))
+    legend["left grey in the outlook"] = _UNCOLOURED[Shading.NO_SIGNAL]
     grey_class = len(legend) - 1
-    issued = verification["likeliest"].where(verification["coloured"] != 0, other=grey_class)
-    panels = {"The outlook": as_classes(issued), "Observed": as_classes(verification["category"])}
+    legend |= _HIT_COLOURS
+    is_coloured = verification["coloured"] != 0
+    issued = verification["likeliest"].where(is_coloured, other=grey_class)
+    terciles_out = abs(verification["likeliest"] - verification["category"])
+    hits = (
+        (grey_class + 1 + terciles_out).where(is_coloured, other=grey_class).where(verification["category"].notnull())
+    )
+    maps = {"The outlook": issued, "Observed": verification["category"], "Hits": hits}
+    panels = {heading: as_classes(classes) for heading, classes in maps.items()}
     subtitle = _verification_subtitle(verification)
     return category_maps(Canvas(verification), panels, legend, _title("Terciles", record), subtitle)
 
@@ -246,4 +282,6 @@ def _verification_subtitle(verification: xr.Dataset) -> str:
     if coloured_share != 0:
         coloured_cells += f", and was right on {coloured_hit_rate:.0%} of that"
     all_cells = f"Grey cells included, the likeliest tercile came on {hit_rate:.0%}, and the RPSS was {rpss:.2f}"
-    return f"{coloured_cells}\n{all_cells}"
+    issue = Record.of(verification).issue
+    issued = f"Issued {issue}. " if issue else ""
+    return f"{issued}{coloured_cells}\n{all_cells}"

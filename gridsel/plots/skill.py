@@ -114,7 +114,7 @@ def price_maps(skill: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     return value_maps(canvas or Canvas(skill), panels, SKILL_SCALE, title, _subtitle(skill))
 
 
-def diagrams(skill: xr.Dataset) -> Figure:
+def diagrams(skill: xr.Dataset, subtitle: str | None = None) -> Figure:
     """Draw the reliability, sharpness and ROC diagrams, with a line for each tercile."""
     reliability = {}
     sharpness = {}
@@ -138,4 +138,4 @@ def diagrams(skill: xr.Dataset) -> Figure:
         Panel("False alarm rate", "Hit rate", roc, guide=diagonal, options=unit_square),
     ]
     title = "Reliability, sharpness and ROC of the tercile probabilities"
-    return line_charts(panels, _CATEGORY_COLOURS, title, _subtitle(skill))
+    return line_charts(panels, _CATEGORY_COLOURS, title, subtitle or _subtitle(skill))

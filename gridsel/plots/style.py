@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -49,6 +50,13 @@ def plain(text: object, width: int = 200, lines: int = 2) -> str:
     """Wrap a user's text to `lines` lines of `width` characters, and keep a dollar sign from starting mathematics."""
     wrapped = textwrap.wrap(str(text), width, max_lines=lines, placeholder="…")
     return "\n".join(wrapped).replace("$", r"\$")
+
+
+def ink_on(background: Any) -> str:
+    """Choose a colour of text that can be read on this background."""
+    red, green, blue = to_rgb(background)
+    brightness = 0.3 * red + 0.59 * green + 0.11 * blue
+    return INK if brightness > 0.5 else "white"
 
 
 def subject(result: xr.Dataset) -> str:

@@ -53,7 +53,8 @@ def forecast_lines(issued: xr.Dataset, saved_in: object) -> list[str]:
         return [f"No forecast: this cell {WHY[status]}."]
     chances = "no terciles"
     if status == Status.FITTED:
-        chances = ", ".join(f"{side} {float(issued[f'prob_{side}']):.0%}" for side in CATEGORIES)
+        words = zip(CATEGORIES, record.categories or CATEGORIES, strict=True)
+        chances = ", ".join(f"{word} {float(issued[f'prob_{side}']):.0%}" for side, word in words)
     skill = f"{validation_word(record)} RPSS here: {float(issued['rpss']):.2f}"
     if issued["extrapolated"]:
         outside = [name for name, is_outside in by_predictor(issued, "outside").items() if is_outside]

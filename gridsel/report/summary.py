@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from gridsel.geography import area_weights
+from gridsel.report.outlooks import outlook_lines
 from gridsel.report.tables import tabulate, tabulate_narrow
 from gridsel.results.captions import cautions, reference_words, scheme_words, system_shares, validation_word
 from gridsel.results.kinds import Kind
@@ -120,6 +121,15 @@ def _systems(table: xr.Dataset) -> list[str]:
     ]
 
 
+def lead_lines(table: xr.Dataset) -> list[str]:
+    """The RPSS of each season at each lead."""
+    record = Record.of(table)
+    rows = [["RPSS at a lead of", *table["lead"].values]]
+    for season, scores in zip(table["season"].values, table["rpss_mean"].values, strict=True):
+        rows.append([season, *("-" if np.isnan(score) else f"{score:.3f}" for score in scores)])
+    return [_skill_heading(record, record.method), *tabulate(rows)]
+
+
 def _share_lines(issued: xr.Dataset) -> list[str]:
     shares = system_shares(issued)
     if len(shares) < 2:
@@ -146,10 +156,13 @@ def _noise(noise: xr.Dataset) -> list[str]:
 def _forecast(issued: xr.Dataset) -> list[str]:
     record = Record.of(issued)
     heading = f"Forecast for {record.target} by {record.method}, base period {record.base_period}"
+    if record.issue:
+        heading += f", issued {record.issue}"
     if record.transform != "none":
         heading += f", transform {record.transform}"
     area = area_weights(issued)
-    chances = [f"{side} {float(issued[f'prob_{side}'].weighted(area).mean()):.0%}" for side in CATEGORIES]
+    words = dict(zip(CATEGORIES, record.categories or CATEGORIES, strict=True))
+    chances = [f"{word} {float(issued[f'prob_{side}'].weighted(area).mean()):.0%}" for side, word in words.items()]
     return [
         heading,
         *indented(record.pairing),
@@ -157,6 +170,7 @@ def _forecast(issued: xr.Dataset) -> list[str]:
         f"  Mean probabilities: {', '.join(chances)}",
         *_share_lines(issued),
         *(f"  Warning: {caution}" for caution in cautions(issued)),
+        *outlook_lines(issued),
         _skill_heading(record, "this forecast's method"),
         *_area_means(issued, ["msss", "rpss"]),
     ]

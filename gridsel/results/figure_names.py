@@ -9,8 +9,9 @@ from gridsel.errors import unknown
 FIGURES = (
     *("model_*", "inclusion_*", "panel", "disagreement", "frequency", "agreement", "check_*"),
     *("skill", "skill_probabilities", "skill_discrimination", "skill_rmse", "skill_correlation", "skill_stability"),
-    *("skill_diagrams", "skill_significance", "skill_price", "noise", "significance"),
+    *("skill_diagrams", "skill_significance", "skill_price", "skill_by_lead", "noise", "significance"),
     *("outlook", "forecast_anomaly", "forecast_contribution", "forecast_inclusion", "forecast_systems"),
+    *("forecast_percent_of_normal", "forecast_over_*", "forecast_under_*"),
     *("systems", "systems_added", "patterns", "patterns_*", "pattern_responses"),
 )
 

@@ -16,6 +16,8 @@ class Kind(StrEnum):
     VERIFICATION = "verification"
     SYSTEMS = "systems"
     PATTERNS = "patterns"
+    LEADS = "leads"
+    RECORD = "record"
     FAMILY_TEST = "family_test"
     EXPLANATION = "explanation"
 
@@ -32,4 +34,6 @@ TITLES = {
     Kind.VERIFICATION: "Verification of a forecast",
     Kind.SYSTEMS: "Skill of each forecast system, and of all together",
     Kind.PATTERNS: "Patterns of the predictors' fields",
+    Kind.LEADS: "Skill by season and lead",
+    Kind.RECORD: "Verification of many forecasts",
 }

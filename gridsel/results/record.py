@@ -36,6 +36,7 @@ class Record:
     systems: tuple[str, ...] = ()  # the forecast systems that were used, of every `MultiModel`
     pairing: str  # a line for each predictor, which says what months predict what
     timing: tuple[str, ...] | None = None  # each predictor's months, counted from the target's first
+    lead: int | None = None  # the months from the issue to the season's start, if there is an issue date
     selection: SelectionSettings
 
     # Selection, its comparison and its diagnostics.
@@ -59,9 +60,12 @@ class Record:
 
     # Forecasts and their verification.
     year: int | None = None
+    issue: str = ""  # "2023-09"
     target: str = ""  # the season in words: "Dec 2020-Feb 2021"
     sources: tuple[str, ...] = ()  # each predictor's months in words, or nothing for one without dates
     is_rainfall: bool | None = None
+    is_neutral: bool = False  # it is neither rainfall nor temperature, and so takes the colours of neither
+    categories: tuple[str, ...] = ()  # the user's words for the three terciles
     warnings: str | None = None  # a line for each system left out, and each system or index beyond its training range
     boundaries: str = ""  # lines in WKT, to draw in place of coasts and borders
 
@@ -117,6 +121,10 @@ class Record:
     @property
     def family(self) -> str:
         return self.selection.family
+
+    @property
+    def category_words(self) -> tuple[str, ...]:
+        return self.categories or ("below normal", "near normal", "above normal")
 
     @property
     def folds(self) -> FoldSettings:

@@ -14,7 +14,16 @@ from gridsel.results.kinds import Kind
 from gridsel.results.models import NOT_FITTED, identifiers, model_name
 from gridsel.results.record import Record
 from gridsel.results.status import Status
-from gridsel.results.variables import CATEGORIES, HEADLINE_SCORES, SCORES, SUMMARIES, VARIABLES, Flags, Variable
+from gridsel.results.variables import (
+    CATEGORIES,
+    HEADLINE_SCORES,
+    RECORD_GROUPS,
+    SCORES,
+    SUMMARIES,
+    VARIABLES,
+    Flags,
+    Variable,
+)
 
 # What a word in braces stands for. In a variable's name it is each key of a mapping in turn, and in the long name
 # that key's value. A word that occurs only in long names and units stands for one text.
@@ -23,6 +32,7 @@ Words = Mapping[str, str] | str
 _STANDARD_WORDS: dict[str, Words] = {
     "summary": SUMMARIES,
     "headline": {name: SCORES[name].long_name for name in HEADLINE_SCORES},
+    "group": {group: group for group in RECORD_GROUPS},
     "category": {category: category for category in CATEGORIES},
 }
 # With more predictors than this, CF flags name each bit of a model, and not each model.

@@ -25,12 +25,17 @@ def probabilities(forecast: xr.Dataset) -> np.ndarray:
     return np.stack([forecast[f"prob_{side}"].values for side in CATEGORIES])
 
 
+def climate_probabilities(forecast: xr.Dataset) -> np.ndarray:
+    """The same for climatology."""
+    below = forecast["climate_below"].values
+    above = forecast["climate_above"].values
+    return np.stack([below, 1 - below - above, above])
+
+
 def shading(forecast: xr.Dataset) -> np.ndarray:
     """Each cell's `Shading`. Skill counts only where the forecast carries it."""
     chances = probabilities(forecast)
-    climate_below = forecast["climate_below"].values
-    climate_above = forecast["climate_above"].values
-    gains = chances - np.stack([climate_below, 1 - climate_below - climate_above, climate_above])
+    gains = chances - climate_probabilities(forecast)
     likeliest = np.nan_to_num(chances).argmax(axis=0)
     top_chance = chances.max(axis=0)
     top_gain = np.take_along_axis(gains, likeliest[None], axis=0)[0]

@@ -11,6 +11,8 @@ import numpy as np
 from gridsel.results.kinds import Kind
 
 CATEGORIES = ("below", "normal", "above")
+# What a running record is broken down by.
+RECORD_GROUPS = ("lead", "zone", "forecast")
 # The predictand's own units.
 OWN = "{units}"
 
@@ -146,6 +148,14 @@ _HINDCAST = {
     "base_observed": Variable("Observed in the base period", OWN),
 }
 
+_CURVES = {
+    "reliability_forecast_{category}": Variable("Mean forecast probability, {category}"),
+    "reliability_observed_{category}": Variable("Observed frequency, {category}"),
+    "reliability_share_{category}": Variable("Share of forecasts, {category}"),
+    "roc_hit_rate_{category}": Variable("Hit rate, {category}"),
+    "roc_false_alarm_rate_{category}": Variable("False alarm rate, {category}"),
+}
+
 _SKILL = {
     **{name: row for score in SCORES for name, row in _score_rows(score).items()},
     "{headline}_significant": Variable("{headline}: 1 where significantly above zero, and -1 where below"),
@@ -153,11 +163,7 @@ _SKILL = {
     "n_years": Variable("Years scored", dtype=np.int32),
     "first_observed": Variable("Observed in the first year", OWN),
     "last_observed": Variable("Observed in the last year", OWN),
-    "reliability_forecast_{category}": Variable("Mean forecast probability, {category}"),
-    "reliability_observed_{category}": Variable("Observed frequency, {category}"),
-    "reliability_share_{category}": Variable("Share of forecasts, {category}"),
-    "roc_hit_rate_{category}": Variable("Hit rate, {category}"),
-    "roc_false_alarm_rate_{category}": Variable("False alarm rate, {category}"),
+    **_CURVES,
     "msss_once": Variable("MSSS when selecting once"),
     "msss_once_mean": Variable("MSSS when selecting once"),
     "selection_price": Variable("MSSS when selecting once, less that when selecting in each fold"),
@@ -180,6 +186,9 @@ _FORECAST = {
     "upper_{level}": Variable("Upper end of the {level}% interval", OWN),
     "prob_over_{value}": Variable("Probability of more than {value}"),
     "prob_over_p{percentile}": Variable("Probability of passing percentile {percentile}"),
+    "prob_under_{value}": Variable("Probability of less than {value}"),
+    "prob_under_p{percentile}": Variable("Probability of staying under percentile {percentile}"),
+    "percent_of_normal": Variable("Forecast mean of an amount, over its climatological mean", "percent"),
     "first_observed": Variable("Observed in the first training year", OWN),
     "last_observed": Variable("Observed in the last training year", OWN),
     "contribution_{predictor}": Variable("Contribution of {predictor} to the {fitted}", "{fitted_units}"),
@@ -199,6 +208,11 @@ _VERIFICATION = {
     "coloured": Variable("1 where the outlook showed its likeliest third"),
     "error": Variable("Forecast mean less the observation", OWN),
     "rps": Variable("Ranked probability score"),
+    "rps_climatology": Variable("Ranked probability score of climatology"),
+    "hit": Variable("1 where the likeliest third came. Thirds that tie share the hit"),
+    "prob_below": OUTLOOK["prob_below"],
+    "prob_above": OUTLOOK["prob_above"],
+    "climate_observed": Variable("Climatological probability of the observed third"),
     "prob_observed": Variable("Probability given to the observed third"),
     "rpss": Variable(SCORES["rpss"].long_name),
     "msss": Variable(SCORES["msss"].long_name),
@@ -207,6 +221,19 @@ _VERIFICATION = {
     "coloured_hit_rate": Variable("Share of that where its third came"),
     "coverage_{level}": Variable("Share inside the {level}% interval"),
 }
+
+_OF_MANY = {
+    "n_forecasts": Variable("Forecasts verified", dtype=np.int32),
+    "rpss": Variable(SCORES["rpss"].long_name),
+    "ignorance": Variable("Mean of -log2 of the probability given to the observed third", "bit"),
+    "ignorance_climatology": Variable("Ignorance of climatology", "bit"),
+    "hit_rate": Variable("Share where the likeliest third came"),
+    "reliability": Variable("Reliability term of the Brier score, as the mean of the three thirds; 0 is perfect"),
+    "roc_below": Variable(SCORES["roc_below"].long_name),
+    "roc_above": Variable(SCORES["roc_above"].long_name),
+    **_CURVES,
+}
+_RECORD = {**_OF_MANY, **{name + "_by_{group}": row for name, row in _OF_MANY.items()}}
 
 _SYSTEMS = {
     "{headline}_{summary}": Variable("{headline}, {summary}"),
@@ -238,6 +265,8 @@ VARIABLES = {
     Kind.VERIFICATION: _VERIFICATION,
     Kind.SYSTEMS: _SYSTEMS,
     Kind.PATTERNS: _PATTERNS,
+    Kind.LEADS: {"{headline}_{summary}": Variable("{headline}, {summary}")},
+    Kind.RECORD: _RECORD,
     Kind.FAMILY_TEST: _FAMILY_TEST,
     Kind.EXPLANATION: _EXPLANATION,
 }

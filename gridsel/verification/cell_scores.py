@@ -67,7 +67,8 @@ class Scoring:
             scores = {name: values[0] for name, values in of_tile.scores(np.ones((1, len(years))), self._names).items()}
             if not self.is_brief:
                 scores |= _details(of_tile, scores, models[:, some], self.record.scheme)
-                tallies = tallies + tally(of_tile, area[some])
+                chances = of_tile.hindcast.prob_below, of_tile.hindcast.prob_above
+                tallies = tallies + tally(*chances, of_tile.outcomes, area[some])
             for name, values in scores.items():
                 maps[name][some] = values
         return CellScores(maps, tallies)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gridsel.results.variables import CATEGORIES
-from gridsel.verification.measures import Trial
+from gridsel.verification.measures import Outcomes
 
 _BINS = 10
 _STEPS = 50
@@ -19,9 +19,9 @@ class _Tally(NamedTuple):
     events: np.ndarray  # only those forecasts after which the category came
 
 
-def tally(trial: Trial, area: np.ndarray) -> np.ndarray:
+def tally(prob_below: np.ndarray, prob_above: np.ndarray, outcomes: Outcomes, area: np.ndarray) -> np.ndarray:
     """A `_Tally` for each category, as one array that can be summed over tiles."""
-    is_known = np.isfinite(trial.outcomes.below)
+    is_known = np.isfinite(outcomes.below)
     weights = np.broadcast_to(area, is_known.shape)[is_known]
 
     def with_middle(below: np.ndarray, above: np.ndarray) -> list[np.ndarray]:
@@ -29,8 +29,8 @@ def tally(trial: Trial, area: np.ndarray) -> np.ndarray:
         above = above[is_known]
         return [below, (1 - below - above).clip(0), above]
 
-    chances = with_middle(trial.hindcast.prob_below, trial.hindcast.prob_above)
-    events = with_middle(trial.outcomes.below, trial.outcomes.above)
+    chances = with_middle(prob_below, prob_above)
+    events = with_middle(outcomes.below, outcomes.above)
     tallies = []
     for chance, event in zip(chances, events, strict=True):
         steps = (chance * _STEPS).astype(int).clip(0, _STEPS - 1)

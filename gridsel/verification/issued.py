@@ -1,12 +1,14 @@
 """An issued forecast against what then happened."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.geography import area_mean, cell_areas
+from gridsel.geography import area_mean, cell_areas, names_dim
 from gridsel.inputs.grids import on_cells_of
 from gridsel.inputs.timeline import origin, season_months
 from gridsel.months import Season
@@ -14,22 +16,29 @@ from gridsel.results.kinds import Kind
 from gridsel.results.migrations import upgraded
 from gridsel.results.record import Record
 from gridsel.results.schema import as_result, by_suffix
-from gridsel.results.shading import Shading, probabilities, shading
+from gridsel.results.shading import Shading, climate_probabilities, probabilities, shading
 from gridsel.verification.measures import Losses, Outcomes
+from gridsel.verification.running import running_record
 
 # The middle third is nearly one standard deviation wide, so a season this many such widths out could not happen.
 _IMPOSSIBLE_WIDTHS = 10
 
 
-def verify(forecast: xr.Dataset, observations: xr.DataArray) -> xr.Dataset:
-    """Score a forecast with its own stored thresholds and climatology. Nothing is fitted again.
+class NotYetObserved(GridselError):
+    """The observations do not reach a forecast's season."""
+
+
+def verify(
+    forecast: xr.Dataset | Sequence[xr.Dataset], observations: xr.DataArray | Sequence[xr.DataArray]
+) -> xr.Dataset:
+    """Score a forecast, or many, with its own stored thresholds and climatology. Nothing is fitted again.
 
     Parameters
     ----------
-    forecast : xarray.Dataset
-        From `forecast`, `with_skill` or `open_result`.
-    observations : xarray.DataArray
-        From `seasonal`, holding the forecast's year.
+    forecast : xarray.Dataset or list of them
+        From `forecast`, `with_skill` or `open_result`. A list gives a running record.
+    observations : xarray.DataArray or list of them
+        From `seasonal`, holding the forecast's year. For forecasts of several seasons, one for each season.
 
     Returns
     -------
@@ -37,7 +46,9 @@ def verify(forecast: xr.Dataset, observations: xr.DataArray) -> xr.Dataset:
         Maps of `observed`, `likeliest` and `category` (0 below, 1 normal, 2 above), `coloured` (1 where the outlook
         showed its likeliest third), `error`, `rps` and `prob_observed`. Over the whole area: `rpss`, `msss`,
         `hit_rate` and each interval's `coverage_<level>`. Over the part that the outlook coloured:
-        `coloured_share` and `coloured_hit_rate`.
+        `coloured_share` and `coloured_hit_rate`. A running record has no maps. It has `rpss`, `ignorance`,
+        `hit_rate`, `reliability`, `roc_below`, `roc_above` and the curves of the last three; and each of those
+        `_by_lead`, `_by_zone` and `_by_forecast`.
 
     Examples
     --------
@@ -48,13 +59,26 @@ def verify(forecast: xr.Dataset, observations: xr.DataArray) -> xr.Dataset:
     >>> bool(checked.coloured_hit_rate > checked.hit_rate > 1 / 3)
     True
     """
-    record = Record.of(forecast, Kind.FORECAST, "This is not a forecast of gridsel. Give the file forecast.nc.")
+    forecasts = list(forecast) if isinstance(forecast, list | tuple) else [forecast]
+    for one in forecasts:
+        Record.of(one, Kind.FORECAST, "This is not a forecast of gridsel. Give the file forecast.nc.")
+    seasons: list[Any] = list(observations) if isinstance(observations, list | tuple) else [observations]
+    if not seasons or not all(isinstance(season, xr.DataArray) for season in seasons):
+        raise GridselError("The observations must be what gridsel.seasonal gives, or a list of those.")
+    if isinstance(forecast, list | tuple):
+        return running_record([_verify_one(one, seasons) for one in forecast])
+    return _verify_one(forecast, seasons)
+
+
+def _verify_one(forecast: Any, seasons: list[xr.DataArray]) -> xr.Dataset:
+    record = Record.of(forecast)
+    observations = next((season for season in seasons if season.attrs.get("season") == record.season), seasons[0])
     forecast = upgraded(forecast).compute()
     mean = forecast["mean"]
     observed = _observed(forecast, record, observations)
     error = mean.values - observed
-    if np.isnan(error).all():
-        raise GridselError(f"{origin(observations)} has no value for {record.target} at any forecast cell.")
+    if np.isnan(error).all() and np.isnan(forecast["prob_below"].values + observed).all():
+        raise NotYetObserved(f"{origin(observations)} has no value for {record.target} at any forecast cell.")
     _refuse_other_scale(forecast, observed, origin(observations))
     area = cell_areas(mean)
 
@@ -72,7 +96,10 @@ def verify(forecast: xr.Dataset, observations: xr.DataArray) -> xr.Dataset:
     category = 1 + outcomes.above - outcomes.below
     has_category = np.isfinite(category)
     rps = _rps(forecast["prob_below"], forecast["prob_above"], outcomes)
-    of_observed = np.take_along_axis(chances, np.nan_to_num(category).astype(int)[None], axis=0)[0]
+    climate_rps = _rps(forecast["climate_below"], forecast["climate_above"], outcomes)
+    observed_third = np.nan_to_num(category).astype(int)[None]
+    of_observed = np.take_along_axis(chances, observed_third, axis=0)[0]
+    by_climate = np.take_along_axis(climate_probabilities(forecast), observed_third, axis=0)[0]
     # Categories that tie for the lead share the hit, so equal thirds score a third.
     top_chance = chances.max(axis=0)
     leader_count = np.isclose(chances, top_chance).sum(axis=0)
@@ -86,10 +113,15 @@ def verify(forecast: xr.Dataset, observations: xr.DataArray) -> xr.Dataset:
         "coloured": np.where(np.isnan(top_chance), np.nan, is_coloured),
         "error": error,
         "rps": rps,
+        "rps_climatology": climate_rps,
+        "hit": np.where(has_category, hits, np.nan),
+        "prob_below": chances[0],
+        "prob_above": chances[2],
+        "climate_observed": np.where(has_category, by_climate, np.nan),
         "prob_observed": np.where(has_category, of_observed, np.nan),
     }
     totals = {
-        "rpss": skill(rps, _rps(forecast["climate_below"], forecast["climate_above"], outcomes)),
+        "rpss": skill(rps, climate_rps),
         "msss": skill(error**2, (forecast["climatology"].values - observed) ** 2),
         "hit_rate": over_area(hits, has_category),
         "coloured_share": over_area(is_coloured, has_category),
@@ -126,7 +158,7 @@ def _observed(forecast: xr.Dataset, record: Record, observations: xr.DataArray) 
     if "issued" in observations.coords:
         raise GridselError(f"{name} holds a model's forecasts, not observations.")
     if "year" not in observations.coords or record.year not in observations["year"]:
-        raise GridselError(f"{name} does not hold all of {record.target} yet.")
+        raise NotYetObserved(f"{name} does not hold all of {record.target} yet.")
     observed = observations.sel(year=record.year) if "year" in observations.dims else observations
     months = season_months(observed)
     if months and record.season:
@@ -136,10 +168,19 @@ def _observed(forecast: xr.Dataset, record: Record, observations: xr.DataArray) 
     units = observed.attrs.get("units")
     if units and record.predictand_units and units != record.predictand_units:
         raise GridselError(f"The forecast is in {record.predictand_units}, but {name} gives {units}.")
-    if "station" in observed.indexes and "station" in forecast.indexes:
-        observed = observed.reindex(station=forecast["station"].values)
+    return on_forecast_cells(observed, forecast["mean"]).transpose(*forecast["mean"].dims).values.astype(float)
+
+
+def on_forecast_cells(observed: xr.DataArray, cells: xr.DataArray) -> xr.DataArray:
+    """A station or zone that the observations lack is missing."""
+    name = origin(observed)
+    dim = names_dim(cells)
+    if dim and dim in observed.indexes:
+        # CPT's format has underscores for spaces.
+        by_plain_name = {"_".join(str(label).split()).casefold(): label for label in observed[dim].values}
+        labels = [by_plain_name.get("_".join(str(label).split()).casefold(), label) for label in cells[dim].values]
+        observed = observed.reindex({dim: labels}).assign_coords({dim: cells[dim].values})
     try:
-        observed = on_cells_of(observed, forecast["mean"], None, name)
+        return on_cells_of(observed, cells, "year", name)
     except GridselError:
-        raise GridselError(f"{name} is not on the forecast's grid or stations.") from None
-    return observed.transpose(*forecast["mean"].dims).values.astype(float)
+        raise GridselError(f"{name} is not on the forecast's grid, stations or zones.") from None

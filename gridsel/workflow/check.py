@@ -1,7 +1,6 @@
 """What a config's inputs hold, without fitting anything."""
 
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 import xarray as xr
@@ -27,9 +26,9 @@ _COLLINEAR = 0.8
 
 
 def check(config: Config) -> str:
-    OutputFolder(Path(config.output)).check_writable()
+    OutputFolder(config.folder).check_writable()
     sources = Sources(config)
-    paragraphs = [_season_lines(sources, sources.inputs(season)) for season in config.predictand.folders]
+    paragraphs = [_season_lines(sources, sources.inputs(season)) for season in config.seasons]
     return "\n\n".join("\n".join(lines) for lines in [sources.notes, *paragraphs] if lines)
 
 
@@ -49,6 +48,7 @@ def _season_lines(sources: Sources, inputs: Inputs) -> list[str]:
     issued = check_settings(config, inputs)
     if issued:
         lines += [f"Forecast for {issued.target}", *indented(issued.pairing), *indented(issued.warnings)]
+        lines += [f"  {warning}" for warning in sources.warnings[sources.target(issued.season)]]
     lines.append(f"Models: {len(candidates.subsets):,} at each cell, for {', '.join(selector.methods)}")
     hindcast_methods = {issued.method} if issued else set()
     if config.skill:
@@ -78,13 +78,19 @@ def _input_lines(sources: Sources, inputs: Inputs, paired: Paired, survey: xr.Da
         if name not in sources.series:
             continue
         source = sources.series[name]
-        lines.append(f"    {_sharing(column)}: {_contents(source)}; how: {sources.config.predictors[name].how}")
+        lines.append(f"    {_sharing(column)}: {_contents(source)}; how: {_how(sources.config, name)}")
         first_column = name if name in paired.columns else f"{name}_1"
         empty_years = paired.years[survey["is_empty"].sel(series=first_column).values]
         lost_years = np.union1d(years[~column.is_covered], empty_years)
         if len(lost_years):
             lines.append(f"    years lost to {origin(source)}: {year_span(lost_years)}")
     return lines
+
+
+def _how(config: Config, name: str) -> str:
+    spec = config.predictors[name]
+    is_inherited = spec.kind == "persistence" and "how" not in spec.model_fields_set
+    return config.predictand.how if is_inherited else spec.how
 
 
 def _sharing(column: Column) -> str:

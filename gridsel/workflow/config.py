@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ _MAX_REPEATED = 10_000
 _MAX_DEPTH = 6
 _PATH_KEYS = ("path", "output", "positions", "boundaries")
 # In an override, the values of these are taken as typed, since YAML would misread a backslash or a percent sign.
-_VERBATIM_KEYS = ("path", "output", "positions", "date_format")
+_VERBATIM_KEYS = ("path", "output", "positions", "date_format", "issue")
 # By a part of PyYAML's own message.
 _HINTS = {
     "'\\t'": "Indent with spaces, not tabs.",
@@ -93,16 +94,11 @@ def _parse(text: str, source: object) -> Any:
 
 
 def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
-    """Read and validate a config, with any `overrides` written as "key.key=value".
+    """Read and validate a config, with any `overrides` written as "key.key=value". `path` may be a saved result.
 
     Relative paths start at the config's folder, but those in `overrides` start at the current one.
     """
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise GridselError(f"{path} is too large to be a config. To make one from data, use gridsel init.")
-        settings = _parse(read_text(path), path)
-    except OSError as error:
-        raise GridselError(f"Could not read the config {path}: {error.strerror}.") from None
+    settings = _parse(_stored_in(path) if path.suffix.lower() == ".nc" else _text_of(path), path)
     if not isinstance(settings, dict):
         raise GridselError(f"{path} is not a config: it needs the sections predictand and predictors.")
     # The default folder too must start at the config's.
@@ -114,6 +110,25 @@ def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
         _make_paths_absolute(change, Path.cwd())
         settings = _merged(settings, change)
     return validated(settings, path)
+
+
+def _text_of(path: Path) -> str:
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise GridselError(f"{path} is too large to be a config. To make one from data, use gridsel init.")
+    except OSError as error:
+        raise GridselError(f"Could not read the config {path}: {error.strerror}.") from None
+    return read_text(path)
+
+
+def _stored_in(path: Path) -> str:
+    from gridsel.io.results import open_result
+    from gridsel.results.record import Record
+
+    with suppress(GridselError), open_result(path) as result:
+        if Record.of(result).config:
+            return Record.of(result).config
+    raise GridselError(f"{path} is not a config, nor a result of gridsel run. To make one from data, use gridsel init.")
 
 
 def _parse_override(override: str) -> dict[str, Any]:
@@ -175,7 +190,11 @@ def saved_config(text: str) -> Config:
 
 
 def as_yaml(config: Config) -> str:
-    return yaml.safe_dump(config.model_dump(mode="json", exclude_none=True), sort_keys=False, allow_unicode=True)
+    settings = config.model_dump(mode="json", exclude_none=True)
+    # A system or persistence inherits the keys that it does not set, so their defaults must not be written out.
+    for name, predictor in config.predictors.items():
+        settings["predictors"][name] = predictor.model_dump(mode="json", exclude_none=True, exclude_unset=True)
+    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
 
 
 def _merged(settings: Any, change: Any) -> Any:
@@ -210,7 +229,7 @@ def _holds_paths(key: object, value: Any) -> bool:
     if name == "mask":
         # A mask may also be "land" or "sea".
         return isinstance(value, str) and ("." in value or "/" in value)
-    return name in _PATH_KEYS
+    return name in _PATH_KEYS or (name == "zones" and isinstance(value, str))
 
 
 def _make_paths_absolute(settings: dict[str, Any], folder: Path) -> None:

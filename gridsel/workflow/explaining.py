@@ -5,14 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 import xarray as xr
 
 from gridsel.errors import GridselError, unknown
-from gridsel.geography import is_stations, nearest_cells, positions
+from gridsel.geography import is_stations, names_dim, nearest_cells, positions
 from gridsel.inputs.grids import on_cells_of
 from gridsel.inputs.regions import region
 from gridsel.io.folder import OutputFolder
 from gridsel.io.results import open_result, write_csv
+from gridsel.polygons import is_inside
 from gridsel.report.cell import choice_lines, forecast_lines, model_lines
 from gridsel.report.summary import indented, subject_line
 from gridsel.results.models import NOT_FITTED, identifiers, model_name
@@ -33,20 +35,29 @@ def explain(config: Config, lat: float | None, lon: float | None, station: str |
     sources = Sources(config)
     if config.predictand.region:
         sources.field = region(sources.field, config.predictand.region)
-    index = _cell_at(sources.field, lat, lon) if station is None else _station_named(sources.field, station)
-    place = _place_name(sources.field.isel(index))
+    has_zones = config.predictand.zones is not None
+    cells = sources.inputs(next(iter(config.seasons))).predictand if has_zones else sources.field
+    index = _cell_at(cells, lat, lon) if station is None else _station_named(cells, station)
+    place = _place_name(cells.isel(index))
     # Lists of one keep the dimensions, so that the cell is still a map.
-    sources.field = sources.field.isel({dim: [int(at)] for dim, at in index.items()})
+    index = {dim: [int(at)] for dim, at in index.items()}
+    cell = cells.isel(index)
+    # A zone needs all its stations or gridpoints, but any other cell is read alone.
+    if not has_zones:
+        sources.field = cell
 
-    folder = OutputFolder(out or Path(config.output) / "explain", sources.files)
+    folder = OutputFolder(out or config.folder / "explain", sources.files)
     (stem,) = identifiers([re.sub(r"(?<=\d)\.", "p", place)])
     lines = []
-    for season, prefix in config.predictand.folders.items():
-        inputs = with_forecast_systems(config, _in_memory(sources.inputs(season)))
+    for season, prefix in config.seasons.items():
+        inputs = sources.inputs(season)
+        if has_zones:
+            inputs = Inputs(inputs.predictand.isel(index), inputs.predictors)
+        inputs = with_forecast_systems(config, _in_memory(inputs))
         lines += _explain_season(config, inputs, place, folder, f"{stem}_{season}")
-        saved = Path(config.output) / f"{prefix}forecast.nc"
+        saved = config.folder / f"{prefix}forecast.nc"
         if config.forecast and saved.exists():
-            lines += _saved_forecast(saved, sources.field)
+            lines += _saved_forecast(saved, cell)
     written = [name for name in folder.names if name.startswith(stem)]
     if written:
         lines.append(files_written(folder, written))
@@ -54,18 +65,24 @@ def explain(config: Config, lat: float | None, lon: float | None, station: str |
 
 
 def _station_named(field: xr.DataArray, station: str) -> dict[Any, Any]:
-    names = [str(name) for name in field["station"].values] if "station" in field.dims else []
+    dim = names_dim(field)
+    names = [str(name) for name in field[dim].values] if dim else []
     for place, name in enumerate(names):
         if name.lower() == station.lower():
-            return {"station": place}
-    raise unknown("station", station, names)
+            return {dim: place}
+    raise unknown(dim or "station", station, names)
 
 
 def _cell_at(field: xr.DataArray, lat: float | None, lon: float | None) -> dict[Any, Any]:
     if lat is None or lon is None or not (abs(lat) <= 90 and abs(lon) <= 360):
         raise GridselError("Give --lat (-90 to 90) and --lon, or --station.")
-    index, is_inside = nearest_cells(field, np.array(lat), np.array(lon))
-    if not is_inside and not is_stations(field):
+    if "outline" in field.coords:
+        for place, outline in enumerate(shapely.from_wkt(field["outline"].values)):
+            if is_inside(outline, np.array([lat]), np.array([lon])).any():
+                return {"zone": place}
+        raise GridselError(f"{lat:g}, {lon:g} is in no zone. Name one with --zone.")
+    index, is_in_cell = nearest_cells(field, np.array(lat), np.array(lon))
+    if not is_in_cell and not is_stations(field):
         lats, lons = (f"{float(values.min()):g} to {float(values.max()):g}" for values in positions(field))
         raise GridselError(f"{lat:g}, {lon:g} is outside the grid: latitudes {lats}, longitudes {lons}.")
     return index
@@ -77,6 +94,8 @@ def _place_name(cell: xr.DataArray) -> str:
     north_south = "S" if lat < 0 else "N"
     east_west = "W" if lon < 0 else "E"
     position = f"{abs(lat):.5g}°{north_south} {abs(lon):.5g}°{east_west}"
+    if names_dim(cell) == "zone":
+        return f"Zone {cell['zone'].item()}"
     return f"{cell['station'].item()} ({position})" if "station" in cell.coords else position
 
 

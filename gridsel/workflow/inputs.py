@@ -4,23 +4,27 @@ import glob
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.geography import positions
+from gridsel.geography import position_names, positions
 from gridsel.inputs.grids import regrid
 from gridsel.inputs.predictors import BestRegion, Concurrent, EOFs, MultiModel, Pattern, Screened, Trend
-from gridsel.inputs.regions import box_mean, mask, region
+from gridsel.inputs.regions import box_mean, boxes_of_index, mask, region
 from gridsel.inputs.seasons import seasonal, without_empty_ends
 from gridsel.inputs.steps import is_yearly
 from gridsel.inputs.timeline import origin
+from gridsel.inputs.zones import zone_means
 from gridsel.io.fields import file_kind, open_field
 from gridsel.io.indices import open_index
 from gridsel.io.sources import fetched, is_url
-from gridsel.months import Season
+from gridsel.months import Season, month_label
+from gridsel.polygons import box_around, is_polygon_file
+from gridsel.workflow.leads import NoRun, Target, latest_observed, latest_start
 from gridsel.workflow.schema import MONTHS_BEFORE, Config, Data, Predictand, Predictor
 
 _LEARNT_KINDS = {"eofs": EOFs, "screened": Screened, "best_region": BestRegion, "pattern": Pattern}
@@ -49,20 +53,35 @@ class Sources:
         self.config = config
         self.files: list[Path] = []
         self.notes: list[str] = []  # for the user, on files that were passed over
+        self.warnings: dict[Target, list[str]] = {}  # for the forecast, on predictors that are stale or left out
         with under("predictand"):
             self.field = self._open(config.predictand)
+        if config.predictand.zones:
+            self.files.append(Path(config.predictand.zones.path))
         # The data of each predictor that has any. Candidates and systems are named <predictor>.<their own>.
         self.series: dict[str, xr.DataArray] = {}
         for name, spec in config.predictors.items():
             self._add_series(name, spec)
 
+    def target(self, season: str) -> Target:
+        issue = self.config.issue
+        if issue is None:
+            return Target(Season.parse(season))
+        return Target(Season.parse(season), (Season.parse(season).first - 1 - issue) % 12, issue)
+
     def inputs(self, season: str) -> Inputs:
         with under("predictand"):
             predictand = self._predictand(self.config.predictand, season)
+        return self.with_predictors(predictand, self.target(season))
+
+    def with_predictors(self, predictand: xr.DataArray, target: Target) -> Inputs:
+        if target.lead is not None:
+            predictand = predictand.assign_attrs(months_ahead=target.lead)
+        self.warnings[target] = []
         predictors = {}
         for name, spec in self.config.predictors.items():
             with under(f"predictors.{name}"):
-                predictors[name] = self._predictor(name, spec, Season.parse(season), predictand)
+                predictors[name] = self._predictor(name, spec, target, predictand)
         return Inputs(predictand, predictors)
 
     def _add_series(self, name: str, spec: Predictor) -> None:
@@ -88,9 +107,9 @@ class Sources:
         return system.model_copy(update={"path": present})
 
     def _predictand(self, spec: Predictand, season: str) -> xr.DataArray:
-        if _is_yearly_on_trust(self.field, spec) and len(spec.folders) > 1:
+        if _is_yearly_on_trust(self.field, spec) and len(self.config.seasons) > 1:
             raise GridselError(f"{origin(self.field)} has one value a year, so it can give one season only.")
-        predictand = without_empty_ends(self._reduce(self.field, spec, season))
+        predictand = without_empty_ends(self._in_zones(self._reduce(self.field, spec, season)))
         lat, lon = positions(predictand)
         for dim in predictand.dims:
             if dim not in ("year", *lat.dims, *lon.dims):
@@ -130,9 +149,13 @@ class Sources:
             return open_field(files, name, **keywords, **spec.reading)
 
     def _reduce(self, data: xr.DataArray, spec: Data, season: str | Season) -> xr.DataArray:
+        """Nothing that came after the issue date is kept."""
         if spec.region:
             data = region(data, spec.region)
-        data = seasonal(data, season, **spec.reducing)
+        if isinstance(spec, Predictand) and is_polygon_file(spec.mask):
+            data = region(data, box_around(str(spec.mask)))
+        issue = self.config.issue
+        data = seasonal(data, season, **spec.reducing, known_by=month_label(issue) if issue else None)
         if not spec.mask:
             return data
         # Reading the config made every path absolute, so anything else is a name, such as land.
@@ -140,21 +163,22 @@ class Sources:
             return mask(data, spec.mask)
         with fetched(spec.mask) as files:
             self.files += files
+            if is_polygon_file(files[0]):
+                return mask(data, files[0])
             if file_kind(files[0]) == "table":
-                raise GridselError(f"A mask is land, sea, or a NetCDF file on the same grid, and {spec.mask} is not.")
+                raise GridselError(f"A mask is land, sea, polygons or NetCDF on the same grid, and {spec.mask} is not.")
             return mask(data, open_field(files))
 
-    def _predictor(self, name: str, spec: Predictor, target: Season, predictand: xr.DataArray) -> Any:
+    def _in_zones(self, data: xr.DataArray) -> xr.DataArray:
+        zones = self.config.predictand.zones
+        return zone_means(data, zones.path, zones.name) if zones else data
+
+    def _predictor(self, name: str, spec: Predictor, target: Target, predictand: xr.DataArray) -> Any:
         """One predictor, as the public functions take it."""
         if spec.kind == "trend":
             return Trend()
         if spec.systems:
-            systems = {}
-            for key, system in _systems(spec).items():
-                with under(key):
-                    # Every fold reads all of each system.
-                    systems[key] = self._reduce(self.series[f"{name}.{key}"], system, system.season or target).compute()
-            return MultiModel(systems)
+            return self._multimodel(name, spec, target)
         learning = spec.given("modes", "keep", "within")
         if spec.candidates:
             series = {}
@@ -164,13 +188,44 @@ class Sources:
         data = self._seasonal_predictor(name, spec, target)
         if spec.regrid:
             data = regrid(data, predictand, spec.regrid)
+        elif spec.kind not in _LEARNT_KINDS and data.ndim > 1 and position_names(data):
+            data = self._in_zones(data)
         if spec.kind in _LEARNT_KINDS:
             # Every fold reads all of a field that is learnt from.
             data = data.compute()
         predictor = Concurrent(data) if spec.concurrent else data
         return _LEARNT_KINDS[spec.kind](predictor, **learning) if spec.kind in _LEARNT_KINDS else predictor
 
-    def _seasonal_predictor(self, name: str, spec: Predictor, target: Season) -> xr.DataArray:
+    def _multimodel(self, name: str, spec: Predictor, target: Target) -> MultiModel:
+        systems = {}
+        reasons = {}
+        for key, system in _systems(spec).items():
+            data = self.series[f"{name}.{key}"]
+            with under(key):
+                try:
+                    system = self._with_start(key, system, data, target)
+                except NoRun as error:
+                    reasons[key] = str(error)
+                    continue
+                # Every fold reads all of each system.
+                systems[key] = self._reduce(data, system, system.season or target.season).compute()
+        if not systems:
+            raise NoRun(" ".join(reasons.values()))
+        self.warnings[target] += [f"{key} is left out: {reason.rstrip('.')}" for key, reason in reasons.items()]
+        return MultiModel(systems)
+
+    def _with_start(self, name: str, spec: Predictor, data: xr.DataArray, target: Target) -> Predictor:
+        """A model's keys, with the start month that the target's lead allows."""
+        if target.lead is None:
+            return spec
+        season = Season.parse(spec.season or target.season)
+        lead = (target.lead + season.first - target.season.first) % 12
+        issued, warning = latest_start(name, data, spec.issued, Target(season, lead, target.issue))
+        if warning:
+            self.warnings[target].append(warning)
+        return spec.model_copy(update={"issued": issued})
+
+    def _seasonal_predictor(self, name: str, spec: Predictor, target: Target) -> xr.DataArray:
         data = self.series[name]
         if spec.kind == "hindcast" and "start" not in data.dims:
             raise GridselError(f"{origin(data)} has no forecast starts and leads, so it is no hindcast.")
@@ -178,15 +233,32 @@ class Sources:
             # `explain` narrows the field to one cell, which is all that plain persistence needs to read.
             if not spec.box and not spec.regrid:
                 data = self.field
-            spec = self._like_predictand(spec, data, target)
+            spec = self._like_predictand(spec, data, target.season)
         season = _predictor_season(data, spec, target)
+        if _is_model(data, spec):
+            spec = self._with_start(name, spec.model_copy(update={"season": str(season)}), data, target)
+        reduce = partial(self._index_or_field, data, spec)
+        is_fixed = spec.season or spec.concurrent or _is_model(data, spec) or is_yearly(data)
+        if target.issue is None or is_fixed:
+            return reduce(season)
+        found = latest_observed(name, reduce, season, last_month=target.issue - 1 - spec.gap)
+        if found.warning:
+            self.warnings[target].append(found.warning)
+        return found.data
+
+    def _index_or_field(self, data: xr.DataArray, spec: Predictor, season: Season) -> xr.DataArray:
         if not spec.box:
             return self._reduce(data, spec, season)
-        return box_mean(self._reduce(region(data, spec.box), spec, season), spec.box).compute()
+        # Each box is cut out before the season is made, so that the rest of the field is not read.
+        first, *second = (
+            box_mean(self._reduce(region(data, box), spec, season), box).compute()
+            for box in boxes_of_index(spec.box, spec.minus)
+        )
+        return first.copy(data=first.data - second[0].data) if second else first
 
     def _like_predictand(self, spec: Predictor, data: xr.DataArray, target: Season) -> Predictor:
         """Persistence is made as the predictand is, but for the keys that it sets itself."""
-        of_predictand = self.config.predictand.keywords("path", "season", "years", "mask", "transform", "dry_below")
+        of_predictand = self.config.predictand.given(*(Data.model_fields.keys() - {"path", "mask"}))
         spec = spec.model_copy(
             update={key: value for key, value in of_predictand.items() if key not in spec.model_fields_set}
         )
@@ -210,20 +282,24 @@ def _is_yearly_on_trust(data: xr.DataArray, spec: Data) -> bool:
     return is_yearly(data) and not spec.covers
 
 
-def _predictor_season(data: xr.DataArray, spec: Predictor, target: Season) -> str | Season:
+def _is_model(data: xr.DataArray, spec: Predictor) -> bool:
+    return "start" in data.dims or (spec.issued or "observed").lower() != "observed"
+
+
+def _predictor_season(data: xr.DataArray, spec: Predictor, target: Target) -> Season:
     if spec.season:
-        return spec.season
-    is_model = "start" in data.dims or (spec.issued or "observed").lower() != "observed"
-    if (is_model or spec.concurrent) and not spec.months_before:
-        return target
+        return Season.parse(spec.season)
+    if (_is_model(data, spec) or spec.concurrent) and not spec.months_before:
+        return target.season
     if _is_yearly_on_trust(data, spec):
         raise GridselError(
             f"{origin(data)} has one value a year, and does not say of which months. Set season to them, "
             "such as season: SON or season: annual."
         )
     if spec.covers and is_yearly(data) and not spec.months_before:
-        return spec.covers
-    return target.before(spec.months_before or MONTHS_BEFORE, spec.gap)
+        return Season.parse(spec.covers)
+    lead = 0 if _is_model(data, spec) else target.lead or 0
+    return target.season.before(spec.months_before or MONTHS_BEFORE, spec.gap + lead)
 
 
 def selection_keywords(config: Config) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A run: inputs, stages, files, and then figures."""
 
 import json
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
@@ -10,14 +11,16 @@ import xarray as xr
 
 from gridsel.io.folder import OutputFolder
 from gridsel.io.sources import checksum
-from gridsel.report.summary import summarise
+from gridsel.months import Season
+from gridsel.report.summary import lead_lines, summarise
 from gridsel.results.record import Record
+from gridsel.workflow.by_lead import SkillByLead
 from gridsel.workflow.config import as_yaml
 from gridsel.workflow.drawing import draw, is_figure
 from gridsel.workflow.holding import lazy_fields, read_once
 from gridsel.workflow.inputs import Inputs, Sources
 from gridsel.workflow.progress import stage
-from gridsel.workflow.saving import Draft, Shelf
+from gridsel.workflow.saving import Shelf, save, within
 from gridsel.workflow.schedulers import scheduler
 from gridsel.workflow.schema import Config
 from gridsel.workflow.stages import analyse, check_settings, result_kinds
@@ -25,14 +28,21 @@ from gridsel.workflow.stages import analyse, check_settings, result_kinds
 
 def run(config: Config) -> str:
     """Do what the config asks, and return the summary."""
-    prefixes = config.predictand.folders
-    OutputFolder(Path(config.output)).check_writable()
+    summaries = [_run_one(config)]
+    if config.predictand.zones and config.predictand.zones.with_cells:
+        summaries.append(_run_one(config.without_zones()))
+    return "\n\n".join(summaries)
+
+
+def _run_one(config: Config) -> str:
+    prefixes = config.seasons
+    OutputFolder(config.folder).check_writable()
     with stage("Opening files"):
         sources = Sources(config)
         inputs = {season: sources.inputs(season) for season in prefixes}
         for of_season in inputs.values():
             check_settings(config, of_season)
-    folder = OutputFolder(Path(config.output), sources.files)
+    folder = OutputFolder(config.folder, sources.files)
     with folder.locked():
         for prefix in prefixes.values():
             for kind in result_kinds(config):
@@ -40,7 +50,7 @@ def run(config: Config) -> str:
         summary = _save_results(config, sources, inputs, folder)
         if config.figures:
             summary += draw(folder) if config.figures is True else draw(folder, config.figures)
-    return "\n\n".join([*sources.notes, *summary, files_written(folder)])
+    return "\n\n".join([*sources.notes, *summary, *_other_issues(config), files_written(folder)])
 
 
 def _save_results(config: Config, sources: Sources, inputs: dict[str, Inputs], folder: OutputFolder) -> list[str]:
@@ -58,22 +68,36 @@ def _save_results(config: Config, sources: Sources, inputs: dict[str, Inputs], f
         def stamped(result: xr.Dataset) -> xr.Dataset:
             return replace(Record.of(result), config=as_yaml(config), input_sha256=checksums.result()).attach(result)
 
-        for season, prefix in config.predictand.folders.items():
-            with closing(Shelf(_under(prefix, draft), stamped)) as shelf:
-                summary.append(_save_season(config, inputs.pop(season), season, folder.path, shelf))
+        by_lead = SkillByLead(sources)
+        for season, prefix in config.seasons.items():
+            with closing(Shelf(within(prefix, draft), stamped)) as shelf:
+                summary.append(_save_season(sources, inputs.pop(season), season, folder.path, shelf, by_lead))
+        if by_lead.leads:
+            table = by_lead.result()
+            save(stamped(table), draft)
+            summary.append("\n".join([*lead_lines(table), *by_lead.notes]))
     return summary
 
 
-def _under(prefix: str, draft: Draft) -> Draft:
-    return lambda name: draft(f"{prefix}{name}")
+def _other_issues(config: Config) -> list[str]:
+    """A season is labelled by the year of its last month, so one `year` may put seasons of a list far apart."""
+    if not config.forecast or not config.forecast.year:
+        return []
+    starts = [Season.parse(season).start(config.forecast.year) for season in config.seasons]
+    if starts == sorted(starts):
+        return []
+    return [f"Each of these seasons ends in {config.forecast.year}. For seasons that follow one another, use --issue."]
 
 
-def _save_season(config: Config, inputs: Inputs, season: str, folder: Path, shelf: Shelf) -> str:
+def _save_season(
+    sources: Sources, inputs: Inputs, season: str, folder: Path, shelf: Shelf, by_lead: SkillByLead
+) -> str:
     """Returns its summary."""
     with ExitStack() as stack:
         with stage(f"{season}: reading") if lazy_fields(inputs) else nullcontext():
             inputs = stack.enter_context(read_once(inputs, folder))
-        analyse(config, inputs, season, shelf)
+        analyse(sources.config, inputs, season, shelf, sources.warnings[sources.target(season)])
+        by_lead.add(season, inputs, shelf.results)
     with stage(f"{season}: writing"):
         shelf.save()
     return summarise(shelf.results)
@@ -85,11 +109,22 @@ def _checksums(files: list[Path]) -> str:
 
 def files_written(folder: OutputFolder, names: list[str] | None = None) -> str:
     """A sentence that lists some of the folder's files or, by default, all. Figures are only counted."""
-    paths = [PurePosixPath(name) for name in names or folder.names]
-    figure_folders = [path.parent for path in paths if path.parent.name == "figures"]
-    listed = [str(path) for path in paths if path.parent.name != "figures"]
-    listed += [f"{parent}/ ({figure_folders.count(parent)} figures)" for parent in dict.fromkeys(figure_folders)]
-    lines = [f"Written to {folder.path}: {', '.join(listed)}"]
+    contents: dict[str, list[str]] = {}
+    figure_counts: Counter[str] = Counter()
+    for path in map(PurePosixPath, names or folder.names):
+        if path.parent.name == "figures":
+            figure_counts[str(path.parent.parent)] += 1
+        else:
+            contents.setdefault(str(path.parent), []).append(path.name)
+    for place, count in figure_counts.items():
+        contents.setdefault(place, []).append(f"figures/ ({count} figure{'s' if count > 1 else ''})")
+    # Seasons mostly have the same files, which are then listed once.
+    places_by_contents: dict[str, list[str]] = {}
+    at_top = contents.pop(".", [])
+    for place, files in contents.items():
+        places_by_contents.setdefault(", ".join(files), []).append(f"{place}/")
+    lines = [f"Written to {folder.path}: {', '.join(at_top)}".rstrip()]
+    lines += [f"  In {', '.join(places)}: {files}" for files, places in places_by_contents.items()]
     if folder.archived:
         lines.append(f"What this replaced is kept in {folder.archive}: {', '.join(folder.archived)}")
     return "\n".join(lines)

@@ -5,8 +5,11 @@ from pathlib import Path
 
 import xarray as xr
 
+from gridsel.geography import names_dim
 from gridsel.io.cpt_export import suits_cpt, write_cpt_probabilities
 from gridsel.io.results import SlabFile, opened_result, station_table, write_csv, write_netcdf
+from gridsel.report.outlooks import outlook_table
+from gridsel.report.records import record_table
 from gridsel.results.kinds import TITLES, Kind
 from gridsel.results.record import Record
 from gridsel.tiles import in_memory
@@ -17,6 +20,10 @@ _HELD_BYTES = 30e6
 
 # From the name of a file to the path at which to write it.
 Draft = Callable[[str], Path]
+
+
+def within(prefix: str, draft: Draft) -> Draft:
+    return lambda name: draft(f"{prefix}{name}")
 
 
 class Shelf:
@@ -79,5 +86,11 @@ def _save_as_text(result: xr.Dataset, draft: Draft) -> None:
     table = station_table(result)
     if table is not None:
         write_csv(table, draft(f"{kind}.csv"))
+    if kind == Kind.FORECAST and names_dim(result):
+        write_csv(outlook_table(result), draft("outlook.csv"))
+    if kind == Kind.LEADS:
+        write_csv(result.to_dataframe(["season", "lead"]).reset_index(), draft("leads.csv"))
+    if kind == Kind.RECORD:
+        write_csv(record_table(result), draft("record.csv"))
     if kind in (Kind.FORECAST, Kind.HINDCAST) and suits_cpt(result):
         write_cpt_probabilities(result, draft(f"{kind}_cpt.tsv"))

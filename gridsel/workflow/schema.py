@@ -1,6 +1,8 @@
 """What a config may say. The descriptions become docs/config.md."""
 
 from contextlib import suppress
+from datetime import date
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -15,7 +17,7 @@ from pydantic import (
 )
 
 from gridsel.errors import GridselError, unknown
-from gridsel.months import Season
+from gridsel.months import Season, month_label, parse_month
 from gridsel.results.figure_names import figure_pattern
 from gridsel.settings import (
     DEFAULT_CRITERION,
@@ -76,6 +78,17 @@ def _season(value: Any) -> str:
         raise ValueError(str(error)) from None
 
 
+def _issue(value: Any) -> str:
+    try:
+        month = parse_month(value)
+    except GridselError as error:
+        raise ValueError(str(error)) from None
+    # A forecast may be prepared a few days before its month begins.
+    if month > parse_month(date.today()) + 1:
+        raise ValueError(f"the issue date {month_label(month)} has not come yet")
+    return month_label(month)
+
+
 def _figures(value: Any) -> bool | list[str]:
     with suppress(ValidationError):
         return TypeAdapter(bool).validate_python(value)
@@ -91,6 +104,9 @@ Words = BeforeValidator(_words)
 Name = Annotated[str, Lower]
 SeasonName = Annotated[str, BeforeValidator(_season)]
 Years = Annotated[tuple[int, int], BeforeValidator(_year_pair), AfterValidator(_in_order)]
+
+
+Issue = Annotated[str, BeforeValidator(_issue)]
 
 
 Kind = Literal[
@@ -171,7 +187,10 @@ class Data(Section):
     above: float | None = _key("With `how: count`, count the days with at least this value.")
     below: float | None = _key("With `how: count`, count the days with less than this value.")
     region: BoxOrName = _key("Keep the cells in `{lat: [south, north], lon: [west, east]}`.")
-    mask: str | None = _key("`land`, `sea`, or a NetCDF file on the same grid that is non-zero at the cells to keep.")
+    mask: str | None = _key(
+        "`land`; `sea`; a file of polygons, which also crops the map; or a NetCDF file on the same grid that is "
+        "non-zero at the cells to keep."
+    )
 
     @property
     def reading(self) -> dict[str, Any]:
@@ -184,11 +203,49 @@ class Data(Section):
         return self.given("how", "above", "below", "issued", "covers", "stamp", "max_missing_days")
 
 
+class Zones(Section):
+    path: str = _key("GeoJSON, a shapefile or a GeoPackage, in any projection.", ...)
+    name: str | None = _key("The column that names the zones. By default, one that tells them apart.")
+    with_cells: bool = _key(
+        "Also run the stations or gridpoints themselves, into `cells/` in the output folder.", False
+    )
+
+
+def _zones(value: Any) -> Any:
+    return {"path": value} if isinstance(value, str) else value
+
+
+class NextSeasons(Section):
+    next: int = _key("How many overlapping seasons, each a month after the last.", ..., ge=1, le=12)
+    months: int = _key("The length of each.", 3, ge=1, le=12)
+    lead: int = _key("The months from the issue date to the start of the first.", 1, ge=0, le=11)
+
+    @model_validator(mode="after")
+    def _is_within_a_year(self) -> Self:
+        if self.lead + self.next > 12:
+            raise ValueError("the last season would begin a year or more after the issue date")
+        return self
+
+
+def _seasons(value: Any) -> Any:
+    if isinstance(value, str) and value.strip().lower().startswith("next"):
+        value = {"next": value.strip()[len("next") :].strip() or 1}
+    if isinstance(value, dict):
+        return NextSeasons.model_validate(value)
+    names = [_season(name) for name in _words(value) or []]
+    if not names:
+        raise ValueError("give at least one season")
+    return names
+
+
 class Predictand(Data):
     path: Annotated[list[str], Listed] = _key("A file, pattern, Zarr store or URL, or a list of them.", ...)
-    season: Annotated[list[SeasonName], Words] = _key(
-        "`DJF`, `Dec-Feb` or `Jul`. With a list, each season gets a folder of its own.", ..., min_length=1
+    season: Annotated[list[str] | NextSeasons, BeforeValidator(_seasons)] = _key(
+        "`DJF`, `Dec-Feb` or `Jul`. With a list, each season gets a folder of its own. "
+        "With an issue date, `next 3` takes the seasons that follow it.",
+        ...,
     )
+    zones: Annotated[Zones | None, BeforeValidator(_zones)] = _key("Predict the means over some polygons.")
     years: Years | None = _key("`[first, last]`, by the year of the season's last month. By default, all.")
     transform: Name = _key(
         "For forecasts: `sqrt`, `log`, `gamma`, `empirical`, `clip` or `none`. "
@@ -196,13 +253,6 @@ class Predictand(Data):
         MethodSettings.transform,
     )
     dry_below: float | None = _key("Cells whose climatological mean is less than this get no terciles.")
-
-    @property
-    def folders(self) -> dict[str, str]:
-        """Each season once, with the prefix of its results' names."""
-        if len(set(self.season)) == 1:
-            return {self.season[0]: ""}
-        return {season: f"{season}/" for season in self.season}
 
 
 class Predictor(Data):
@@ -213,16 +263,21 @@ class Predictor(Data):
         "but a CSV of stations needs `field`."
     )
     column: str | None = _key("The name of an index's column, or its place counted from 1.")
-    season: SeasonName | None = _key("Its last occurrence before the target is used. A hindcast takes the target.")
-    months_before: int | None = _key(
-        f"In place of `season`: this many months before the target. By default {MONTHS_BEFORE}.", ge=1, le=12
+    season: SeasonName | None = _key(
+        "Its last occurrence before the target, or before the issue date, is used. A hindcast takes the target."
     )
-    gap: int = _key("With `months_before`: months left between those and the target.", 0, ge=0, le=11)
+    months_before: int | None = _key(
+        f"In place of `season`: this many months before the target or the issue date. By default {MONTHS_BEFORE}.",
+        ge=1,
+        le=12,
+    )
+    gap: int = _key("With `months_before`: months left between those and the target or issue date.", 0, ge=0, le=11)
     concurrent: bool = _key("Pair observations with the season that they overlap. This gives no forecast.", False)
     first_lead: Literal[0, 1] | None = _key("The number that a hindcast with whole-number leads gives its start month.")
     box: BoxOrName = _key(
-        "Make an index from the mean of `nino12`, `nino3`, `nino34`, `nino4`, or a box like `region`."
+        "Make an index from the mean of `nino12`, `nino3`, `nino34`, `nino4`, or a box like `region`; or `iod`."
     )
+    minus: BoxOrName = _key("With `box`: a second one, whose mean is subtracted.")
     regrid: Annotated[Literal["linear", "nearest"] | None, Lower] = _key("Put a field on the predictand's cells.")
 
     modes: int | None = _key("With `eofs`: how many. By default 3.", ge=1)
@@ -251,6 +306,8 @@ class Predictor(Data):
             raise ValueError("give either a path, or kind: trend or kind: persistence")
         if self.season and (self.months_before or self.gap):
             raise ValueError("give either season, or months_before and gap")
+        if self.minus and not self.box:
+            raise ValueError("minus goes with box")
         if self.kind == "persistence" and self.concurrent:
             raise ValueError("persistence cannot be concurrent, as it would be the predictand itself")
         return self
@@ -313,6 +370,9 @@ class Skill(Section):
         "`persistence`, last year's value.",
         DEFAULT_REFERENCE,
     )
+    leads: Annotated[list[Annotated[int, Field(ge=0, le=11)]] | None, Listed] = _key(
+        "Adds a table and a heat map of each season's skill, if it were issued these many months before it begins."
+    )
 
     @model_validator(mode="after")
     def _suits_its_scheme(self) -> Self:
@@ -329,6 +389,9 @@ class Noise(Section):
 
 
 class Forecast(Section):
+    issue: Issue | None = _key(
+        "The issue date, such as `2023-09`, as `--issue` gives it. See [Each month](monthly.md)."
+    )
     year: int | None = _key("By the season's last month. By default, the year after the predictand's last.")
     method: Name | None = _key(
         "`pooled`, `cca`, `average_aicc`, `average_bic` or a selection method. "
@@ -344,7 +407,22 @@ class Forecast(Section):
     exceed_percentiles: Annotated[list[float], Listed] = _key(
         "The same for percentiles of the base period, 0 to 100.", list(OutlookSettings.exceed_percentiles)
     )
-    boundaries: str | None = _key("A shapefile or GeoJSON in degrees, drawn in place of the coasts and borders.")
+    under: Annotated[list[float], Listed] = _key(
+        "Values whose probability of not being reached is wanted.", list(OutlookSettings.under)
+    )
+    under_percentiles: Annotated[list[float], Listed] = _key(
+        "The same for percentiles.", list(OutlookSettings.under_percentiles)
+    )
+    categories: Annotated[list[str], Words] = _key(
+        "Words for the outer terciles or for all three, such as `[early, late]`.", list(OutlookSettings.categories)
+    )
+    boundaries: str | None = _key("A file of polygons or lines, drawn in place of the coasts and borders.")
+
+    @model_validator(mode="after")
+    def _has_one_date(self) -> Self:
+        if self.issue and self.year:
+            raise ValueError("give either issue or year")
+        return self
 
 
 def _switch(given: Any) -> Any:
@@ -379,3 +457,31 @@ class Config(Section):
         "`true` for all figures, `false` for none, or the names of some, such as `[outlook, skill*]`.", True
     )
     output: str = _key("The folder for results.", "results")
+
+    def without_zones(self) -> Self:
+        """The same run for the stations or gridpoints themselves."""
+        predictand = self.predictand.model_copy(update={"zones": None})
+        return self.model_copy(update={"predictand": predictand, "output": str(Path(self.output) / "cells")})
+
+    @property
+    def issue(self) -> int | None:
+        """As a month number."""
+        return parse_month(self.forecast.issue) if self.forecast and self.forecast.issue else None
+
+    @property
+    def folder(self) -> Path:
+        """Each issue has one of its own."""
+        return Path(self.output) if self.issue is None else Path(self.output) / month_label(self.issue)
+
+    @property
+    def seasons(self) -> dict[str, str]:
+        """Each season once, with the prefix of its results' names."""
+        wanted = self.predictand.season
+        if isinstance(wanted, NextSeasons):
+            if self.issue is None:
+                raise GridselError("predictand.season: the next seasons need an issue date, such as --issue 2023-09.")
+            starts = range(self.issue + wanted.lead, self.issue + wanted.lead + wanted.next)
+            wanted = [str(Season.spanning(start, start + wanted.months - 1)) for start in starts]
+        if len(set(wanted)) == 1:
+            return {wanted[0]: ""}
+        return {season: f"{season}/" for season in wanted}

@@ -86,8 +86,8 @@ def check_settings(config: Config, inputs: Inputs) -> Record | None:
     return issued
 
 
-def analyse(config: Config, inputs: Inputs, season: str, shelf: Shelf) -> None:
-    """Puts every result of one season on the shelf."""
+def analyse(config: Config, inputs: Inputs, season: str, shelf: Shelf, warnings: list[str]) -> None:
+    """Puts every result of one season on the shelf. `warnings` are added to those of the forecast."""
     results = shelf.results
     # The forecast says which systems it leaves out, and every other result is then of those that it uses.
     all_inputs = inputs
@@ -101,7 +101,7 @@ def analyse(config: Config, inputs: Inputs, season: str, shelf: Shelf) -> None:
     # Before the slower stages, since an unpublished predictor is the likeliest reason for a run to stop.
     if config.forecast:
         with stage(f"{season}: forecasting"), under("forecast"):
-            shelf.put(_forecast(config, all_inputs, config.forecast))
+            shelf.put(_forecast(config, all_inputs, config.forecast, warnings))
     if config.diagnostics:
         with stage(f"{season}: diagnosing"), under("diagnostics"):
             shelf.put(_diagnostics(config, inputs, config.diagnostics.method or config.selection.lead))
@@ -142,7 +142,7 @@ def with_forecast_systems(config: Config, inputs: Inputs) -> Inputs:
 def _system_skill(config: Config, inputs: Inputs, issued: Record | None) -> xr.Dataset:
     """Beside a forecast, it is of the years before that."""
     predictand = inputs.predictand.sel(year=slice(issued.last_year)) if issued else inputs.predictand
-    keywords = (config.skill or Skill()).keywords("method", "reference") | _scale_keywords(config)
+    keywords = (config.skill or Skill()).keywords("method", "reference", "leads") | _scale_keywords(config)
     return system_skill(predictand, inputs.predictors, min_years=config.selection.min_years, **keywords)
 
 
@@ -170,11 +170,13 @@ def skill_method(config: Config, section: Skill, issued: Record | None) -> str:
     return issued.method if issued else config.selection.lead
 
 
-def _forecast(config: Config, inputs: Inputs, section: Forecast) -> xr.Dataset:
+def _forecast(config: Config, inputs: Inputs, section: Forecast, warnings: list[str]) -> xr.Dataset:
     issued = _forecast_plan(config, inputs, section).run(learn_now=True)
-    if not section.boundaries:
-        return issued
-    return replace(Record.of(issued), boundaries=read_boundaries(Path(section.boundaries))).attach(issued)
+    record = Record.of(issued)
+    record = replace(record, warnings="\n".join([*warnings, *(record.warnings or "").splitlines()]))
+    if section.boundaries:
+        record = replace(record, boundaries=read_boundaries(Path(section.boundaries)))
+    return record.attach(issued)
 
 
 def _diagnostics(config: Config, inputs: Inputs, method: str) -> xr.Dataset:

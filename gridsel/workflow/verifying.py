@@ -1,55 +1,200 @@
-"""The command that scores a saved forecast."""
+"""The command that scores saved forecasts."""
 
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
-from gridsel.errors import ChoiceNeeded
+from gridsel.errors import ChoiceNeeded, GridselError
+from gridsel.geography import names_dim
 from gridsel.inputs.seasons import seasonal
 from gridsel.inputs.steps import is_unstated
-from gridsel.io.fields import open_field
+from gridsel.inputs.zones import zone_means
+from gridsel.io.cpt_probabilities import read_probabilities
+from gridsel.io.fields import file_kind, open_field
 from gridsel.io.folder import OutputFolder
 from gridsel.io.results import open_result
 from gridsel.io.sources import fetched
+from gridsel.polygons import read_zones
+from gridsel.report.records import record_lines
 from gridsel.report.tables import tabulate
+from gridsel.results.kinds import Kind
 from gridsel.results.record import Record
-from gridsel.verification.issued import verify
+from gridsel.verification.foreign import as_forecast
+from gridsel.verification.issued import NotYetObserved, verify
+from gridsel.verification.running import forecast_labels, running_record
 from gridsel.workflow.config import saved_config
 from gridsel.workflow.drawing import save_figure
+from gridsel.workflow.inputs import under
 from gridsel.workflow.pipeline import files_written
-from gridsel.workflow.saving import save
+from gridsel.workflow.saving import Draft, save, within
 from gridsel.workflow.schema import Predictand
 
+_CPT_SUFFIXES = (".tsv", ".txt")
 
-def verify_files(forecast: Path, observations: str, variable: str | None, out: Path | None) -> str:
-    """The observations are reduced to the season just as the forecast's predictand was."""
+
+@dataclass(frozen=True)
+class Request:
+    forecasts: Sequence[Path]
+    observations: str
+    variable: str | None = None
+    missing: Sequence[float] = ()
+    zones: Path | None = None
+    base_period: tuple[int, int] | None = None  # for CPT's files
+    out: Path | None = None
+
+
+@dataclass
+class _Observations:
+    """They are reduced to each season just as its forecast's predictand was."""
+
+    request: Request
+    files: list[Path]
+    _fields: dict[str, xr.DataArray] = field(default_factory=dict)
+
+    def like(self, spec: Predictand, season: str) -> xr.DataArray:
+        data = self._field(spec)
+        # The later file may state what its steps cover, where the predictand's did not.
+        reducing = spec.reducing if is_unstated(data) else spec.reducing | {"covers": None}
+        data = seasonal(data, season, **reducing)
+        return zone_means(data, spec.zones.path, spec.zones.name) if spec.zones else data
+
+    def _field(self, spec: Predictand) -> xr.DataArray:
+        """Where the files hold several variables and none is named, the predictand's own is taken."""
+        keywords = spec.reading | spec.given("pick", "positions")
+        if self.request.missing:
+            keywords["missing"] = list(self.request.missing)
+        key = repr((keywords, spec.variable))
+        if key not in self._fields:
+            try:
+                self._fields[key] = open_field(self.files, self.request.variable, **keywords)
+            except ChoiceNeeded as error:
+                if spec.variable not in error.choices:
+                    raise
+                self._fields[key] = open_field(self.files, spec.variable, **keywords)
+        return self._fields[key].assign_attrs(spec.given("units", "long_name"))
+
+
+def verify_files(request: Request) -> str:
+    paths = list(dict.fromkeys(path.resolve() for given in request.forecasts for path in _forecast_files(given)))
+    zones = read_zones(request.zones) if request.zones else None
+    verified = []
+    waiting = []
+    with fetched(request.observations) as files:
+        observations = _Observations(request, files)
+        for path in paths:
+            with under(str(path)):
+                for forecast, observed in _with_observations(path, observations):
+                    try:
+                        verified.append(verify(forecast, observed))
+                    except NotYetObserved as error:
+                        waiting.append(str(error))
+    notes = list(dict.fromkeys(waiting))
+    if not verified:
+        raise GridselError("\n".join(notes))
+
+    is_one = len(verified) + len(waiting) == 1 and not zones
+    folder = OutputFolder(request.out or _usual_folder(request, paths, is_one), [*paths, *files])
+    with folder.locked(), folder.batch(lambda name: Path(name).stem in ("verification", "record")) as draft:
+        lines = _save_one(verified[0], draft) if is_one else _save_records(verified, zones, draft)
+    if is_one:
+        return "\n".join([*lines, files_written(folder)])
+    records = [name for name in folder.names if Path(name).stem == "record"]
+    return "\n".join(
+        [*lines, *notes, files_written(folder, records), "Each forecast's map of hits is in a folder there."]
+    )
+
+
+def _forecast_files(given: Path) -> list[Path]:
+    """Within a folder, all at any depth; but not those that were replaced, nor gridsel's own copies for CPT."""
+    if not given.is_dir():
+        if not given.exists():
+            raise GridselError(f"There is no file {given}.")
+        return [given]
+    found = []
+    for path in sorted(given.rglob("*")):
+        if "archive" in path.relative_to(given).parts or path.name in ("forecast_cpt.tsv", "hindcast_cpt.tsv"):
+            continue
+        if path.name == "forecast.nc" or (path.suffix.lower() in _CPT_SUFFIXES and _has_categories(path)):
+            found.append(path)
+    if not found:
+        raise GridselError(f"{given} holds no forecast.nc, and no probabilities in CPT's format.")
+    return found
+
+
+def _has_categories(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"cpt:ncats" in file.read(4096).replace(b"\0", b"").lower()
+
+
+def _usual_folder(request: Request, paths: list[Path], is_one: bool) -> Path:
+    given = paths if is_one else [path.resolve() for path in request.forecasts]
+    return Path(os.path.commonpath([path if path.is_dir() else path.parent for path in given])) / "verification"
+
+
+def _with_observations(path: Path, observations: _Observations) -> Iterator[tuple[xr.Dataset, xr.DataArray]]:
+    if file_kind(path) != "CPT":
+        with open_result(path) as issued:
+            record = Record.of(issued, Kind.FORECAST, "This is not a forecast of gridsel. Give the file forecast.nc.")
+            spec = saved_config(record.config).predictand if record.config else _plain_predictand(record.how)
+            yield issued, observations.like(spec, record.season)
+        return
+    spec = _plain_predictand("mean")
+    base_period = observations.request.base_period
+    for chances in read_probabilities(path):
+        observed = observations.like(spec, str(chances.season))
+        yield as_forecast(chances.values, chances.year, chances.lead, observed, base_period), observed
+
+
+def _plain_predictand(how: str) -> Predictand:
+    return Predictand.model_validate({"path": "", "season": "annual", "how": how or "mean"})
+
+
+def _save_maps(result: xr.Dataset, draft: Draft) -> None:
     from gridsel.plots.outlook import verification_map
 
-    path = forecast / "forecast.nc" if forecast.is_dir() else forecast
-    with open_result(path) as issued, fetched(observations) as files:
-        record = Record.of(issued)
-        spec = saved_config(record.config).predictand
-        field = _open_like(spec, files, variable)
-        # The later file may state what its steps cover, where the predictand's did not.
-        reducing = spec.reducing if is_unstated(field) else spec.reducing | {"covers": None}
-        result = verify(issued, seasonal(field, record.season, **reducing))
-    folder = OutputFolder(out or path.parent / "verification", [path, *files])
-    with folder.locked(), folder.batch(lambda name: Path(name).stem == "verification") as draft:
-        save(result, draft)
-        save_figure(verification_map(result), draft("verification.png"))
-    heading = f"{record.predictand}, {record.target}, at {int(result['error'].count()):,} cells"
-    totals = [total for total in result.data_vars.values() if total.ndim == 0]
+    save(result, draft)
+    save_figure(verification_map(result), draft("verification.png"))
+
+
+def _save_one(result: xr.Dataset, draft: Draft) -> list[str]:
+    _save_maps(result, draft)
+    record = Record.of(result)
+    cells = int((result["error"].notnull() | result["category"].notnull()).sum())
+    heading = f"{record.predictand}, {record.target}, at {cells:,} cells, against the terciles of {record.base_period}"
+    totals = [total for total in result.data_vars.values() if total.ndim == 0 and total.notnull()]
     rows = [[total.attrs["long_name"], f"{float(total):.3f}"] for total in totals]
-    return "\n".join([heading, *tabulate(rows), "One season is too few to judge a method by.", files_written(folder)])
+    return [heading, *tabulate(rows), "One season is too few to judge a method by."]
 
 
-def _open_like(spec: Predictand, files: list[Path], variable: str | None) -> xr.DataArray:
-    """Where the files hold several variables and none is named, the predictand's own is taken."""
-    keywords = spec.reading | spec.given("pick", "positions")
-    try:
-        field = open_field(files, variable, **keywords)
-    except ChoiceNeeded as error:
-        if spec.variable not in error.choices:
-            raise
-        field = open_field(files, spec.variable, **keywords)
-    return field.assign_attrs(spec.given("units"))
+def _save_records(verified: list[xr.Dataset], zones: dict[str, Any] | None, draft: Draft) -> list[str]:
+    """Zones, stations and grids each get a record of their own, since one may be made from another."""
+    from gridsel.plots.skill import diagrams
+
+    by_cells: dict[str, list[xr.Dataset]] = {}
+    for result in verified:
+        by_cells.setdefault(f"{names_dim(result) or 'gridpoint'}s", []).append(result)
+    lines = []
+    for cells, results in by_cells.items():
+        results.sort(key=_in_order_of_issue)
+        of_cells = within(f"{cells}/" if len(by_cells) > 1 else "", draft)
+        for label, result in zip(forecast_labels(results), results, strict=True):
+            _save_maps(result, within("_".join(re.findall(r"[\w-]+", label)) + "/", of_cells))
+        record = running_record(results, zones)
+        heading = f"{Record.of(record).predictand}: {int(record['n_forecasts'])} forecasts for {cells}"
+        save(record, of_cells)
+        save_figure(diagrams(record, heading), of_cells("record.png"))
+        lines += [heading, *record_lines(record), ""]
+    return [
+        *lines,
+        "Seasons that overlap are not independent, nor are near cells. It takes years to judge a method.",
+    ]
+
+
+def _in_order_of_issue(result: xr.Dataset) -> tuple[str, int, int]:
+    record = Record.of(result)
+    return record.issue, record.lead or 0, record.year or 0

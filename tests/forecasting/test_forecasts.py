@@ -157,7 +157,9 @@ def test_zero_keeps_its_own_mass(transform):
 def test_anomalies_are_not_taken_for_amounts():
     predictand, predictors = labelled(*regression())
     plain = gridsel.forecast(predictand, predictors, 2000)
-    xr.testing.assert_allclose(gridsel.forecast(predictand.rename("precip"), predictors, 2000), plain)
+    as_rain = gridsel.forecast(predictand.rename("precip"), predictors, 2000)
+    assert as_rain.percent_of_normal.isnull().all()
+    xr.testing.assert_allclose(as_rain[list(plain)], plain)
     with pytest.raises(gridsel.GridselError, match="for amounts"):
         gridsel.forecast(predictand, predictors, 2000, transform="log")
 
@@ -169,7 +171,8 @@ def test_millimetres_alone_do_not_make_rainfall(name):
     level[3] = -5
     predictors["x1"][-1] = -3
     issued = gridsel.forecast(level.rename(name).assign_attrs(units="mm"), predictors, 2001)
-    xr.testing.assert_allclose(issued, gridsel.forecast(level.assign_attrs(units="K"), predictors, 2001))
+    in_kelvin = gridsel.forecast(level.assign_attrs(units="K"), predictors, 2001)
+    xr.testing.assert_allclose(issued[list(in_kelvin)], in_kelvin)
     assert issued.transform == "none" and (issued.lower_95 < 0).all()
 
 

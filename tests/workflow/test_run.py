@@ -207,7 +207,7 @@ def test_a_killed_run_leaves_the_earlier_results_and_its_drafts_are_cleared(tmp_
 
 
 def test_numbers_are_saved_before_figures(tmp_path, monkeypatch):
-    monkeypatch.setattr("gridsel.plots.gallery.gallery", lambda results: 1 / 0)
+    monkeypatch.setattr("gridsel.plots.gallery.figures_of", lambda results: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         command("run", project(tmp_path, figures=True))
     assert "model_aicc" in xr.load_dataset(tmp_path / "results" / "selection.nc")

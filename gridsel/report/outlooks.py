@@ -1,0 +1,83 @@
+"""A forecast for stations or zones, as the table that goes to its users."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from gridsel.geography import names_dim
+from gridsel.report.tables import tabulate
+from gridsel.results.record import Record
+from gridsel.results.shading import Shading, probabilities, shading
+from gridsel.results.variables import CATEGORIES
+
+_REMARKS = {
+    Shading.COLOURED: "",
+    Shading.NO_SIGNAL: "no signal",
+    Shading.NO_SKILL: "no skill",
+    Shading.DRY: "too dry",
+    Shading.NO_DATA: "no forecast",
+}
+_MOST_PRINTED = 40
+
+
+def whole_percents(chances: np.ndarray) -> np.ndarray:
+    """Probabilities (category, cell) as whole percents that sum to 100. The largest remainders are rounded up."""
+    percents = np.round(100 * chances, 6)
+    rounded_down = np.floor(percents)
+    lacking = 100 - rounded_down.sum(axis=0)
+    # Of equal remainders the middle category's goes first, so that no signal reads 33, 34, 33.
+    remainders = percents - rounded_down + np.array([0, 1e-7, 0])[:, None]
+    ranks = np.argsort(np.argsort(-remainders, axis=0, kind="stable"), axis=0)
+    return np.where(ranks < lacking, rounded_down + 1, rounded_down)
+
+
+def decimals_for(forecast: xr.Dataset) -> int:
+    """Enough to give a typical normal range two figures."""
+    widths = (forecast["threshold_high"] - forecast["threshold_low"]).values
+    widths = widths[widths > 0]
+    return max(0, 1 - int(np.floor(np.log10(np.median(widths))))) if len(widths) else 1
+
+
+def outlook_table(forecast: xr.Dataset) -> pd.DataFrame:
+    record = Record.of(forecast)
+    dim = str(names_dim(forecast))
+    decimals = decimals_for(forecast)
+    table = pd.DataFrame({dim: forecast[dim].values})
+    for position in ("lat", "lon"):
+        table[position] = forecast[position].values.round(4)
+    if record.issue:
+        table["issue"] = record.issue
+    table["season"] = record.target
+    table["units"] = record.predictand_units
+    for column, name in {"normal_from": "threshold_low", "normal_to": "threshold_high", "forecast": "mean"}.items():
+        table[column] = forecast[name].values.round(decimals)
+    for column, percents in zip(_percent_columns(record), whole_percents(probabilities(forecast)), strict=True):
+        table[column] = pd.array(percents, "Int64")
+    if "percent_of_normal" in forecast:
+        table["percent_of_normal"] = pd.array(forecast["percent_of_normal"].values.round(), "Int64")
+    for name in map(str, forecast.data_vars):
+        if name.startswith(("prob_over_", "prob_under_")):
+            table[f"{name.removeprefix('prob_')}_%"] = pd.array((100 * forecast[name].values).round(), "Int64")
+    table["remark"] = [_REMARKS[shade] for shade in shading(forecast)]
+    return table
+
+
+def _percent_columns(record: Record) -> list[str]:
+    return [f"{word}_%" for word in record.categories or CATEGORIES]
+
+
+def outlook_lines(forecast: xr.Dataset) -> list[str]:
+    """The gist of that table, if there is one and it is short."""
+    dim = names_dim(forecast)
+    if dim is None or forecast.sizes[dim] > _MOST_PRINTED:
+        return []
+    record = Record.of(forecast)
+    decimals = decimals_for(forecast)
+    rows = [
+        [dim.capitalize(), f"normal range {record.predictand_units}".strip(), *(record.categories or CATEGORIES), ""]
+    ]
+    for row in outlook_table(forecast).to_dict("records"):
+        ends = [f"{row[end]:.{decimals}f}" for end in ("normal_from", "normal_to")]
+        percents = ["-" if pd.isna(row[column]) else row[column] for column in _percent_columns(record)]
+        rows.append([row[dim], "-" if "nan" in ends else " to ".join(ends), *percents, row["remark"]])
+    return [line.rstrip() for line in tabulate(rows)]

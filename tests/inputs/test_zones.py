@@ -1,0 +1,140 @@
+import json
+
+import numpy as np
+import pyogrio
+import pyproj
+import pytest
+import shapely
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gridsel
+
+
+def geojson(path, shapes, **columns):
+    features = [
+        {
+            "type": "Feature",
+            "geometry": shapely.geometry.mapping(shape),
+            "properties": {name: values[place] for name, values in columns.items()},
+        }
+        for place, shape in enumerate(shapes)
+    ]
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    return path
+
+
+def globe(west=0):
+    lat, lon = np.arange(87.5, -90, -5), west + np.arange(0, 360, 5.0)
+    return xr.DataArray(np.random.default_rng(0).normal(size=(36, 72)), {"lat": lat, "lon": lon}, attrs={"units": "K"})
+
+
+def finely_sampled(field, shape):
+    west, south, east, north = shape.bounds
+    steps = (np.arange(700) + 0.5) / 700
+    lon, lat = np.meshgrid(west + steps * (east - west), south + steps * (north - south))
+    inside = shapely.contains_xy(shape, lon, lat)
+    rows = np.floor((90 - lat[inside]) / 5).astype(int)
+    columns = np.round((lon[inside] - float(field.lon[0])) / 5).astype(int) % 72
+    return np.average(field.values[rows, columns], weights=np.cos(np.deg2rad(lat[inside])))
+
+
+def ring(lon, lat, size):
+    """A lopsided polygon with a hole."""
+    outer = np.array([[-1, -0.8], [0.9, -1], [0.3, 0.1], [1, 1], [-0.7, 0.6]])
+    hole = np.array([[-0.5, -0.4], [0, -0.5], [-0.2, 0.2]])
+    return shapely.Polygon(outer * size + [lon, lat], [hole * size + [lon, lat]])
+
+
+def wrapped(shape):
+    return shapely.transform(shape, lambda points: np.column_stack([(points[:, 0] + 180) % 360 - 180, points[:, 1]]))
+
+
+@given(
+    lon=st.sampled_from([0, 2.5, 180, 177.5, -100]),
+    lat=st.sampled_from([0, -42, 65]),
+    size=st.sampled_from([0.001, 1, 20]),
+    west=st.sampled_from([0, -180]),
+    is_wrapped=st.booleans(),
+)
+def test_means_are_those_of_a_fine_sampling(lon, lat, size, west, is_wrapped, tmp_path):
+    shape, field = ring(lon, lat, size), globe(west)
+    path = geojson(tmp_path / "zone.geojson", [wrapped(shape) if is_wrapped else shape])
+    assert gridsel.zone_means(field, path).item() == pytest.approx(finely_sampled(field, shape), abs=0.005)
+
+
+def test_a_zone_cut_at_the_date_line_a_whole_band_and_a_curvilinear_grid(tmp_path):
+    field = globe()
+    halves = shapely.MultiPolygon([shapely.box(171, 1, 180, 13), shapely.box(-180, 1, -168, 13)])
+    path = geojson(tmp_path / "zones.json", [halves, shapely.box(-180, -10, 180, 10)])
+    expected = [finely_sampled(field, shapely.box(171, 1, 192, 13)), field.sel(lat=slice(10, -10)).mean()]
+    np.testing.assert_allclose(gridsel.zone_means(field.T.chunk(), path), expected, atol=0.002)
+    lat, lon = xr.broadcast(field.lat, field.lon)
+    curved = xr.DataArray(field.values, {"lat": (("j", "i"), lat.values), "lon": (("j", "i"), lon.values)}, ("j", "i"))
+    np.testing.assert_allclose(gridsel.zone_means(curved, path), expected, atol=0.02)
+
+
+@pytest.mark.parametrize(("suffix", "crs", "lon"), [("shp", 32735, 27), ("gpkg", 3832, 180), ("geojson", 3857, 0)])
+def test_any_format_and_projection(suffix, crs, lon, tmp_path):
+    shapes = [ring(lon, -20, 4), ring(lon, -10, 3)]
+    project = pyproj.Transformer.from_crs(4326, crs, always_xy=True).transform
+    projected = shapely.transform(shapely.segmentize(shapes, 0.05), lambda points: np.column_stack(project(*points.T)))
+    path, names = tmp_path / f"zones.{suffix}", np.array(["Süd", "North"], object)
+    options = {"fields": ["Label"], "crs": f"EPSG:{crs}", "geometry_type": "Polygon", "encoding": "UTF-8"}
+    pyogrio.raw.write(str(path), shapely.to_wkb(projected), [names], **options)
+    means = gridsel.zone_means(globe(), path)
+    assert means.zone.values.tolist() == ["Süd", "North"]
+    np.testing.assert_allclose(means, [finely_sampled(globe(), shape) for shape in shapes], atol=0.005)
+    kept = gridsel.mask(globe(), path).stack(cell=["lat", "lon"]).dropna("cell")
+    centres = [(x, y) for y in globe().lat.values for x in np.arange(-90, 270, 5)]
+    assert len(kept) == shapely.intersects_xy(shapely.union_all(shapes), centres).sum() > 0
+
+
+@pytest.mark.parametrize("units", ["mm", "K"])
+def test_a_missing_station_does_not_move_its_zone(units, tmp_path):
+    time = xr.date_range("2000", periods=120, freq="MS")
+    weather = np.random.default_rng(0).gamma(4, 1, (120, 1))
+    usual = np.array([10, 50, 300, 7]) * np.where(time.month.values[:, None] > 6, [1, 1, 1, 1], [3, 1, 0.1, 1])
+    coords = {"time": time, "lat": ("station", [1, 2, 3, 50]), "lon": ("station", [359, 1, 2, 2])}
+    values = usual * weather if units == "mm" else usual + weather
+    whole = xr.DataArray(values, coords, ("time", "station"), attrs={"units": units})
+    with_gaps = whole.copy()
+    with_gaps[70:, 2] = with_gaps[:30, 0] = with_gaps[100] = np.nan
+    means = gridsel.zone_means(with_gaps, geojson(tmp_path / "zone.json", [shapely.box(-5, 0, 5, 5)]))
+    np.testing.assert_allclose(means[:, 0], whole[:, :3].mean("station").where(time != time[100]), rtol=1e-7)
+
+
+def test_features_that_share_a_name_are_one_zone(tmp_path):
+    boxes = [shapely.box(2.5, 0, 7.5, 5), shapely.box(22.5, 0, 27.5, 5), shapely.box(12.5, 0, 17.5, 5)]
+    path = geojson(tmp_path / "zones.json", boxes, group=["b", "a", "b"], ID=[7, 8, 9])
+    row = globe().sel(lat=2.5)
+    means = gridsel.zone_means(globe(), path, "GROUP").to_series().to_dict()
+    assert means == pytest.approx({"b": row.sel(lon=[5, 15]).mean().item(), "a": row.sel(lon=25).item()})
+    assert gridsel.zone_means(globe(), path).zone.values.tolist() == ["7", "8", "9"]
+
+
+def test_bad_polygons_and_empty_zones_are_named(tmp_path):
+    north = globe()[:10]
+    (tmp_path / "cut.geojson").write_text('{"type": "FeatureCollection", "features": [{"ty')
+    (tmp_path / "text.shp").write_text("no shapefile")
+    cases = {
+        "There is no file": tmp_path / "absent.gpkg",
+        "cut.geojson is not a whole": tmp_path / "cut.geojson",
+        "text.shp is not a whole": tmp_path / "text.shp",
+        "holds no polygons": geojson(tmp_path / "none.json", []),
+        "a point or a line": geojson(tmp_path / "point.json", [shapely.Point(0, 60)]),
+        "not in degrees": geojson(tmp_path / "metres.json", [shapely.box(5e5, 7e6, 6e5, 8e6)]),
+        "Zone 2 of .* holds no cell": geojson(tmp_path / "far.json", [ring(0, 60, 3), ring(0, -60, 3)]),
+    }
+    for message, path in cases.items():
+        with pytest.raises(gridsel.GridselError, match=message):
+            gridsel.zone_means(north, path)
+    with pytest.raises(gridsel.GridselError, match=r"Zone 2 of .* has no value"):
+        gridsel.zone_means(globe().where(globe().lat > 0), tmp_path / "far.json")
+
+
+def test_the_dipole_is_a_difference_of_two_boxes():
+    west, east = {"lat": [-10, 10], "lon": [50, 70]}, {"lat": [-10, 0], "lon": [90, 110]}
+    expected = gridsel.box_mean(globe(), west) - gridsel.box_mean(globe(), east)
+    assert gridsel.box_mean(globe(), "IOD") == gridsel.box_mean(globe(), west, minus=east) == expected
