@@ -4,11 +4,13 @@ import gc
 import io
 import os
 import re
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from threading import Timer
 from typing import Any
 
 import click
@@ -57,8 +59,17 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
+def _interrupt_again(unraisable: Any) -> None:
+    """Python drops a Ctrl-C that falls while an object is being destroyed."""
+    if unraisable.exc_type is KeyboardInterrupt:
+        Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 def program() -> None:
     """The command, in a process of its own."""
+    sys.unraisablehook = _interrupt_again
     try:
         main()
     except SystemExit as end:
@@ -184,17 +195,11 @@ def run(
 @click.argument("figures", nargs=-1)
 def plot(results: Path, figures: tuple[str, ...]) -> None:
     """Draw figures again from a folder of saved results: all of them, or some, such as outlook and 'skill*'."""
-    from gridsel.io.folder import OutputFolder
     from gridsel.results.figure_names import figure_pattern
-    from gridsel.workflow.drawing import draw
+    from gridsel.workflow.drawing import redraw
     from gridsel.workflow.pipeline import files_written
 
-    wanted = [figure_pattern(name) for name in figures]
-    folder = OutputFolder(results)
-    with folder.locked():
-        absent = draw(folder, wanted, keep_others=True) if wanted else draw(folder)
-    if absent:
-        raise GridselError("\n".join(absent))
+    folder = redraw(results, [figure_pattern(name) for name in figures])
     click.echo(files_written(folder))
 
 

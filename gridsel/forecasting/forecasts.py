@@ -16,6 +16,7 @@ from gridsel.forecasting.ranges import (
     check_ranges,
     is_outside,
     refuse_missing_predictors,
+    refuse_wrapped_dates,
     systems_left_out,
     without_placeholders,
 )
@@ -143,6 +144,7 @@ class ForecastPlan:
     ) -> "ForecastPlan":
         paired = pair_all_years(_up_to_target(predictand, outlook.year, dim), predictors, dim)
         refuse_missing_predictors(paired)
+        refuse_wrapped_dates(paired.predictand)
         left_out = systems_left_out(paired, forecast_fold(paired, selection.min_years, None))
         if left_out:
             kept = [source.name for source in paired.systems if source.name not in left_out]

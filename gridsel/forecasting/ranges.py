@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 
 from gridsel.errors import GridselError
 from gridsel.inputs.columns import Column
 from gridsel.inputs.folds import Fold
 from gridsel.inputs.pairing import Paired
-from gridsel.inputs.timeline import season_months
+from gridsel.inputs.quantities import is_date
+from gridsel.inputs.timeline import origin, season_months
 from gridsel.inputs.whole_fields import FoldFields, SystemsLearner
 from gridsel.tiles import is_lazy
 
@@ -54,6 +56,21 @@ def refuse_missing_predictors(paired: Paired) -> None:
             )
         if not column.is_covered[-1] or (column.learner and np.isnan(column.values.data[-1])):
             raise GridselError(_missing_message(name, column, int(paired.years[-1])))
+
+
+def refuse_wrapped_dates(predictand: xr.DataArray) -> None:
+    """Refuses days of the year that lie on both sides of the new year, whose mean would fall in the wrong season."""
+    if not is_date(predictand):
+        return
+    dim = predictand.dims[0]
+    is_day_of_year = ((predictand >= 1) & (predictand <= 366) | predictand.isnull()).all([dim])
+    has_both_ends = (predictand < 90).any([dim]) & (predictand > 275).any([dim])
+    has_middle = ((predictand > 120) & (predictand < 245)).any([dim])
+    if (is_day_of_year & has_both_ends & ~has_middle).any():
+        raise GridselError(
+            f"{origin(predictand)} holds days of the year on both sides of the new year, where 365 is followed by 1. "
+            "Count the days from a fixed date, such as 1 July."
+        )
 
 
 def systems_left_out(paired: Paired, fold: Fold) -> dict[str, str]:
@@ -166,10 +183,9 @@ def _check_range(name: str, year: int, if_missing: str, training: _Range, target
     if below <= 0 and above <= 0:
         return None
     furthest = target.least if below >= above else target.greatest
-    warning = (
-        f"{name} is {furthest:.4g} for {year}, "
-        f"outside its training range of {training.least:.4g} to {training.greatest:.4g}"
-    )
+    least, greatest = f"{training.least:.4g}", f"{training.greatest:.4g}"
+    outside = "just outside" if f"{furthest:.4g}" in (least, greatest) else "outside"
+    warning = f"{name} is {furthest:.4g} for {year}, {outside} its training range of {least} to {greatest}"
     if training.is_far_from(furthest, _PLACEHOLDER):
         raise GridselError(f"Predictor {warning}, so far that it must be a placeholder. Set missing for its file.")
     return warning

@@ -54,8 +54,12 @@ def _is_named(data: xr.DataArray, pattern: re.Pattern[str]) -> bool:
 
 def is_rainfall(data: xr.DataArray) -> bool:
     """Judge by its names alone. No year's value may sway this, and sea level too is measured in mm."""
-    is_date = _is_named(data, _DATE_NAME) and not has_amount_units(data)
-    return _is_named(data, _RAIN_NAME) and not _is_named(data, _SIGNED_NAME) and not is_date
+    return _is_named(data, _RAIN_NAME) and not _is_named(data, _SIGNED_NAME) and not is_date(data)
+
+
+def is_date(data: xr.DataArray) -> bool:
+    """Tell whether it is named as a day is, such as the onset of the rains."""
+    return _is_named(data, _DATE_NAME) and not has_amount_units(data)
 
 
 def is_temperature(data: xr.DataArray) -> bool:

@@ -58,7 +58,11 @@ def zone_means(field: xr.DataArray, path: str | os.PathLike[str], name: str | No
     >>> zones.sel(year=1998).round(1).to_series().to_dict()
     {'West': -0.1, 'Date line': 0.5, 'East': 2.4, 'North': -0.6}
     """
-    zones = read_zones(path, name)
+    return means_over(field, read_zones(path, name), path)
+
+
+def means_over(field: xr.DataArray, zones: dict[str, Any], path: object) -> xr.DataArray:
+    """`zones` are shapes by their names, and `path` is where they come from."""
     lat, lon = positions(field)
     cell_dims = list(dict.fromkeys((*lat.dims, *lon.dims)))
     field = field.transpose(..., *cell_dims)
@@ -92,6 +96,12 @@ def zone_means(field: xr.DataArray, path: str | os.PathLike[str], name: str | No
     return xr.DataArray(np.stack(means, axis=-1), coords | _zone_coords(zones), dims, field.name, field.attrs)
 
 
+def outlines_of(zones: dict[str, Any]) -> list[str]:
+    """As a result keeps them."""
+    shapes = list(zones.values())
+    return [as_drawn(shape, among=shapes) for shape in shapes]
+
+
 def _zone_coords(zones: dict[str, Any]) -> dict[Any, Any]:
     shapes = list(zones.values())
     lon, lat = shapely.get_coordinates(shapely.point_on_surface(shapes)).T
@@ -99,7 +109,7 @@ def _zone_coords(zones: dict[str, Any]) -> dict[Any, Any]:
         "zone": list(zones),
         "lat": ("zone", lat, {"standard_name": "latitude", "units": "degrees_north"}),
         "lon": ("zone", lon, {"standard_name": "longitude", "units": "degrees_east"}),
-        "outline": ("zone", np.array([as_drawn(shape, among=shapes) for shape in shapes], object)),
+        "outline": ("zone", np.array(outlines_of(zones), object)),
     }
 
 

@@ -48,7 +48,7 @@ def outlook_table(forecast: xr.Dataset) -> pd.DataFrame:
     if record.issue:
         table["issue"] = record.issue
     table["season"] = record.target
-    table["units"] = record.predictand_units
+    table["units"] = _units(record)
     for column, name in {"normal_from": "threshold_low", "normal_to": "threshold_high", "forecast": "mean"}.items():
         table[column] = forecast[name].values.round(decimals)
     for column, percents in zip(_percent_columns(record), whole_percents(probabilities(forecast)), strict=True):
@@ -62,6 +62,10 @@ def outlook_table(forecast: xr.Dataset) -> pd.DataFrame:
     return table
 
 
+def _units(record: Record) -> str:
+    return "" if record.predictand_units == "1" else record.predictand_units
+
+
 def _percent_columns(record: Record) -> list[str]:
     return [f"{word}_%" for word in record.categories or CATEGORIES]
 
@@ -73,9 +77,7 @@ def outlook_lines(forecast: xr.Dataset) -> list[str]:
         return []
     record = Record.of(forecast)
     decimals = decimals_for(forecast)
-    rows = [
-        [dim.capitalize(), f"normal range {record.predictand_units}".strip(), *(record.categories or CATEGORIES), ""]
-    ]
+    rows = [[dim.capitalize(), f"normal range {_units(record)}".strip(), *(record.categories or CATEGORIES), ""]]
     for row in outlook_table(forecast).to_dict("records"):
         ends = [f"{row[end]:.{decimals}f}" for end in ("normal_from", "normal_to")]
         percents = ["-" if pd.isna(row[column]) else row[column] for column in _percent_columns(record)]

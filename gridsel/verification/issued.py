@@ -178,8 +178,14 @@ def on_forecast_cells(observed: xr.DataArray, cells: xr.DataArray) -> xr.DataArr
     if dim and dim in observed.indexes:
         # CPT's format has underscores for spaces.
         by_plain_name = {"_".join(str(label).split()).casefold(): label for label in observed[dim].values}
+        if not any("_".join(str(label).split()).casefold() in by_plain_name for label in cells[dim].values):
+            raise GridselError(f"{name} has none of the forecast's {dim}s. If those are zones, give their polygons.")
         labels = [by_plain_name.get("_".join(str(label).split()).casefold(), label) for label in cells[dim].values]
         observed = observed.reindex({dim: labels}).assign_coords({dim: cells[dim].values})
+    if "outline" in cells.coords and "outline" in observed.coords:
+        is_redrawn = observed["outline"].notnull() & (observed["outline"] != cells["outline"])
+        if is_redrawn.any():
+            raise GridselError(f"The zones of {name} have other outlines than the forecast's.")
     try:
         return on_cells_of(observed, cells, "year", name)
     except GridselError:

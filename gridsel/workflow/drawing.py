@@ -21,14 +21,31 @@ def is_figure(name: str) -> bool:
     return "figures" in PurePosixPath(name).parts
 
 
-def draw(folder: OutputFolder, wanted: Sequence[str] = ("*",), keep_others: bool = False) -> list[str]:
+def redraw(path: Path, wanted: Sequence[str]) -> OutputFolder:
+    """Draw the `wanted` figures again, or else all. A season's files are listed in the folder above its own."""
+    folder = OutputFolder(path)
+    season = None
+    name = path.resolve().name
+    if not folder.names and any(file.startswith(f"{name}/") for file in OutputFolder(path.resolve().parent).names):
+        folder = OutputFolder(path.resolve().parent)
+        season = name
+    with folder.locked():
+        absent = draw(folder, wanted or ["*"], keep_others=bool(wanted or season), season=season)
+    if absent:
+        raise GridselError("\n".join(absent))
+    return folder
+
+
+def draw(
+    folder: OutputFolder, wanted: Sequence[str] = ("*",), keep_others: bool = False, season: str | None = None
+) -> list[str]:
     """Draw the figures whose names match, from the results in the folder or in its seasons' folders.
 
     Returns a sentence for each of the `wanted` that no figure matches.
     """
     from gridsel.plots.gallery import Gallery, figures_of
 
-    places = _folders_with_results(folder)
+    places = [place for place in _folders_with_results(folder) if season in (None, str(place))]
     if not places:
         raise GridselError(f"{folder.path} holds no results of gridsel run, such as selection.nc.")
 
@@ -58,6 +75,8 @@ def draw(folder: OutputFolder, wanted: Sequence[str] = ("*",), keep_others: bool
         for write in writes:
             # This raises any error that the other thread met.
             write.result()
+    if not available:
+        return [f"{folder.path} holds no results from which gridsel plot draws."]
     absent = [pattern for pattern in wanted if not matching(available, [pattern])]
     return [f"These results have no figure '{pattern}'. They have {', '.join(available)}." for pattern in absent]
 

@@ -14,7 +14,7 @@ from gridsel.inputs.grids import on_cells_of
 from gridsel.inputs.regions import region
 from gridsel.io.folder import OutputFolder
 from gridsel.io.results import open_result, write_csv
-from gridsel.polygons import is_inside
+from gridsel.polygons import is_inside, read_zones
 from gridsel.report.cell import choice_lines, forecast_lines, model_lines
 from gridsel.report.summary import indented, subject_line
 from gridsel.results.models import NOT_FITTED, identifiers, model_name
@@ -35,7 +35,15 @@ def explain(config: Config, lat: float | None, lon: float | None, station: str |
     sources = Sources(config)
     if config.predictand.region:
         sources.field = region(sources.field, config.predictand.region)
-    has_zones = config.predictand.zones is not None
+    zones = config.predictand.zones
+    if (
+        zones
+        and zones.with_cells
+        and station
+        and station.lower() not in map(str.lower, read_zones(zones.path, zones.name))
+    ):
+        return explain(config.without_zones(), lat, lon, station, out)
+    has_zones = zones is not None
     cells = sources.inputs(next(iter(config.seasons))).predictand if has_zones else sources.field
     index = _cell_at(cells, lat, lon) if station is None else _station_named(cells, station)
     place = _place_name(cells.isel(index))

@@ -17,14 +17,14 @@ from gridsel.inputs.predictors import BestRegion, Concurrent, EOFs, MultiModel, 
 from gridsel.inputs.regions import box_mean, boxes_of_index, mask, region
 from gridsel.inputs.seasons import seasonal, without_empty_ends
 from gridsel.inputs.steps import is_yearly
-from gridsel.inputs.timeline import origin
+from gridsel.inputs.timeline import month_numbers, origin
 from gridsel.inputs.zones import zone_means
 from gridsel.io.fields import file_kind, open_field
 from gridsel.io.indices import open_index
 from gridsel.io.sources import fetched, is_url
 from gridsel.months import Season, month_label
 from gridsel.polygons import box_around, is_polygon_file
-from gridsel.workflow.leads import NoRun, Target, latest_observed, latest_start
+from gridsel.workflow.leads import NoRun, Target, latest_months, latest_start
 from gridsel.workflow.schema import MONTHS_BEFORE, Config, Data, Predictand, Predictor
 
 _LEARNT_KINDS = {"eofs": EOFs, "screened": Screened, "best_region": BestRegion, "pattern": Pattern}
@@ -150,24 +150,9 @@ class Sources:
 
     def _reduce(self, data: xr.DataArray, spec: Data, season: str | Season) -> xr.DataArray:
         """Nothing that came after the issue date is kept."""
-        if spec.region:
-            data = region(data, spec.region)
-        if isinstance(spec, Predictand) and is_polygon_file(spec.mask):
-            data = region(data, box_around(str(spec.mask)))
         issue = self.config.issue
-        data = seasonal(data, season, **spec.reducing, known_by=month_label(issue) if issue else None)
-        if not spec.mask:
-            return data
-        # Reading the config made every path absolute, so anything else is a name, such as land.
-        if not Path(spec.mask).is_absolute():
-            return mask(data, spec.mask)
-        with fetched(spec.mask) as files:
-            self.files += files
-            if is_polygon_file(files[0]):
-                return mask(data, files[0])
-            if file_kind(files[0]) == "table":
-                raise GridselError(f"A mask is land, sea, polygons or NetCDF on the same grid, and {spec.mask} is not.")
-            return mask(data, open_field(files))
+        data = seasonal(in_region(data, spec), season, **spec.reducing, known_by=month_label(issue) if issue else None)
+        return within_mask(data, spec, self.files)
 
     def _in_zones(self, data: xr.DataArray) -> xr.DataArray:
         zones = self.config.predictand.zones
@@ -219,8 +204,13 @@ class Sources:
         if target.lead is None:
             return spec
         season = Season.parse(spec.season or target.season)
-        lead = (target.lead + season.first - target.season.first) % 12
-        issued, warning = latest_start(name, data, spec.issued, Target(season, lead, target.issue))
+        if "start" in data.dims and self.config.issue:
+            data = data.isel(start=month_numbers(data["start"]) <= self.config.issue)
+
+        def from_start(month: str) -> xr.DataArray:
+            return self._reduce(data, spec.model_copy(update={"issued": month}), season)
+
+        issued, warning = latest_start(name, data, spec.issued, target.as_for(season), from_start)
         if warning:
             self.warnings[target].append(warning)
         return spec.model_copy(update={"issued": issued})
@@ -237,24 +227,20 @@ class Sources:
         season = _predictor_season(data, spec, target)
         if _is_model(data, spec):
             spec = self._with_start(name, spec.model_copy(update={"season": str(season)}), data, target)
-        reduce = partial(self._index_or_field, data, spec)
+        reduce = partial(self._fields_of, data, spec)
         is_fixed = spec.season or spec.concurrent or _is_model(data, spec) or is_yearly(data)
-        if target.issue is None or is_fixed:
-            return reduce(season)
-        found = latest_observed(name, reduce, season, last_month=target.issue - 1 - spec.gap)
-        if found.warning:
-            self.warnings[target].append(found.warning)
-        return found.data
-
-    def _index_or_field(self, data: xr.DataArray, spec: Predictor, season: Season) -> xr.DataArray:
+        if target.issue is not None and not is_fixed:
+            season, warning = latest_months(name, reduce, season.length, last_month=target.issue - 1 - spec.gap)
+            self.warnings[target] += [warning] if warning else []
         if not spec.box:
-            return self._reduce(data, spec, season)
-        # Each box is cut out before the season is made, so that the rest of the field is not read.
-        first, *second = (
-            box_mean(self._reduce(region(data, box), spec, season), box).compute()
-            for box in boxes_of_index(spec.box, spec.minus)
-        )
-        return first.copy(data=first.data - second[0].data) if second else first
+            return reduce(season)[0]
+        first, *second = map(box_mean, reduce(season), boxes_of_index(spec.box, spec.minus))
+        return (first.copy(data=first.data - second[0].data) if second else first).compute()
+
+    def _fields_of(self, data: xr.DataArray, spec: Predictor, season: Season) -> list[xr.DataArray]:
+        """One season of the whole field or of each box, which is cut out first so that the rest is not read."""
+        parts = [region(data, box) for box in boxes_of_index(spec.box, spec.minus)] if spec.box else [data]
+        return [self._reduce(part, spec, season) for part in parts]
 
     def _like_predictand(self, spec: Predictor, data: xr.DataArray, target: Season) -> Predictor:
         """Persistence is made as the predictand is, but for the keys that it sets itself."""
@@ -265,6 +251,30 @@ class Sources:
         if _is_yearly_on_trust(data, spec):
             return spec.model_copy(update={"covers": str(target)})
         return spec
+
+
+def in_region(data: xr.DataArray, spec: Data) -> xr.DataArray:
+    if spec.region:
+        data = region(data, spec.region)
+    if isinstance(spec, Predictand) and is_polygon_file(spec.mask):
+        data = region(data, box_around(str(spec.mask)))
+    return data
+
+
+def within_mask(data: xr.DataArray, spec: Data, files_read: list[Path]) -> xr.DataArray:
+    """Adds any file that it reads to `files_read`."""
+    if not spec.mask:
+        return data
+    # Reading the config made every path absolute, so anything else is a name, such as land.
+    if not Path(spec.mask).is_absolute():
+        return mask(data, spec.mask)
+    with fetched(spec.mask) as files:
+        files_read += files
+        if is_polygon_file(files[0]):
+            return mask(data, files[0])
+        if file_kind(files[0]) == "table":
+            raise GridselError(f"A mask is land, sea, polygons or NetCDF on the same grid, and {spec.mask} is not.")
+        return mask(data, open_field(files))
 
 
 def _systems(spec: Predictor) -> dict[str, Predictor]:

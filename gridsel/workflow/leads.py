@@ -1,7 +1,6 @@
 """Which months of each predictor, and which run of each model, serve a season at some lead."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from gridsel.inputs.timeline import month_numbers, origin, season_months
 from gridsel.months import NAMES, Season, describe
 
 # An observed predictor may lag the issue date by this many months. A staler one stops the run.
-MOST_MONTHS_STALE = 3
+_MOST_MONTHS_STALE = 3
 
 
 class Target(NamedTuple):
@@ -21,54 +20,80 @@ class Target(NamedTuple):
     lead: int | None = None  # months from the issue to the season's start. Without one, there is no issue date
     issue: int | None = None  # a month number, if the forecast is to be made, and not only hindcast
 
+    def as_for(self, season: Season) -> "Target":
+        """The same issue, for a model's season that lies near this one. Its lead is negative if it has begun."""
+        assert self.lead is not None
+        months_later = (season.first - self.season.first + 6) % 12 - 6
+        return Target(season, self.lead + months_later, self.issue)
+
 
 class NoRun(GridselError):
     """A model has no run that starts early enough and reaches the season."""
 
 
-class Found(NamedTuple):
-    data: xr.DataArray
-    warning: str | None = None
+def latest_months(
+    name: str, reduce: Callable[[Season], list[xr.DataArray]], months: int, last_month: int
+) -> tuple[Season, str | None]:
+    """The latest season of so many months, up to `last_month`, that has come in; and a warning if it is an earlier one.
+
+    `reduce` gives that season for each field that the predictor is made from.
+    """
+    for last in range(last_month, last_month - _MOST_MONTHS_STALE - 1, -1):
+        season = Season.spanning(last - months + 1, last)
+        try:
+            fields = reduce(season)
+        except GridselError:
+            if last == last_month:
+                raise
+            continue
+        if all(_has_come_in(field, last // 12) for field in fields):
+            if last == last_month:
+                return season, None
+            used = describe(last - months + 1, last)
+            return season, f"{name} is stale: it lacks {describe(last + 1, last_month)}, so {used} is used"
+    raise GridselError(
+        f"{name} has no value for {describe(last_month - months + 1, last_month)}, or has too few, and it is over "
+        f"{_MOST_MONTHS_STALE} months behind. Update its file, or leave it out."
+    )
 
 
-def latest_observed(name: str, reduce: Callable[[Season], xr.DataArray], wanted: Season, last_month: int) -> Found:
-    """The `wanted` months, which end in `last_month`; or as many a little earlier, if only those are there."""
-    for months_stale in range(MOST_MONTHS_STALE + 1):
-        last = last_month - months_stale
-        with suppress(GridselError):
-            data = reduce(Season.spanning(last - wanted.length + 1, last))
-            if _has_values(data, last // 12):
-                used = describe(last - wanted.length + 1, last)
-                warning = f"{name} is stale: it lacks {describe(last + 1, last_month)}, so {used} is used"
-                return Found(data, warning if months_stale else None)
-    # The forecast then refuses it, and names the months.
-    return Found(reduce(wanted))
-
-
-def latest_start(name: str, data: xr.DataArray, issued: str | None, target: Target) -> tuple[str, str | None]:
+def latest_start(
+    name: str, data: xr.DataArray, issued: str | None, target: Target, reduce: Callable[[str], xr.DataArray]
+) -> tuple[str, str | None]:
     """The latest month in which a model starts that is no later than the issue's, and a warning if it is earlier.
 
-    `issued` is the start month that the config sets, if it does.
+    `issued` is the start month that the config sets, if it does. `reduce` gives the season from one start month.
     """
     assert target.lead is not None
     season = target.season
-    if "start" in data.dims:
-        leads = [int(leads[0]) for leads in leads_by_start_month(data, season, issued).values()]
-    else:
-        leads = [months_ahead(season, issued) if issued else _stated_lead(data)]
-    leads = sorted(lead for lead in leads if lead >= target.lead)
+    issue_month = _month_before(season, target.lead)
+    if issued and months_ahead(season, issued) < target.lead:
+        raise NoRun(f"issued is {issued}, which comes after an issue date in {issue_month}. Remove it.")
+    leads = sorted(_leads_with_hindcasts(data, issued, target))
     if not leads:
-        issue_month = _month_before(season, target.lead)
         raise NoRun(f"{origin(data)} has no run that starts in {issue_month} or before, and reaches {season}.")
-    if target.issue is None:
-        return _month_before(season, leads[0]), None
+    if target.issue is not None and not issued:
+        first_month = target.issue + target.lead
+        for lead in leads:
+            start = first_month - lead
+            if _has_come_in(reduce(_month_before(season, lead)), season.next_year(first_month)):
+                warning = f"{name} is stale: its latest run for {season} started in {describe(start, start)}"
+                return _month_before(season, lead), warning if lead > max(target.lead, 0) else None
+    return _month_before(season, leads[0]), None
 
-    first_month = target.issue + target.lead
-    lead = next((lead for lead in leads if _has_run(data, first_month - lead)), leads[0])
-    start = first_month - lead
-    is_stale = lead > target.lead and not issued and _has_run(data, start)
-    warning = f"{name} is stale: its latest run for {season} started in {describe(start, start)}"
-    return _month_before(season, lead), warning if is_stale else None
+
+def _leads_with_hindcasts(data: xr.DataArray, issued: str | None, target: Target) -> list[int]:
+    """Those that are long enough, less any whose start month has under half as many runs as another's."""
+    assert target.lead is not None
+    if "start" not in data.dims:
+        lead = months_ahead(target.season, issued) if issued else _stated_lead(data)
+        return [lead] if lead >= target.lead else []
+    start_months = month_numbers(data["start"]) % 12
+    run_counts = {}
+    for month, leads in leads_by_start_month(data, target.season, issued).items():
+        if leads[0] >= target.lead:
+            run_counts[int(leads[0])] = np.sum(start_months == month)
+    return [lead for lead, count in run_counts.items() if 2 * count >= max(run_counts.values())]
 
 
 def _month_before(season: Season, lead: int) -> str:
@@ -82,11 +107,9 @@ def _stated_lead(data: xr.DataArray) -> int:
     return int(months.first[0] - month_numbers(data["issued"])[0])
 
 
-def _has_run(data: xr.DataArray, start: int) -> bool:
-    if "start" not in data.dims:
-        return True
-    return bool(data.isel(start=np.flatnonzero(month_numbers(data["start"]) == start)).notnull().any())
-
-
-def _has_values(data: xr.DataArray, year: int) -> bool:
-    return year in data["year"] and bool(data.sel(year=year).notnull().any())
+def _has_come_in(data: xr.DataArray, year: int) -> bool:
+    """Whether a year has values at half as many cells as the year before. A few stations may report early."""
+    if year not in data["year"]:
+        return False
+    before, now = data.reindex(year=[year - 1, year]).count([dim for dim in data.dims if dim != "year"]).values
+    return bool(now > 0 and 2 * now >= before)

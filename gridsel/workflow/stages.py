@@ -64,6 +64,8 @@ def result_kinds(config: Config) -> list[Kind]:
 
 def check_settings(config: Config, inputs: Inputs) -> Record | None:
     """Refuses whatever a stage would, before any work is done. Returns the record of the forecast, if there is one."""
+    if config.predictand.zones and config.selection.family != "gaussian":
+        raise GridselError("A zone's mean is no whole number, so zones need selection.family: gaussian.")
     with under("selection"):
         selection = SelectionSettings.among(selection_keywords(config))
         candidates = Candidates.of(pair(*inputs), selection)

@@ -3,17 +3,19 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import shapely
 import xarray as xr
 
 from gridsel.errors import ChoiceNeeded, GridselError
 from gridsel.geography import names_dim
 from gridsel.inputs.seasons import seasonal
 from gridsel.inputs.steps import is_unstated
-from gridsel.inputs.zones import zone_means
+from gridsel.inputs.zones import means_over, outlines_of
 from gridsel.io.cpt_probabilities import read_probabilities
 from gridsel.io.fields import file_kind, open_field
 from gridsel.io.folder import OutputFolder
@@ -29,11 +31,12 @@ from gridsel.verification.issued import NotYetObserved, verify
 from gridsel.verification.running import forecast_labels, running_record
 from gridsel.workflow.config import saved_config
 from gridsel.workflow.drawing import save_figure
-from gridsel.workflow.inputs import under
+from gridsel.workflow.inputs import in_region, under, within_mask
 from gridsel.workflow.pipeline import files_written
 from gridsel.workflow.saving import Draft, save, within
 from gridsel.workflow.schema import Predictand
 
+_FEWEST_HINDCASTS = 10
 _CPT_SUFFIXES = (".tsv", ".txt")
 
 
@@ -56,12 +59,14 @@ class _Observations:
     files: list[Path]
     _fields: dict[str, xr.DataArray] = field(default_factory=dict)
 
-    def like(self, spec: Predictand, season: str) -> xr.DataArray:
+    def like(self, spec: Predictand, season: str, zones: dict[str, Any] | None = None) -> xr.DataArray:
         data = self._field(spec)
         # The later file may state what its steps cover, where the predictand's did not.
         reducing = spec.reducing if is_unstated(data) else spec.reducing | {"covers": None}
-        data = seasonal(data, season, **reducing)
-        return zone_means(data, spec.zones.path, spec.zones.name) if spec.zones else data
+        if not zones:
+            return seasonal(data, season, **reducing)
+        data = within_mask(seasonal(in_region(data, spec), season, **reducing), spec, [])
+        return means_over(data, zones, "the forecast").drop_vars("outline")
 
     def _field(self, spec: Predictand) -> xr.DataArray:
         """Where the files hold several variables and none is named, the predictand's own is taken."""
@@ -88,7 +93,7 @@ def verify_files(request: Request) -> str:
         observations = _Observations(request, files)
         for path in paths:
             with under(str(path)):
-                for forecast, observed in _with_observations(path, observations):
+                for forecast, observed in _with_observations(path, observations, zones):
                     try:
                         verified.append(verify(forecast, observed))
                     except NotYetObserved as error:
@@ -136,18 +141,52 @@ def _usual_folder(request: Request, paths: list[Path], is_one: bool) -> Path:
     return Path(os.path.commonpath([path if path.is_dir() else path.parent for path in given])) / "verification"
 
 
-def _with_observations(path: Path, observations: _Observations) -> Iterator[tuple[xr.Dataset, xr.DataArray]]:
-    if file_kind(path) != "CPT":
-        with open_result(path) as issued:
-            record = Record.of(issued, Kind.FORECAST, "This is not a forecast of gridsel. Give the file forecast.nc.")
-            spec = saved_config(record.config).predictand if record.config else _plain_predictand(record.how)
-            yield issued, observations.like(spec, record.season)
+def _with_observations(
+    path: Path, observations: _Observations, zones: dict[str, Any] | None
+) -> Iterator[tuple[xr.Dataset, xr.DataArray]]:
+    if file_kind(path) == "CPT":
+        yield from _of_cpt_file(path, observations, zones or {})
         return
-    spec = _plain_predictand("mean")
-    base_period = observations.request.base_period
-    for chances in read_probabilities(path):
-        observed = observations.like(spec, str(chances.season))
-        yield as_forecast(chances.values, chances.year, chances.lead, observed, base_period), observed
+    with open_result(path) as issued:
+        record = Record.of(issued, Kind.FORECAST, "This is not a forecast of gridsel. Give the file forecast.nc.")
+        spec = saved_config(record.config).predictand if record.config else _plain_predictand(record.how)
+        spec = spec.model_copy(update={"variable": spec.variable or record.variable})
+        yield issued, observations.like(spec, record.season, _zones_as_issued(issued, spec))
+
+
+def _zones_as_issued(issued: xr.Dataset, spec: Predictand) -> dict[str, Any] | None:
+    """Those of their file, which has every detail; but if it has changed or gone, the forecast's own outlines."""
+    if "outline" not in issued.coords:
+        return None
+    names = issued["zone"].values.tolist()
+    outlines = issued["outline"].values.tolist()
+    if spec.zones:
+        with suppress(GridselError):
+            zones = read_zones(spec.zones.path, spec.zones.name)
+            if list(zones) == names and outlines_of(zones) == outlines:
+                return zones
+    return dict(zip(names, shapely.from_wkt(outlines), strict=True))
+
+
+def _of_cpt_file(
+    path: Path, observations: _Observations, zones: dict[str, Any]
+) -> Iterator[tuple[xr.Dataset, xr.DataArray]]:
+    """Its stations are zones if they have the names of those given. A file of hindcasts has its own years as normal."""
+    forecasts = read_probabilities(path)
+    years = {chances.year for chances in forecasts}
+    own_years = (min(years), max(years)) if len(years) >= _FEWEST_HINDCASTS else None
+    base_period = observations.request.base_period or own_years
+    names = forecasts[0].values["station"].values.tolist() if "station" in forecasts[0].values.dims else []
+    by_cpt_name = {"_".join(name.split()): name for name in zones}
+    are_zones = bool(names) and set(names) <= set(by_cpt_name)
+    own_zones = {by_cpt_name[name]: zones[by_cpt_name[name]] for name in names} if are_zones else None
+    for chances in forecasts:
+        observed = observations.like(_plain_predictand("mean"), str(chances.season), own_zones)
+        values = chances.values
+        if own_zones:
+            values = values.rename(station="zone").assign_coords(observed.isel(year=0, drop=True).coords)
+            values = values.assign_coords(outline=("zone", outlines_of(own_zones)))
+        yield as_forecast(values, chances.year, chances.lead, observed, base_period), observed
 
 
 def _plain_predictand(how: str) -> Predictand:
@@ -188,7 +227,10 @@ def _save_records(verified: list[xr.Dataset], zones: dict[str, Any] | None, draf
         heading = f"{Record.of(record).predictand}: {int(record['n_forecasts'])} forecasts for {cells}"
         save(record, of_cells)
         save_figure(diagrams(record, heading), of_cells("record.png"))
-        lines += [heading, *record_lines(record), ""]
+        unscored = [zone for zone in zones or {} if cells != "zones" and zone not in record.coords.get("zone", ())]
+        lines += [heading, *record_lines(record)]
+        lines += [f"  Zone {zone} holds the centre of no cell that was verified." for zone in unscored]
+        lines.append("")
     return [
         *lines,
         "Seasons that overlap are not independent, nor are near cells. It takes years to judge a method.",

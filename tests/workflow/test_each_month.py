@@ -230,3 +230,51 @@ def test_botswana_s_stations_and_zones_month_by_month(shared, tmp_path):
     for cells in ("zones", "stations"):
         record = opened(tmp_path / "results/verification" / cells / "record.nc")
         assert record.lead.values.tolist() == [1, 2, 3] and record.rpss > 0
+
+
+def test_one_early_cell_does_not_stand_for_a_field_that_is_late(tmp_path):
+    field = monthly_field()
+    field.loc["1998-08":, 0:] = np.nan
+    predictors = {"last": {"kind": "persistence"}, "box": {"path": "field.nc", "box": {"lon": [-20, 0]}}}
+    output = command("check", project(tmp_path, field, predictors=predictors), "--issue", "1998-09")
+    assert "last is stale: it lacks Aug 1998" in output and "box is stale: it lacks Aug 1998" in output
+
+
+@pytest.mark.parametrize("fault", ["few hindcasts", "leads missing"])
+def test_a_start_month_that_cannot_serve_gives_way_to_an_earlier_one(fault, tmp_path):
+    runs = model([8, 9])
+    if fault == "few hindcasts":
+        runs = runs[(runs.start.dt.month == 8) | (runs.start.dt.year > 1996)]
+    else:
+        runs.loc["1998-09", 4:] = np.nan
+    runs.to_netcdf(tmp_path / "model.nc")
+    config = project(tmp_path, monthly_field(**PACIFIC), predictors={"model": {"path": "model.nc"}})
+    assert "its latest run for DJF started in Aug 1998" in command("check", config, "--issue", "1998-09")
+    begun = command("check", config, "--issue", "1997-10", "--set", "predictors.model.season=SON")
+    assert "for Sep-Nov 1997 predicts Dec 1997-Feb 1998" in begun
+
+
+def test_zones_are_verified_as_they_were_issued(tmp_path):
+    field, zones = monthly_field(**PACIFIC), Path(shutil.copy(ZONES, tmp_path))
+    predictand = {"path": "field.nc", "season": "DJF", "zones": zones.name, "region": {"lat": [0, 40]}}
+    command("run", project(tmp_path, field, predictand=predictand), "--issue", "1998-09")
+    expected = gridsel.zone_means(gridsel.seasonal(field[:, 1:], "DJF"), zones).sel(year=1999)
+    for change in (lambda: None, lambda: zones.write_text(zones.read_text().replace("160", "150")), zones.unlink):
+        change()
+        command("verify", tmp_path / "results", tmp_path / "field.nc")
+        np.testing.assert_allclose(opened(tmp_path / "results/1998-09/verification/verification.nc").observed, expected)
+    command("verify", tmp_path / "results/1998-09/forecast_cpt.tsv", tmp_path / "field.nc", "--zones", ZONES)
+    assert opened(tmp_path / "results/1998-09/verification/record.nc").sizes["zone"] == 4
+
+
+def test_days_on_both_sides_of_the_new_year_are_refused():
+    days = xr.DataArray((350 + 7 * np.arange(20) % 30) % 365 + 1, {"year": 1990 + np.arange(20)}, name="onset")
+    with pytest.raises(gridsel.GridselError, match="both sides of the new year"):
+        gridsel.forecast(days, {"trend": gridsel.Trend()})
+
+
+def test_one_season_s_folder_can_be_drawn_by_itself(tmp_path):
+    command("run", project(tmp_path, figures="frequency"), "--set", "predictand.season=DJF,MAM")
+    command("plot", tmp_path / "results/MAM", "frequency", "agreement")
+    drawn = {path.relative_to(tmp_path / "results").as_posix() for path in tmp_path.rglob("*.png")}
+    assert drawn == {"DJF/figures/frequency.png", "MAM/figures/frequency.png", "MAM/figures/agreement.png"}
