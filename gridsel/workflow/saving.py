@@ -1,6 +1,8 @@
 """Results on their way into an output folder."""
 
+import ctypes
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import xarray as xr
@@ -22,6 +24,12 @@ _HELD_BYTES = 30e6
 Draft = Callable[[str], Path]
 
 
+def _give_back_memory() -> None:
+    """Linux's allocator keeps what threads have freed, which on a large map is nearly half of all that a run holds."""
+    with suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def within(prefix: str, draft: Draft) -> Draft:
     return lambda name: draft(f"{prefix}{name}")
 
@@ -39,6 +47,7 @@ class Shelf:
     def put(self, result: xr.Dataset) -> None:
         """It replaces any earlier result of its kind, from which it may have been made."""
         kind = Record.of(result).kind
+        _give_back_memory()
         result = in_memory(result).load()
         if kind in self.results:
             self.results.pop(kind).close()
@@ -46,6 +55,7 @@ class Shelf:
             self._write(result)
             result = opened_result(self._paths[kind], cache=False)
         self.results[kind] = result
+        _give_back_memory()
 
     def hindcast_keeper(self, outline: xr.Dataset) -> Keep:
         path = self._draft(f"{Kind.HINDCAST}.nc")
@@ -66,6 +76,7 @@ class Shelf:
             result.close()
         if self._hindcast:
             self._hindcast.lock.unlink(missing_ok=True)
+        _give_back_memory()
 
     def _write(self, result: xr.Dataset) -> None:
         kind = Record.of(result).kind
