@@ -116,6 +116,7 @@ def _run(
 
         if settings.figures:
             import_module("gridsel.plots.gallery")
+            import_module("gridsel.workflow.publishing")
 
     summary = pipeline.run(settings)
     click.echo(f"\n{summary}")
@@ -194,13 +195,13 @@ def run(
 @click.argument("results", type=_PATH)
 @click.argument("figures", nargs=-1)
 def plot(results: Path, figures: tuple[str, ...]) -> None:
-    """Draw figures again from a folder of saved results: all of them, or some, such as outlook and 'skill*'."""
+    """Draw the pages and figures again from saved results. FIGURES names some, such as outlook or 'skill*'."""
     from gridsel.results.figure_names import figure_pattern
     from gridsel.workflow.drawing import redraw
-    from gridsel.workflow.pipeline import files_written
+    from gridsel.workflow.pipeline import files_written, way_in
 
     folder = redraw(results, [figure_pattern(name) for name in figures])
-    click.echo(files_written(folder))
+    click.echo("\n".join([files_written(folder), *way_in(folder)]))
 
 
 @main.command()

@@ -64,6 +64,15 @@ def names_dim(data: Labelled) -> str | None:
     return next((dim for dim in ("station", "zone") if dim in data.coords), None)
 
 
+def place_name(dim: str | None, label: object, lat: float, lon: float) -> str:
+    """What to call one cell. `dim` is as `names_dim` gives it."""
+    if dim == "zone":
+        return f"Zone {label}"
+    lon = (float(lon) + 180) % 360 - 180
+    position = f"{abs(lat):.5g}°{'S' if lat < 0 else 'N'} {abs(lon):.5g}°{'W' if lon < 0 else 'E'}"
+    return f"{label} ({position})" if dim else position
+
+
 def unit_vectors(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
     """Turn degrees into points on the unit sphere, with x, y and z along a new last axis."""
     lat_radians = np.deg2rad(np.asarray(lat, float))

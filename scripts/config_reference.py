@@ -28,6 +28,8 @@ SECTIONS: dict[str, type[schema.Section]] = {
     "`skill`": schema.Skill,
     "`noise`": schema.Noise,
     "`forecast`": schema.Forecast,
+    "`bulletin`": schema.Bulletin,
+    "`bulletin.colours`": schema.Colours,
     "`compute`": schema.Compute,
 }
 

@@ -42,7 +42,6 @@ _PHRASES = {
     "fit_units": "its units",
     "lead": "the lead method",
     "families": "the family against the one nested in it",
-    "fitted": "mean, on the scale of the fit",
 }
 
 

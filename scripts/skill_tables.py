@@ -18,7 +18,7 @@ from benchmark import PAGE, rewrite
 from gridsel.forecasting.methods import method_title
 from gridsel.geography import area_weights
 from gridsel.months import Season
-from gridsel.plots.skill import diagrams
+from gridsel.plots.outlook import tercile_diagrams
 from gridsel.selection.methods import TIPPETT
 from gridsel.settings import REFERENCES, SCHEMES
 
@@ -300,7 +300,7 @@ def main() -> None:
         for marker, lines in tables.items():
             rewrite(PAGE.with_name("skill.md"), marker, lines)
         (winter,) = data.seasons(*LAND, count=10, seasons="DJF")
-        diagrams(winter.skill("Pooled")).savefig(PAGE.parent / "images" / "reliability.png", dpi=110)
+        tercile_diagrams(winter.skill("Pooled")).savefig(PAGE.parent / "images" / "reliability.png", dpi=110)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 ROOT = Path(__file__).parent.parent
 REAL_DATA = ROOT.parent / "shared" / "data"
 NO_REAL_DATA = "the real data sets, which may not be redistributed, are not in ../shared/data"
+NO_BROWSER = "neither chromium nor google-chrome is on the PATH"
 
 settings.register_profile(
     "seeded",
@@ -24,6 +26,8 @@ def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     if reporter is None or hasattr(config, "workerinput"):
         return
+    if any(NO_BROWSER in str(report.longrepr) for report in reporter.stats.get("skipped", [])):
+        reporter.write_line(f"The tests of the pages were skipped because {NO_BROWSER}.", yellow=True)
     count = sum(NO_REAL_DATA in str(report.longrepr) for report in reporter.stats.get("skipped", []))
     if count:
         tests = "1 test was" if count == 1 else f"{count} tests were"
@@ -35,6 +39,14 @@ def shared():
     if not REAL_DATA.is_dir():
         pytest.skip(NO_REAL_DATA)
     return REAL_DATA
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        pytest.skip(NO_BROWSER)
+    return path
 
 
 @pytest.fixture(autouse=True)

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 
 from gridsel.errors import GridselError
 from gridsel.forecasting.methods import FORECAST_METHODS
@@ -19,6 +20,7 @@ from gridsel.forecasting.outlooks import Outlook
 from gridsel.forecasting.transforms import Scale, Transform
 from gridsel.inputs.folds import Fold
 from gridsel.inputs.pairing import Paired
+from gridsel.inputs.quantities import has_amount_units, is_rainfall, is_temperature
 from gridsel.inputs.subsample import representative_cells
 from gridsel.inputs.training import TrainingSet
 from gridsel.kernels.sample import Sample
@@ -83,9 +85,14 @@ class Driver:
         needs_sites = isinstance(self.method, MapMethod)
         return CellJob(fill, dtypes, self.cost * folds, self.method.width, dims, needs_sites)
 
-    def record_details(self) -> dict[str, Any]:
-        """The fields of a result's record that say how it was forecast."""
+    def record_details(self, predictand: xr.DataArray, categories: tuple[str, ...] = ()) -> dict[str, Any]:
+        """The fields of a result's record that say how it was forecast, and how it is to be drawn."""
+        is_amount = is_rainfall(predictand) or has_amount_units(predictand) or self.scale.transform is not None
+        is_rain = is_amount and not categories
         return {
+            "is_rainfall": is_rain,
+            "is_neutral": bool(categories) or not (is_rain or is_temperature(predictand)),
+            "categories": categories,
             "selection": self.method.candidates.settings,
             "method": self.method.name,
             "transform": self.scale.transform or "none",

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.forecasting.driver import Driver
+from gridsel.forecasting.driver import Driver, FoldForecast
 from gridsel.forecasting.methods.interface import MapMethod, Prediction
 from gridsel.forecasting.normals import Observations
 from gridsel.forecasting.outlooks import Outlook
@@ -25,8 +26,8 @@ from gridsel.inputs.columns import Predictors, by_name
 from gridsel.inputs.folds import Fold, forecast_fold
 from gridsel.inputs.issues import NEARLY_A_YEAR, lead_of, year_to_forecast
 from gridsel.inputs.pairing import Paired, checked_predictand, pair_all_years
-from gridsel.inputs.quantities import has_amount_units, is_rainfall, is_temperature
 from gridsel.inputs.seasons import without_empty_ends
+from gridsel.inputs.subsample import maps_at
 from gridsel.inputs.systems import with_only_systems
 from gridsel.inputs.timeline import season_dates, season_months
 from gridsel.kernels.climate import Climate
@@ -36,12 +37,15 @@ from gridsel.parameters import shared_parameters
 from gridsel.results.kinds import Kind
 from gridsel.results.models import NOT_FITTED
 from gridsel.results.record import Record
-from gridsel.results.schema import Schema, Words, predictor_variables
+from gridsel.results.schema import Schema, predictor_variables
 from gridsel.results.status import Status
 from gridsel.results.variables import OUTLOOK
-from gridsel.selection.families import STATUS_OF_FAILURE
+from gridsel.selection.families import STATUS_OF_FAILURE, Counts
 from gridsel.settings import DEFAULT_DIM, MethodSettings, OutlookSettings, SelectionSettings
-from gridsel.tiles import Maps, Tile
+from gridsel.tiles import CellJob, Maps, Tile
+
+# Those of being exceeded, at which a curve is given.
+_CHANCES = np.array([0.975, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.025])
 
 
 @shared_parameters
@@ -162,31 +166,43 @@ class ForecastPlan:
 
     def run(self, learn_now: bool = False) -> xr.Dataset:
         """With `learn_now`, lazy inputs are read once for the whole map's part, and dask need not then hold them."""
-        paired = self.paired
-        driver = self.driver
-        tiles = _ForecastTiles.of(paired, driver, self.request)
-        names = [*OUTLOOK, *self.request.names, "first_observed", "last_observed"]
-        names += ["percent_of_normal"] if self.record.is_rainfall or self.record.family != "gaussian" else []
-        names += [*tiles.contribution_names, *tiles.system_names.values(), *tiles.inclusion_names]
-        names += ["model", "status", "extrapolated", *tiles.outside_names.values()]
-        schema = Schema.of(self.record, **self.request.words, **self._scale_words())
-
-        # Explaining a forecast takes about as long as a second fold.
-        job = driver.job(tiles.fill, schema.dtypes(names), folds=2, dims={})
-        context = after_lazy_checks(paired, self.fold, driver.prepare(paired, [self.fold], without_placeholders))
+        job, schema = self._job()
+        context = self._context()
         if learn_now:
             import dask
 
             (context,) = dask.compute(context, traverse=False)
-        return self.record.attach(schema.describe(paired.map_cells(job, context)))
+        return self.record.attach(schema.describe(self.paired.map_cells(job, context)))
 
-    def _scale_words(self) -> dict[str, Words]:
-        """What the predictors contribute to."""
-        if self.driver.scale.transform:
-            return {"fitted": f"{self.driver.scale.transform} of the predictand", "fitted_units": ""}
-        if self.driver.method.candidates.family.link:
-            return {"fitted": "linear predictor", "fitted_units": ""}
-        return {"fitted": "mean", "fitted_units": self.record.predictand_units or "1"}
+    def at(self, cells: np.ndarray) -> tuple[xr.Dataset, xr.Dataset]:
+        """The forecast at some places of the flattened map, along `cell`; and its curves of exceedance there."""
+        import dask
+
+        (context,) = dask.compute(self._context(), traverse=False)
+        job, schema = self._job()
+        issued = xr.Dataset(
+            {name: ("cell", values) for name, values in maps_at(self.paired, job, context, cells).items()}
+        )
+        fill = _ForecastTiles.of(self.paired, self.driver, self.request).fill_curves
+        job = self.driver.job(fill, {"exceeded": float, "exceeded_normally": float}, 1, {"chance": len(_CHANCES)})
+        curves = {
+            name: (("chance", "cell"), values) for name, values in maps_at(self.paired, job, context, cells).items()
+        }
+        return self.record.attach(schema.describe(issued)), xr.Dataset(curves, {"chance": _CHANCES})
+
+    def _job(self) -> tuple[CellJob, Schema]:
+        tiles = _ForecastTiles.of(self.paired, self.driver, self.request)
+        names = [*OUTLOOK, *self.request.names, "first_observed", "last_observed"]
+        names += ["percent_of_normal"] if self.record.is_rainfall or self.record.family != "gaussian" else []
+        names += [*tiles.contribution_names, *tiles.system_names.values(), *tiles.inclusion_names]
+        names += ["model", "status", "extrapolated", *tiles.outside_names.values()]
+        schema = Schema.of(self.record, **self.request.words)
+        # Explaining a forecast takes about as long as a second fold.
+        return self.driver.job(tiles.fill, schema.dtypes(names), folds=2, dims={}), schema
+
+    def _context(self) -> Any:
+        learnt = self.driver.prepare(self.paired, [self.fold], without_placeholders)
+        return after_lazy_checks(self.paired, self.fold, learnt)
 
 
 def _up_to_target(predictand: xr.DataArray, year: int | None, dim: str) -> xr.DataArray:
@@ -212,6 +228,13 @@ def _up_to_target(predictand: xr.DataArray, year: int | None, dim: str) -> xr.Da
     # A user may have relabelled the years, so that a season ends in another year than its label's.
     label_offset = dates.last[0] // 12 - years[0]
     return extended.assign_coords(season_dates(season, labels + label_offset, dim))
+
+
+def _summing_to(total: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """The parts (part, cell), with what they lack of the total shared out by their sizes."""
+    sizes = np.abs(parts)
+    shares = np.divide(sizes, sizes.sum(axis=0), out=np.zeros_like(sizes), where=sizes > 0)
+    return parts + (total - parts.sum(axis=0)) * shares
 
 
 def _percent_of_normal(mean: np.ndarray, normal: Climate) -> np.ndarray:
@@ -241,12 +264,10 @@ def _record(paired: Paired, driver: Driver, fold: Fold, warnings: list[str], cat
     training_years = paired.years[fold.is_training]
     normal_years = training_years if fold.is_base is None else paired.years[fold.is_base]
     dates = season_months(paired.predictand)
-    is_labelled_as_rain = is_rainfall(paired.predictand) or has_amount_units(paired.predictand)
-    is_rain = (is_labelled_as_rain or driver.scale.transform is not None) and not categories
     lead = lead_of(paired.predictand)
     return paired.record(
         Kind.FORECAST,
-        **driver.record_details(),
+        **driver.record_details(paired.predictand, categories),
         first_year=int(training_years[0]),
         last_year=int(training_years[-1]),
         pairing=paired.sentences(fold.target),
@@ -255,9 +276,6 @@ def _record(paired: Paired, driver: Driver, fold: Fold, warnings: list[str], cat
         target=dates.words(fold.target) if dates else str(fold.year),
         base_period=f"{normal_years[0]}-{normal_years[-1]}",
         issue=month_label(dates.first[fold.target] - lead) if dates and lead is not None else "",
-        is_rainfall=is_rain,
-        is_neutral=bool(categories) or not (is_rain or is_temperature(paired.predictand)),
-        categories=categories,
         warnings="\n".join(warnings),
     )
 
@@ -290,19 +308,32 @@ class _ForecastTiles:
             outside_names=outside_names,
         )
 
-    def fill(self, tile: Tile, out: Maps) -> None:
+    def _forecast(self, tile: Tile) -> tuple[Tile, Observations, FoldForecast]:
         (ready,) = tile.context
         columns = without_placeholders(tile.columns)
         observations = Observations(tile.y, columns, self.years)
-        # The learnt predictors are made here, and not by the driver, since their ranges are checked below.
+        # The learnt predictors are made here, and not by the driver, since their ranges are checked too.
         tile = ready.training.with_learnt_columns(tile._replace(y=observations.complete, columns=columns))
-        status, outlooks = self.driver.forecast(ready.without_learners(), observations, tile)
+        return tile, observations, self.driver.forecast(ready.without_learners(), observations, tile)
 
+    def fill_curves(self, tile: Tile, out: Maps) -> None:
+        _, _, (_, outlooks) = self._forecast(tile)
+        for values in out.values():
+            values[:] = np.nan
+        for outlook in outlooks:
+            normal = outlook.normals.normal
+            out["exceeded"][:, outlook.cells] = outlook.distribution.quantiles(1 - _CHANCES)
+            of_normal = [normal.quantile(1 - chance) for chance in _CHANCES]
+            out["exceeded_normally"][:, outlook.cells] = np.where(np.isnan(normal.mean), np.nan, of_normal)
+
+    def fill(self, tile: Tile, out: Maps) -> None:
+        (ready,) = tile.context
+        tile, observations, (status, outlooks) = self._forecast(tile)
         for values in out.values():
             values[:] = np.nan if values.dtype == float else NOT_FITTED
         out["status"][:] = status
         for outlook in outlooks:
-            variables = self._variables(outlook)
+            variables = self._variables(outlook, ready.fold.year)
             if "percent_of_normal" in out:
                 variables["percent_of_normal"] = _percent_of_normal(variables["mean"], outlook.normals.normal)
             for name, values in variables.items():
@@ -316,7 +347,7 @@ class _ForecastTiles:
             out[name][:] = is_outside(tile.columns[place]) & (out["model"] != NOT_FITTED)
             out["extrapolated"] |= out[name]
 
-    def _variables(self, outlook: Outlook) -> Maps:
+    def _variables(self, outlook: Outlook, year: int) -> Maps:
         variables = outlook.terciles() | self.request.answer(outlook)
         prediction = outlook.prediction
         evidence = prediction.evidence()
@@ -324,8 +355,11 @@ class _ForecastTiles:
         variables.update(zip(self.inclusion_names, evidence.inclusion, strict=True))
         if prediction.signal is not None:
             effects = prediction.signal.effects(outlook.normals.base_years)
+            slope = self._real_per_fitted(outlook, year)
+            if slope is not None:
+                effects = _summing_to(variables["mean"] - outlook.normals.footing.mean, effects * slope)
             variables.update(zip(self.contribution_names, effects, strict=True))
-            variables |= self._system_contributions(prediction, effects)
+            variables |= self._system_contributions(prediction, effects, 1 if slope is None else slope)
 
         # Each reason overrides those before it.
         status = np.where(outlook.is_dry(), Status.DRY, Status.FITTED)
@@ -335,10 +369,24 @@ class _ForecastTiles:
             status[prediction.failure() == failure] = STATUS_OF_FAILURE[failure]
         return variables | {"status": status}
 
-    def _system_contributions(self, prediction: Prediction, effects: np.ndarray) -> Maps:
+    def _real_per_fitted(self, outlook: Outlook, year: int) -> np.ndarray | None:
+        """How much the predictand usually rises for a unit on the scale of the fit, unless the two are the same."""
+        usual = outlook.normals.footing
+        family = self.driver.method.candidates.family
+        if isinstance(family, Counts):
+            trials = family.trials_in(year)
+            return usual.mean if trials is None else usual.mean * (1 - usual.mean / trials)
+        if not self.driver.scale.transform:
+            return None
+        moments = outlook.prediction.sample.moments
+        real_variance = np.nansum((usual.values - usual.mean[:, None]) ** 2, axis=1) / usual.n
+        return np.sqrt(real_variance * moments.n) / moments.norm
+
+    def _system_contributions(self, prediction: Prediction, effects: np.ndarray, slope: np.ndarray | float) -> Maps:
         """They sum to their predictor's effect. What a base period or gaps add to that is shared equally."""
         contributions = {name: np.zeros(effects.shape[1]) for name in self.system_names.values()}
-        for place, parts in prediction.source_parts().items():
+        for place, fitted_parts in prediction.source_parts().items():
+            parts = {system: part * slope for system, part in fitted_parts.items()}
             remainder = effects[place] - sum(parts.values())
             for system in parts.keys() & self.system_names.keys():
                 contributions[self.system_names[system]] = parts[system] + remainder / len(parts)

@@ -15,6 +15,7 @@ from gridsel.forecasting.normals import Observations
 from gridsel.inputs.columns import Predictors
 from gridsel.inputs.folds import Fold, base_years, hindcast_folds
 from gridsel.inputs.pairing import Paired, pair, pair_all_years
+from gridsel.inputs.subsample import maps_at
 from gridsel.inputs.training import TrainingSet
 from gridsel.parameters import shared_parameters
 from gridsel.results.kinds import Kind
@@ -121,7 +122,7 @@ class HindcastPlan:
             raise GridselError(f"select_once needs a method that selects, and {driver.method.name} does not.")
         record = over_period.record(
             Kind.HINDCAST,
-            **driver.record_details(),
+            **driver.record_details(paired.predictand),
             scheme=scheme.scheme,
             leave_out=scheme.leave_out if scheme.scheme == "cv" else None,
             initial_years=scheme.initial_years if scheme.scheme == "past" else None,
@@ -166,6 +167,11 @@ class Hindcaster:
 
     def context(self) -> Any:
         return self.driver.prepare(self.paired, self.folds)
+
+    def means_at(self, cells: np.ndarray, context: Any) -> xr.DataArray:
+        """The hindcasts' means (year, cell) at some places of the flattened map."""
+        means = maps_at(self.paired, self.job(), context, cells)["mean"]
+        return xr.DataArray(means, {"year": self.paired.years}, ("year", "cell"))
 
     def run(self) -> xr.Dataset:
         """The variables of a hindcast over the period, without their attributes."""

@@ -8,6 +8,7 @@ import xarray as xr
 from gridsel.geography import position_names, positions
 from gridsel.inputs.pairing import Paired
 from gridsel.sites import Sites
+from gridsel.tiles import CellJob, Maps, fill_maps
 
 _MOST_CELLS = 8192
 _GOLDEN_RATIO = (np.sqrt(5) - 1) / 2
@@ -45,6 +46,16 @@ def at_cells(values: Any, cells: np.ndarray) -> Any:
         return values[:, None]
     key: Any = (slice(None), *np.unravel_index(cells, values.shape[1:]))
     return values[key] if isinstance(values, np.ndarray) else values.vindex[key].T
+
+
+def maps_at(paired: Paired, job: CellJob, context: Any, cells: np.ndarray) -> Maps:
+    """What a job gives at some places of the flattened map, along one axis."""
+    import dask
+
+    columns = [values if values.ndim == 1 else at_cells(values, cells) for values in paired.arrays]
+    y, columns = dask.compute(at_cells(paired.predictand.data, cells), columns)
+    (context,) = dask.compute(context, traverse=False)
+    return fill_maps(job, y, columns, Sites.of(paired.predictand[0]).table[:, cells], context)
 
 
 def _in_fixed_order(one_map: xr.DataArray) -> np.ndarray:

@@ -26,6 +26,7 @@ _RECORDS = (
     "verification.png",
 )
 _OUTLOOK = "figures/outlook.png"
+_BULLETIN = "bulletin.html"
 _SHA256_DIGITS = 64
 
 
@@ -156,6 +157,7 @@ class OutputFolder:
             path = PurePosixPath(name)
             if path.name == "forecast.nc":
                 self._archive(str(path.parent / _OUTLOOK))
+                self._archive(_BULLETIN)
             if path.name in _RECORDS or name in changed:
                 self._archive(name)
 

@@ -3,7 +3,7 @@
 The cell under every pixel is looked up once. Each map is then one image, whatever the grid, and no colours blend.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import shapely
@@ -11,10 +11,12 @@ import xarray as xr
 from matplotlib.collections import LineCollection
 from matplotlib.path import Path
 
-from gridsel.geography import is_stations, nearest_cells, outlines, positions, unbroken
-from gridsel.plots.frame import Frame, bounds_of_grid, bounds_of_points
-from gridsel.plots.style import DARK_GREY, DPI, INK, SMALL_FONT, plain
-from gridsel.polygons import edges_of, is_inside
+from gridsel.geography import is_stations, names_dim, nearest_cells, positions, unbroken
+from gridsel.plots.frame import Bounds, Frame, bounds_of_grid, bounds_of_points
+from gridsel.plots.labels import LABEL_FONT, place_labels
+from gridsel.plots.lines import lines_to_draw
+from gridsel.plots.style import DPI, INK, plain
+from gridsel.polygons import is_inside
 from gridsel.results.record import Record
 
 # The class of a cell without data. As an index it picks the last colour.
@@ -25,16 +27,39 @@ _NO_CELL = -1
 _PIXELS = 1400
 # Inches. Lines are drawn thinner on a map that is narrower than this.
 _WIDTH_FOR_FULL_LINES = 4.5
-# More zones than this, for each inch of the map's width, go unnamed.
-_NAMES_AN_INCH = 4
+_WIDTH_FOR_STATION_NAMES = 3.2
+# Among more stations than this, there is no room for any name.
+_MOST_NAMES = 300
 
 
-class _Lines(NamedTuple):
-    """Coasts, borders or a user's boundaries."""
+def zone_shapes(result: xr.Dataset) -> Any:
+    """None, unless the cells are zones."""
+    return shapely.from_wkt(result["outline"].values) if "outline" in result.coords else None
 
-    segments: list[np.ndarray]  # each (point, 2), in the map's coordinates
-    width: float  # in points
-    colour: str
+
+def bounds_of(result: xr.Dataset, boundaries: str | None) -> Bounds:
+    """What a map must show: all the cells, and all of a user's boundaries."""
+    lat, lon = positions(result)
+    zones = zone_shapes(result)
+    if zones is not None:
+        bounds = _bounds_of_shapes(zones)
+    elif lat.ndim == 1 and not _has_dots(result):
+        bounds = bounds_of_grid(lat.values, unbroken(lon.values))
+    else:
+        bounds = bounds_of_points(lat.values, unbroken(lon.values), _has_dots(result))
+    return bounds.joined(_bounds_of_shapes(shapely.from_wkt(boundaries))) if boundaries else bounds
+
+
+def _bounds_of_shapes(shapes: Any) -> Bounds:
+    # Points along the edges too, so that a wide shape is not taken for the gap between its two sides.
+    lon, lat = shapely.get_coordinates(shapely.segmentize(shapes, 1)).T
+    return bounds_of_points(lat, unbroken(lon), as_dots=False)
+
+
+def _has_dots(result: xr.Dataset) -> bool:
+    """The cells of a single row or column have no known size, so they are drawn as stations are."""
+    lat, lon = positions(result)
+    return "outline" not in result.coords and (is_stations(result) or min(lat.size, lon.size) == 1)
 
 
 class Canvas:
@@ -46,35 +71,21 @@ class Canvas:
     def __init__(self, result: xr.Dataset, boundaries: str | None = None) -> None:
         lat, lon = positions(result)
         self.dims = tuple(dict.fromkeys((*lat.dims, *lon.dims)))
-        # The cells of a single row or column have no known size, so they are drawn as stations are.
-        zones = shapely.from_wkt(result["outline"].values) if "outline" in result.coords else None
-        self.has_dots = zones is None and (is_stations(result) or min(lat.size, lon.size) == 1)
-        is_regular_grid = lat.ndim == 1 and not self.has_dots
-
-        if zones is not None:
-            # Points along the edges too, so that a wide zone is not taken for the gap between its two sides.
-            edge_lon, edge_lat = shapely.get_coordinates(shapely.segmentize(zones, 1)).T
-            bounds = bounds_of_points(edge_lat, unbroken(edge_lon), as_dots=False)
-        elif is_regular_grid:
-            bounds = bounds_of_grid(lat.values, unbroken(lon.values))
-        else:
-            bounds = bounds_of_points(lat.values, unbroken(lon.values), self.has_dots)
-        self.frame = Frame.around(bounds)
-
-        if self.has_dots:
-            dot_lat, dot_lon = xr.broadcast(lat, lon)
-            self._dots = self.frame.project(dot_lon.values.ravel(), dot_lat.values.ravel())
-        else:
-            self._cell_of_pixel = self._find_cells_of_pixels(result, is_regular_grid, zones)
-
         record = Record.find(result)
         if record and not boundaries:
             boundaries = record.boundaries
-        self._lines = _lines_to_draw(self.frame, boundaries) if zones is None or boundaries else []
-        self._names = {}
-        if zones is not None:
-            self._lines.append(_Lines(_visible_segments(self.frame, edges_of(zones)), width=0.7, colour=INK))
-            self._names = dict(zip(result["zone"].values, self.frame.project(lon.values, lat.values), strict=True))
+        zones = zone_shapes(result)
+        self.has_dots = _has_dots(result)
+        self.frame = Frame.around(bounds_of(result, boundaries))
+        self._lines = lines_to_draw(self.frame, boundaries, zones)
+
+        names = names_dim(result)
+        self._names = [plain(name, width=20, lines=1) for name in result[names].values] if names else []
+        if self.has_dots or names:
+            point_lat, point_lon = xr.broadcast(lat, lon)
+            self._dots = self.frame.project(point_lon.values.ravel(), point_lat.values.ravel())
+        if not self.has_dots:
+            self._cell_of_pixel = self._find_cells_of_pixels(result, lat.ndim == 1, zones)
 
     def _find_cells_of_pixels(self, result: xr.Dataset, is_regular_grid: bool, zones: Any) -> np.ndarray:
         """Return the flat index of the cell under each pixel, with shape (row, column)."""
@@ -118,8 +129,7 @@ class Canvas:
         else:
             self._draw_cells(axes, class_of_cell, colours, map_width)
         self._draw_lines(axes, map_width)
-        if len(self._names) <= _NAMES_AN_INCH * map_width:
-            self._draw_names(axes)
+        self._draw_names(axes, map_width)
 
         left, right, bottom, top = frame.extent
         axes.set(xlim=(left, right), ylim=(bottom, top), aspect=frame.stretch)
@@ -151,11 +161,22 @@ class Canvas:
             image, extent=self.frame.extent, origin="lower", interpolation="nearest", transform=self.frame.projection
         )
 
-    def _draw_names(self, axes: Any) -> None:
-        backing = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "boxstyle": "round,pad=0.15"}
-        for name, (x, y) in self._names.items():
-            text = plain(name, width=14)
-            axes.text(x, y, text, size=SMALL_FONT, ha="center", va="center", bbox=backing, transform=axes.transData)
+    def _draw_names(self, axes: Any, map_width: float) -> None:
+        if (
+            not self._names
+            or len(self._names) > _MOST_NAMES
+            or (self.has_dots and map_width < _WIDTH_FOR_STATION_NAMES)
+        ):
+            return
+        left, right, bottom, top = self.frame.extent
+        size = np.array([map_width, map_width * self.frame.shape])
+        per_inch = np.array([right - left, top - bottom]) / size
+        points = (self._dots - [left, bottom]) / per_inch
+        backing = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "boxstyle": "round,pad=0.1"}
+        for place, middle in place_labels(self._names, points, size, beside=self.has_dots).items():
+            x, y = middle * per_inch + [left, bottom]
+            style = {"size": LABEL_FONT, "ha": "center", "va": "center", "bbox": backing, "zorder": 4}
+            axes.text(x, y, self._names[place], transform=axes.transData, **style)
 
     def _draw_lines(self, axes: Any, map_width: float) -> None:
         thinning = np.clip(map_width / _WIDTH_FOR_FULL_LINES, 0.75, 1)
@@ -169,40 +190,3 @@ class Canvas:
 def _pixel_centres(start: float, stop: float, count: int) -> np.ndarray:
     edges_and_centres = np.linspace(start, stop, 2 * count + 1)
     return edges_and_centres[1::2]
-
-
-def _lines_to_draw(frame: Frame, boundaries: str | None) -> list[_Lines]:
-    if boundaries:
-        return [_Lines(_visible_segments(frame, shapely.from_wkt(boundaries)), width=0.6, colour=INK)]
-    land, borders = outlines()
-    return [
-        _Lines(_visible_segments(frame, land.boundary), width=0.55, colour=INK),
-        _Lines(_visible_segments(frame, borders), width=0.3, colour=DARK_GREY),
-    ]
-
-
-def _visible_segments(frame: Frame, geometry: Any) -> list[np.ndarray]:
-    """Put lines into the map's coordinates, and break them at its seam and wherever they are out of sight.
-
-    The points of all the lines are taken in one sequence. A step, from one point to the next, is drawn or left out.
-    """
-    points, line_of_point = shapely.get_coordinates(shapely.get_parts(geometry), return_index=True)
-    lon, lat = points.T
-    projected = frame.project(lon, lat)
-    is_within_one_line = line_of_point[1:] == line_of_point[:-1]
-
-    left, right, bottom, top = frame.extent
-    step_left, step_bottom = np.minimum(projected[1:], projected[:-1]).T
-    step_right, step_top = np.maximum(projected[1:], projected[:-1]).T
-    is_in_sight = (step_right >= left) & (step_left <= right) & (step_top >= bottom) & (step_bottom <= top)
-
-    # Polygons are cut at the date line and the pole, and those edges are no coast.
-    is_on_cut = (np.abs(lon) > 179.98) | (lat < -89.9)
-    follows_cut = is_on_cut[1:] & is_on_cut[:-1]
-
-    longest_step = 180 if frame.is_in_degrees else (right - left) / 2
-    crosses_seam = step_right - step_left > longest_step
-
-    is_drawn = is_within_one_line & is_in_sight & ~follows_cut & ~crosses_seam
-    segments = np.split(projected, np.flatnonzero(~is_drawn) + 1)
-    return [segment for segment in segments if len(segment) > 1]

@@ -94,7 +94,7 @@ def cell_page(series: xr.Dataset, models: pd.DataFrame, title: str, note: str) -
     _draw_series(series_axes, series, series_colours, units)
     _draw_contributions(contribution_axes, series, predictor_colours, contribution_units)
     _draw_residuals(residual_axes, series)
-    _draw_weights(weight_axes, models)
+    draw_weights(weight_axes, models, f"Weights of the leading models, by {method_title(models.attrs['rank'])}")
     return page.figure
 
 
@@ -111,7 +111,7 @@ def _draw_series(axes: Any, series: xr.Dataset, colours: Mapping[str, Any], unit
     for name, colour in colours.items():
         marker_size = 3 if name == "observed" else 1.5
         axes.plot(years, series[name], color=colour, linewidth=1.1, marker="o", markersize=marker_size)
-    _label_chart_by_year(axes, years, "The series, the fit, and the hindcast of each year without that year", units)
+    label_chart_by_year(axes, years, "The series, the fit, and the hindcast of each year without that year", units)
 
 
 def _draw_contributions(axes: Any, series: xr.Dataset, colours: Mapping[str, Any], units: str) -> None:
@@ -120,34 +120,34 @@ def _draw_contributions(axes: Any, series: xr.Dataset, colours: Mapping[str, Any
         axes.plot(years, series["contribution"].sel(predictor=predictor), color=colour, linewidth=1.1)
     if series["predictor"].size == 0:
         axes.text(0.5, 0.7, "The model is climatology", ha="center", size=FONT, transform=axes.transAxes)
-    _label_chart_by_year(axes, years, "Each predictor's contribution", units)
+    label_chart_by_year(axes, years, "Each predictor's contribution", units)
     _draw_zero_line(axes)
 
 
 def _draw_residuals(axes: Any, series: xr.Dataset) -> None:
     years = series["year"].values
     axes.bar(years, series["residual"], color=MID_GREY)
-    _label_chart_by_year(axes, years, "Residuals", "standard deviations")
+    label_chart_by_year(axes, years, "Residuals", "standard deviations")
     _draw_zero_line(axes)
 
 
-def _draw_weights(axes: Any, models: pd.DataFrame) -> None:
+def draw_weights(axes: Any, models: pd.DataFrame, heading: str) -> None:
     leading = models.dropna(subset="weight").head(_MODELS_SHOWN)
     rows = np.arange(len(leading))
     axes.barh(rows, leading["weight"], color=BLUE)
     axes.set_yticks(rows, [plain(terms, width=54, lines=1) for terms in leading["terms"]])
     axes.set(xlim=(0, 1), ylim=(len(leading) - 0.5, -0.5))
-    _set_heading(axes, f"Weights of the leading models, by {method_title(models.attrs['rank'])}")
+    set_heading(axes, heading)
 
 
-def _label_chart_by_year(axes: Any, years: np.ndarray, heading: str, units: str) -> None:
-    _set_heading(axes, heading)
+def label_chart_by_year(axes: Any, years: np.ndarray, heading: str, units: str) -> None:
+    set_heading(axes, heading)
     axes.set(xlim=(years[0] - 1, years[-1] + 1), ylabel=plain(units, width=24))
     axes.xaxis.set_major_locator(MaxNLocator(10, integer=True, steps=[1, 2, 5, 10]))
     axes.ticklabel_format(useOffset=False)
 
 
-def _set_heading(axes: Any, heading: str) -> None:
+def set_heading(axes: Any, heading: str) -> None:
     axes.set_title(heading, size=HEADING_FONT, loc="left", pad=3)
 
 

@@ -24,6 +24,13 @@ class Bounds(NamedTuple):
     west: float
     east: float
 
+    def joined(self, other: "Bounds") -> "Bounds":
+        """The least bounds around both, whatever their conventions of longitude."""
+        turn = 360 * round((self.west + self.east - other.west - other.east) / 720)
+        west = min(self.west, other.west + turn)
+        east = min(max(self.east, other.east + turn), west + 360)
+        return Bounds(min(self.south, other.south), max(self.north, other.north), west, east)
+
 
 class Extent(NamedTuple):
     """The edges of a map, in its projection's coordinates and in the order that Matplotlib takes them."""
@@ -76,7 +83,7 @@ class Frame:
             return cls._polar(ccrs.NorthPolarStereo(), outer_latitude=bounds.south)
         if lon_span > 200 and bounds.north < -25:
             return cls._polar(ccrs.SouthPolarStereo(), outer_latitude=bounds.north)
-        return cls._in_degrees(bounds)
+        return cls.in_degrees(bounds)
 
     @classmethod
     def _polar(cls, projection: Any, outer_latitude: float) -> "Frame":
@@ -85,7 +92,7 @@ class Frame:
         return cls(projection, Extent(-radius, radius, -radius, radius))
 
     @classmethod
-    def _in_degrees(cls, bounds: Bounds) -> "Frame":
+    def in_degrees(cls, bounds: Bounds) -> "Frame":
         south, north, west, east = bounds
         central_longitude = _within_180((west + east) / 2)
         # Shapes are true at the middle latitude. It is capped because the stretch has no limit at a pole.

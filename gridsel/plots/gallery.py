@@ -30,7 +30,7 @@ def gallery(results: Mapping[str, xr.Dataset]) -> Gallery:
         Each result under the name that its file has in a run: "selection" from `select`, "comparison" from
         `compare`, "diagnostics" from `diagnose`, "skill" from `score`, "noise" from `noise_test`, "forecast" from
         `forecast`, "systems" from `system_skill` and "patterns" from `patterns`. Any of them may be left out.
-        "leads" is what a run saves for `skill.leads`. "hindcast", "verification" and "record" add no figure.
+        "leads" is what a run saves for `skill.leads`. "hindcast", "cells", "verification" and "record" add no figure.
 
     Returns
     -------
@@ -79,6 +79,8 @@ def figures_of(results: Mapping[str, xr.Dataset]) -> Gallery:
             figures |= list_figures(result, canvas)
     if "comparison" in results:
         figures |= _comparison_figures(results["comparison"])
+    if "skill" in results and "forecast" in results:
+        figures["skill_diagrams"] = partial(outlook.tercile_diagrams, results["skill"], Record.of(results["forecast"]))
     if "leads" in results:
         figures["skill_by_lead"] = partial(leads.lead_chart, results["leads"])
     return figures
@@ -148,7 +150,7 @@ def _skill_figures(result: xr.Dataset, canvas: Canvas) -> Gallery:
         "skill_rmse": partial(skill.rmse_map, result, canvas),
         "skill_correlation": partial(skill.correlation_map, result, canvas),
         "skill_stability": partial(skill.stability_map, result, canvas),
-        "skill_diagrams": partial(skill.diagrams, result),
+        "skill_diagrams": partial(outlook.tercile_diagrams, result),
     }
     if "msss_significant" in result:
         figures["skill_significance"] = partial(skill.difference_maps, result, canvas)

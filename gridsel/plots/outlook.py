@@ -11,10 +11,11 @@ from gridsel.forecasting.methods import method_title
 from gridsel.plots.canvas import NO_CLASS, Canvas
 from gridsel.plots.scales import Palette, Scale
 from gridsel.plots.sheets import Sheet, as_classes, category_maps, value_maps
-from gridsel.plots.skill import SKILL_SCALE
+from gridsel.plots.skill import SKILL_SCALE, diagrams
 from gridsel.plots.style import NO_DATA
 from gridsel.results.captions import (
     cautions,
+    contribution_units,
     predictor_sources,
     scheme_words,
     skill_mismatch,
@@ -56,8 +57,10 @@ _NEUTRAL_PALETTES = _Palettes(
 _CHANCE_SCALE = Scale("Probability, %", (0, 5, 10, 20, 35, 50, 65, 80, 100), Palette("PuBu", 0.15, 1), extend="neither")
 _PERCENTS_OF_NORMAL = (50, 75, 85, 95, 105, 115, 125, 150)
 # Percent. Each of a tercile's shades starts at one of these probabilities.
-_LEVELS = (40, 50, 60, 70, 80)
-_UNCOLOURED = {Shading.NO_SIGNAL: "#e2e2e2", Shading.NO_SKILL: "#969696", Shading.DRY: "#f6c6dc"}
+LEVELS = (40, 50, 60, 70, 80)
+# One grey serves for both reasons to say nothing, as two would speckle the map. The skill beside it tells them apart.
+NO_LEANING = "#e2e2e2"
+TOO_DRY = "#8f8f8f"
 _HIT_COLOURS = {"hit": "#606060", "missed by one tercile": "#f3b8dc", "missed by two": "#c51b7d"}
 
 # Inches, for the colour bars. Each map has a strip below it, which the three terciles' bars share.
@@ -76,7 +79,7 @@ def _tercile_scales(record: Record) -> list[Scale]:
     below, normal, above, _ = _palettes(record)
     scales = []
     for word, palette in zip(record.category_words, (below, normal, above), strict=True):
-        scales.append(Scale(f"{word[:1].upper()}{word[1:]}, %", _LEVELS, palette, extend="max"))
+        scales.append(Scale(f"{word[:1].upper()}{word[1:]}, %", LEVELS, palette, extend="max"))
     return scales
 
 
@@ -95,10 +98,7 @@ def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     """Map each cell's most likely tercile. If `forecast` holds the hindcasts' `rpss`, that is mapped beside it."""
     record = Record.of(forecast)
     has_skill = "rpss" in forecast
-    shades = shading(forecast)
-    percents = 100 * np.nan_to_num(probabilities(forecast))  # (tercile, ...)
     scales = _tercile_scales(record)
-    classes, colours = _outlook_classes(percents, shades, scales)
 
     map_count = 2 if has_skill else 1
     sheet = Sheet(
@@ -106,7 +106,7 @@ def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
         map_count,
         title=_title("Outlook", record),
         subtitle=_outlook_subtitle(forecast, record, has_skill),
-        legend=_outlook_legend(percents, shades, record, has_skill),
+        legend=_outlook_legend(forecast, record, has_skill),
         has_bars=True,
         in_a_row=True,
     )
@@ -117,7 +117,9 @@ def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
         # The strip then ends just short of the middle of the page.
         strip_middle -= strip_width / 2 + 0.05
 
-    sheet.draw_map(0, "Most likely tercile", forecast["mean"].copy(data=classes), colours)
+    sheet.draw_map(
+        0, "Most likely tercile", forecast["mean"].copy(data=outlook_classes(forecast)), outlook_colours(record)
+    )
     _draw_tercile_bars(sheet, scales, strip_middle, strip_width)
     if has_skill:
         heading = f"{validation_word(record)} skill, {scheme_words(record)}"
@@ -127,34 +129,32 @@ def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     return sheet.page.figure
 
 
-def _outlook_classes(percents: np.ndarray, shades: np.ndarray, scales: list[Scale]) -> tuple[np.ndarray, list[Any]]:
-    """Return each cell's class, and the colours that the classes index.
-
-    The shades of the three terciles come first, in turn, and then one colour for each reason to leave a cell out.
-    """
-    colours = []
-    for scale in scales:
-        colours += scale.colours
+def outlook_classes(forecast: xr.Dataset) -> np.ndarray:
+    """Each cell's class. The shades of the three terciles come first, in turn, then `NO_LEANING` and `TOO_DRY`."""
+    shades = shading(forecast)
+    percents = 100 * np.nan_to_num(probabilities(forecast))  # (tercile, ...)
     likeliest_tercile = percents.argmax(axis=0)
-    strength = np.digitize(percents.max(axis=0), _LEVELS[1:])
-    classes = len(_LEVELS) * likeliest_tercile + strength
+    strength = np.digitize(percents.max(axis=0), LEVELS[1:])
+    classes = np.where(shades == Shading.COLOURED, len(LEVELS) * likeliest_tercile + strength, 3 * len(LEVELS))
+    classes[shades == Shading.DRY] = 3 * len(LEVELS) + 1
     classes[shades == Shading.NO_DATA] = NO_CLASS
-    for reason, colour in _UNCOLOURED.items():
-        classes[shades == reason] = len(colours)
-        colours.append(colour)
-    return classes, colours
+    return classes
 
 
-def _outlook_legend(percents: np.ndarray, shades: np.ndarray, record: Record, has_skill: bool) -> dict[str, str]:
-    # Tied values can give a category more than 40% without any signal.
-    reaches_first_level = percents.max(axis=0) >= _LEVELS[0]
-    has_ties = (reaches_first_level & (shades == Shading.NO_SIGNAL)).any()
-    no_signal_label = "no signal (near climatology)" if has_ties else "no signal (under 40%)"
-    legend = {no_signal_label: _UNCOLOURED[Shading.NO_SIGNAL]}
-    if has_skill:
-        legend["no skill (RPSS ≤ 0)"] = _UNCOLOURED[Shading.NO_SKILL]
-    if record.is_rainfall or (shades == Shading.DRY).any():
-        legend["too dry for terciles"] = _UNCOLOURED[Shading.DRY]
+def outlook_colours(record: Record) -> list[Any]:
+    """Those that the classes index."""
+    return [*(colour for scale in _tercile_scales(record) for colour in scale.colours), NO_LEANING, TOO_DRY]
+
+
+def tercile_colours(record: Record) -> list[Any]:
+    """One colour for each tercile, from the middle of its shades."""
+    return [scale.colours[len(LEVELS) // 2] for scale in _tercile_scales(record)]
+
+
+def _outlook_legend(forecast: xr.Dataset, record: Record, has_skill: bool) -> dict[str, str]:
+    legend = {"no signal, or no skill" if has_skill else "no signal": NO_LEANING}
+    if record.is_rainfall or (shading(forecast) == Shading.DRY).any():
+        legend["too dry for terciles"] = TOO_DRY
     legend["no data"] = NO_DATA
     return legend
 
@@ -179,12 +179,16 @@ def _draw_tercile_bars(sheet: Sheet, scales: list[Scale], strip_middle: float, s
         sheet.draw_bar(scale, left=start_of_third + _BAR_GAP / 2, width=strip_width / 3 - _BAR_GAP)
 
 
+def anomaly_scale(anomaly: xr.DataArray, record: Record) -> Scale:
+    label = f"Forecast mean less climatology ({record.predictand_units or 1})"
+    return Scale.about_zero(anomaly, label.removesuffix(" (1)"), _palettes(record).anomaly)
+
+
 def anomaly_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     """Map the forecast mean less climatology."""
     record = Record.of(forecast)
     anomaly = forecast["mean"] - forecast["climatology"]
-    units = forecast["mean"].attrs["units"]
-    scale = Scale.about_zero(anomaly, f"Forecast mean less climatology ({units})", _palettes(record).anomaly)
+    scale = anomaly_scale(anomaly, record)
     canvas = canvas or Canvas(forecast)
     return value_maps(canvas, {"": anomaly}, scale, _title("Anomaly", record), _training_note(record))
 
@@ -229,13 +233,7 @@ def _contribution_maps(
 ) -> Figure:
     record = Record.of(forecast)
     contributions = list(panels.values())
-    stated_units = contributions[0].attrs.get("units")
-    if stated_units:
-        units = stated_units
-    elif record.family == "gaussian":
-        units = f"{record.transform} of {forecast['mean'].attrs['units']}"
-    else:
-        units = "linear predictor"
+    units = contribution_units(forecast)
     largest = abs(xr.concat(contributions, "predictor")).max("predictor")
     label = "Contribution" if units == "1" else f"Contribution ({units})"
     scale = Scale.about_zero(largest, label, _palettes(record).anomaly)
@@ -252,13 +250,17 @@ def inclusion_maps(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure
     return value_maps(canvas, panels, scale, _title("Inclusion", record), _training_note(record))
 
 
+def tercile_diagrams(scores: xr.Dataset, like: Record | None = None, subtitle: str | None = None) -> Figure:
+    """The reliability and ROC diagrams of a skill or a running record, in the colours of the outlook `like`."""
+    record = like or Record.of(scores)
+    return diagrams(scores, record.category_words, tercile_colours(record), subtitle)
+
+
 def verification_map(verification: xr.Dataset) -> Figure:
     """Map the terciles that an outlook favoured, those that were observed, and where the two agree."""
     record = Record.of(verification)
-    middle_shade = len(_LEVELS) // 2
-    shades = [scale.colours[middle_shade] for scale in _tercile_scales(record)]
-    legend = dict(zip(record.category_words, shades, strict=True))
-    legend["left grey in the outlook"] = _UNCOLOURED[Shading.NO_SIGNAL]
+    legend = dict(zip(record.category_words, tercile_colours(record), strict=True))
+    legend["left grey in the outlook"] = NO_LEANING
     grey_class = len(legend) - 1
     legend |= _HIT_COLOURS
     is_coloured = verification["coloured"] != 0

@@ -56,7 +56,10 @@ def _size_legend(predictor_count: int) -> dict[str, Any]:
     return legend
 
 
-def _size_classes(masks: xr.DataArray) -> xr.DataArray:
+def model_classes(masks: xr.DataArray, predictors: Sequence[str]) -> xr.DataArray:
+    """Each model's entry in `model_legend`."""
+    if each_model_has_a_colour(predictors):
+        return masks
     sizes = np.minimum(np.bitwise_count(masks), _LARGEST_SIZE)
     return masks.where(masks == NOT_FITTED, other=sizes)
 
@@ -69,12 +72,8 @@ def model_map(maps: xr.Dataset, methods: Sequence[str] | None = None, canvas: Ca
     predictors = Record.of(maps).predictors
     masks_by_method = model_maps(maps)
     methods = methods or list(masks_by_method)
-    panels = {method_title(method): masks_by_method[method].compute() for method in methods}
-    if each_model_has_a_colour(predictors):
-        title = "Selected model"
-    else:
-        title = "Size of the selected model"
-        panels = {heading: _size_classes(masks) for heading, masks in panels.items()}
+    panels = {method_title(method): model_classes(masks_by_method[method].compute(), predictors) for method in methods}
+    title = "Selected model" if each_model_has_a_colour(predictors) else "Size of the selected model"
     if len(panels) == 1:
         title += f": {method_title(methods[0])}"
     else:

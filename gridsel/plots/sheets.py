@@ -89,7 +89,7 @@ class Sheet:
             height=self._map_height,
             projection=self._canvas.frame.projection,
         )
-        rgba_bytes = np.round(255 * to_rgba_array([*colours, NO_DATA])).astype(np.uint8)
+        rgba_bytes = colour_bytes(colours)
         is_lowest_in_column = place + self._columns >= self._count
         self._canvas.draw(axes, classes, rgba_bytes, label_longitudes=is_lowest_in_column, label_latitudes=column == 0)
         if self._count > 1:
@@ -103,6 +103,11 @@ class Sheet:
             left = (self.page.width - width) / 2
         axes = self.page.axes(left=left, top=self.bottom + _GAP_ABOVE_BAR, width=width, height=_BAR_HEIGHT)
         scale.draw_bar(axes)
+
+
+def colour_bytes(colours: Sequence[Any]) -> np.ndarray:
+    """As `Canvas.draw` takes them."""
+    return np.round(255 * to_rgba_array([*colours, NO_DATA])).astype(np.uint8)
 
 
 def _best_column_count(count: int, map_shape: float) -> int:

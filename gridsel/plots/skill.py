@@ -1,5 +1,9 @@
 """Figures of hindcast skill."""
 
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
@@ -8,7 +12,7 @@ from gridsel.plots.canvas import Canvas
 from gridsel.plots.charts import Line, Panel, line_charts
 from gridsel.plots.scales import Palette, Scale
 from gridsel.plots.sheets import as_classes, category_maps, value_maps
-from gridsel.plots.style import GREY, PINK, subject
+from gridsel.plots.style import GREY, subject
 from gridsel.results.captions import reference_words, scheme_words, validation_word
 from gridsel.results.record import Record
 from gridsel.results.variables import CATEGORIES, HEADLINE_SCORES, SCORES
@@ -37,7 +41,6 @@ _SHORT_NAMES = {
     "roc_above": "ROC, highest third",
     "discrimination": "Discrimination",
 }
-_CATEGORY_COLOURS = {"below": "#000000", "normal": "#999999", "above": PINK}
 # A bin with a smaller share of the forecasts says nothing about reliability.
 _LEAST_BIN_SHARE = 0.002
 
@@ -114,21 +117,25 @@ def price_maps(skill: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     return value_maps(canvas or Canvas(skill), panels, SKILL_SCALE, title, _subtitle(skill))
 
 
-def diagrams(skill: xr.Dataset, subtitle: str | None = None) -> Figure:
-    """Draw the reliability, sharpness and ROC diagrams, with a line for each tercile."""
+def diagrams(skill: xr.Dataset, words: Sequence[str], colours: Sequence[Any], subtitle: str | None = None) -> Figure:
+    """Draw the reliability, sharpness and ROC diagrams, with a line for each tercile, in these words and colours."""
     reliability = {}
     sharpness = {}
     roc = {}
-    for category in CATEGORIES:
+    legend = {}
+    for category, word, colour in zip(CATEGORIES, words, colours, strict=True):
         probability = skill[f"reliability_forecast_{category}"].values
         frequency = skill[f"reliability_observed_{category}"].values
         bin_share = skill[f"reliability_share_{category}"].values
         false_alarm_rate = skill[f"roc_false_alarm_rate_{category}"].values
         hit_rate = skill[f"roc_hit_rate_{category}"].values
         is_shown = bin_share > _LEAST_BIN_SHARE
-        reliability[category] = Line(probability[is_shown], frequency[is_shown])
-        sharpness[category] = Line(probability, bin_share)
-        roc[category] = Line(false_alarm_rate, hit_rate)
+        area = np.trapezoid(hit_rate, false_alarm_rate)
+        label = f"{word}: ROC area {area:.2f}" if np.isfinite(area) else word
+        legend[label] = colour
+        reliability[label] = Line(probability[is_shown], frequency[is_shown])
+        sharpness[label] = Line(probability, bin_share)
+        roc[label] = Line(false_alarm_rate, hit_rate)
 
     diagonal = Line(x=(0, 1), y=(0, 1))
     unit_square = {"xlim": (0, 1), "ylim": (0, 1)}
@@ -138,4 +145,4 @@ def diagrams(skill: xr.Dataset, subtitle: str | None = None) -> Figure:
         Panel("False alarm rate", "Hit rate", roc, guide=diagonal, options=unit_square),
     ]
     title = "Reliability, sharpness and ROC of the tercile probabilities"
-    return line_charts(panels, _CATEGORY_COLOURS, title, subtitle or _subtitle(skill))
+    return line_charts(panels, legend, title, subtitle or _subtitle(skill))

@@ -49,6 +49,9 @@ _GAP_BELOW_SUBTITLE = 0.08
 def plain(text: object, width: int = 200, lines: int = 2) -> str:
     """Wrap a user's text to `lines` lines of `width` characters, and keep a dollar sign from starting mathematics."""
     wrapped = textwrap.wrap(str(text), width, max_lines=lines, placeholder="…")
+    if wrapped == ["…"]:
+        # One word that is too long is cut, and not dropped.
+        wrapped = [f"{str(text)[: width - 1]}…"]
     return "\n".join(wrapped).replace("$", r"\$")
 
 

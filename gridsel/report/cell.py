@@ -4,12 +4,11 @@ import pandas as pd
 import xarray as xr
 
 from gridsel.report.tables import tabulate
-from gridsel.results.captions import validation_word
+from gridsel.results.captions import contribution_units, forecast_sentence, validation_word
 from gridsel.results.models import NOT_FITTED, model_name
 from gridsel.results.record import Record
 from gridsel.results.schema import by_predictor, by_system, model_maps
 from gridsel.results.status import WHY, Status
-from gridsel.results.variables import CATEGORIES
 from gridsel.selection.inference import importance
 
 _SHOWN_MODELS = 12
@@ -51,15 +50,12 @@ def forecast_lines(issued: xr.Dataset, saved_in: object) -> list[str]:
     status = Status(int(issued["status"]))
     if issued["model"] == NOT_FITTED:
         return [f"No forecast: this cell {WHY[status]}."]
-    chances = "no terciles"
-    if status == Status.FITTED:
-        words = zip(CATEGORIES, record.categories or CATEGORIES, strict=True)
-        chances = ", ".join(f"{word} {float(issued[f'prob_{side}']):.0%}" for side, word in words)
     skill = f"{validation_word(record)} RPSS here: {float(issued['rpss']):.2f}"
     if issued["extrapolated"]:
         outside = [name for name, is_outside in by_predictor(issued, "outside").items() if is_outside]
         skill += f". Outside the training range: {', '.join(outside) or 'a predictor'}"
-    scale = "" if record.transform == "none" else f" ({record.transform} scale)"
+    units = contribution_units(issued)
+    scale = "" if units == "1" else f" ({units})"
     rows = [["Predictor", f"contribution{scale}", "inclusion"]]
     inclusions = by_predictor(issued, "inclusion")
     for name, contribution in by_predictor(issued, "contribution").items():
@@ -68,7 +64,7 @@ def forecast_lines(issued: xr.Dataset, saved_in: object) -> list[str]:
     systems = [[name, f"{float(part):.3g}"] for name, part in by_system(issued, "system_contribution").items()]
     return [
         f"Forecast for {record.target} by {record.method}, as saved in {saved_in}",
-        f"  Mean {float(issued['mean']):.4g}, against a climatology of {float(issued['climatology']):.4g}; {chances}",
+        f"  {forecast_sentence(issued)}",
         f"  {skill}",
         *tabulate(rows),
         *tabulate([["System", f"contribution{scale}"], *systems] if systems else []),

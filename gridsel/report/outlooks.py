@@ -7,10 +7,10 @@ import xarray as xr
 from gridsel.geography import names_dim
 from gridsel.report.tables import tabulate
 from gridsel.results.record import Record
-from gridsel.results.shading import Shading, probabilities, shading
+from gridsel.results.shading import Shading, probabilities, shading, whole_percents
 from gridsel.results.variables import CATEGORIES
 
-_REMARKS = {
+REMARKS = {
     Shading.COLOURED: "",
     Shading.NO_SIGNAL: "no signal",
     Shading.NO_SKILL: "no skill",
@@ -18,17 +18,6 @@ _REMARKS = {
     Shading.NO_DATA: "no forecast",
 }
 _MOST_PRINTED = 40
-
-
-def whole_percents(chances: np.ndarray) -> np.ndarray:
-    """Probabilities (category, cell) as whole percents that sum to 100. The largest remainders are rounded up."""
-    percents = np.round(100 * chances, 6)
-    rounded_down = np.floor(percents)
-    lacking = 100 - rounded_down.sum(axis=0)
-    # Of equal remainders the middle category's goes first, so that no signal reads 33, 34, 33.
-    remainders = percents - rounded_down + np.array([0, 1e-7, 0])[:, None]
-    ranks = np.argsort(np.argsort(-remainders, axis=0, kind="stable"), axis=0)
-    return np.where(ranks < lacking, rounded_down + 1, rounded_down)
 
 
 def decimals_for(forecast: xr.Dataset) -> int:
@@ -58,7 +47,7 @@ def outlook_table(forecast: xr.Dataset) -> pd.DataFrame:
     for name in map(str, forecast.data_vars):
         if name.startswith(("prob_over_", "prob_under_")):
             table[f"{name.removeprefix('prob_')}_%"] = pd.array((100 * forecast[name].values).round(), "Int64")
-    table["remark"] = [_REMARKS[shade] for shade in shading(forecast)]
+    table["remark"] = [REMARKS[shade] for shade in shading(forecast)]
     return table
 
 

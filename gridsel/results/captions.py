@@ -6,6 +6,8 @@ from gridsel.geography import area_weights
 from gridsel.results.models import NOT_FITTED
 from gridsel.results.record import Record
 from gridsel.results.schema import by_predictor, by_system
+from gridsel.results.shading import probabilities, whole_percents
+from gridsel.results.variables import CATEGORIES
 
 _REFERENCES = {"trend": "a trend alone", "normal": "the 30 latest years", "persistence": "last year's value"}
 
@@ -59,6 +61,36 @@ def predictor_sources(record: Record) -> str:
         listed = ", ".join(names)
         groups.append(f"{listed} ({source})" if source else listed)
     return "; ".join(groups)
+
+
+def forecast_parts(issued: xr.Dataset) -> dict[str, xr.DataArray]:
+    """Each predictor's contribution, and then each system's, which is a part of its predictor's."""
+    of_systems = {f"(system {name})": part for name, part in by_system(issued, "system_contribution").items()}
+    return by_predictor(issued, "contribution") | of_systems
+
+
+def contribution_units(issued: xr.Dataset) -> str:
+    """In a forecast of format 1, those of an amount are on the scale of its fit."""
+    record = Record.of(issued)
+    contribution = next(iter(by_predictor(issued, "contribution").values()))
+    if contribution.attrs.get("units"):
+        return str(contribution.attrs["units"])
+    return (
+        f"{record.transform} of {record.predictand_units or 1}" if record.family == "gaussian" else "linear predictor"
+    )
+
+
+def forecast_sentence(issued: xr.Dataset) -> str:
+    """The forecast of one cell."""
+    record = Record.of(issued)
+    units = "" if record.predictand_units in ("", "1") else f" {record.predictand_units}"
+    climatology = f"{float(issued['climatology']):.4g}{units}"
+    sentence = f"Mean {float(issued['mean']):.4g}, against a climatology of {climatology}"
+    if issued["prob_below"].isnull():
+        return f"{sentence}; no terciles"
+    percents = whole_percents(probabilities(issued).reshape(3, 1)).ravel()
+    words = record.categories or CATEGORIES
+    return f"{sentence}; {', '.join(f'{word} {percent:.0f}%' for word, percent in zip(words, percents, strict=True))}"
 
 
 def system_shares(forecast: xr.Dataset) -> dict[str, float]:

@@ -5,15 +5,18 @@ from fnmatch import fnmatchcase
 
 from gridsel.errors import unknown
 
-# A star stands for a method, a diagnostic or a number.
-FIGURES = (
-    *("model_*", "inclusion_*", "panel", "disagreement", "frequency", "agreement", "check_*"),
-    *("skill", "skill_probabilities", "skill_discrimination", "skill_rmse", "skill_correlation", "skill_stability"),
-    *("skill_diagrams", "skill_significance", "skill_price", "skill_by_lead", "noise", "significance"),
-    *("outlook", "forecast_anomaly", "forecast_contribution", "forecast_inclusion", "forecast_systems"),
-    *("forecast_percent_of_normal", "forecast_over_*", "forecast_under_*"),
-    *("systems", "systems_added", "patterns", "patterns_*", "pattern_responses"),
-)
+# Under the report's headings. A star stands for a method, a diagnostic, a value or a number.
+HEADINGS = {
+    "The outlook": ("outlook", "forecast_anomaly", "forecast_percent_of_normal", "forecast_over_*", "forecast_under_*"),
+    "What the forecast rests on": ("forecast_contribution", "forecast_inclusion", "forecast_systems"),
+    "Skill": ("skill", "skill_by_lead", "skill_diagrams", "skill_probabilities", "skill_discrimination", "skill_rmse"),
+    "More on skill": ("skill_correlation", "skill_significance", "skill_stability", "skill_price"),
+    "Systems and patterns": ("systems", "systems_added", "patterns", "patterns_*", "pattern_responses"),
+    "The methods compared": ("panel", "disagreement", "frequency", "agreement"),
+    "Each method's models": ("model_*", "inclusion_*"),
+    "Checks": ("check_*", "noise", "significance"),
+}
+FIGURES = tuple(name for names in HEADINGS.values() for name in names)
 
 
 def figure_pattern(given: str) -> str:

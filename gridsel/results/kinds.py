@@ -16,6 +16,7 @@ class Kind(StrEnum):
     VERIFICATION = "verification"
     SYSTEMS = "systems"
     PATTERNS = "patterns"
+    CELLS = "cells"
     LEADS = "leads"
     RECORD = "record"
     FAMILY_TEST = "family_test"
@@ -34,6 +35,7 @@ TITLES = {
     Kind.VERIFICATION: "Verification of a forecast",
     Kind.SYSTEMS: "Skill of each forecast system, and of all together",
     Kind.PATTERNS: "Patterns of the predictors' fields",
+    Kind.CELLS: "The record, best models and forecast curves of some cells",
     Kind.LEADS: "Skill by season and lead",
     Kind.RECORD: "Verification of many forecasts",
 }

@@ -25,6 +25,17 @@ def probabilities(forecast: xr.Dataset) -> np.ndarray:
     return np.stack([forecast[f"prob_{side}"].values for side in CATEGORIES])
 
 
+def whole_percents(chances: np.ndarray) -> np.ndarray:
+    """Probabilities (category, cell) as whole percents that sum to 100. The largest remainders are rounded up."""
+    percents = np.round(100 * chances, 6)
+    rounded_down = np.floor(percents)
+    lacking = 100 - rounded_down.sum(axis=0)
+    # Of equal remainders the middle category's goes first, so that no signal reads 33, 34, 33.
+    remainders = percents - rounded_down + np.array([0, 1e-7, 0])[:, None]
+    ranks = np.argsort(np.argsort(-remainders, axis=0, kind="stable"), axis=0)
+    return np.where(ranks < lacking, rounded_down + 1, rounded_down)
+
+
 def climate_probabilities(forecast: xr.Dataset) -> np.ndarray:
     """The same for climatology."""
     below = forecast["climate_below"].values

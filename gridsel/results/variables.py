@@ -191,8 +191,8 @@ _FORECAST = {
     "percent_of_normal": Variable("Forecast mean of an amount, over its climatological mean", "percent"),
     "first_observed": Variable("Observed in the first training year", OWN),
     "last_observed": Variable("Observed in the last training year", OWN),
-    "contribution_{predictor}": Variable("Contribution of {predictor} to the {fitted}", "{fitted_units}"),
-    "system_contribution_{system}": Variable("Contribution of {system} to the {fitted}", "{fitted_units}"),
+    "contribution_{predictor}": Variable("Contribution of {predictor} to the mean", OWN),
+    "system_contribution_{system}": Variable("Contribution of {system} to the mean", OWN),
     "inclusion_{predictor}": Variable("Probability that the model holds {predictor}, by the cell's own record"),
     "model": _model("Model chosen or, in an average, the likeliest by the cell's own record"),
     "status": _STATUS,
@@ -247,6 +247,17 @@ _PATTERNS = {
     "response_{pattern}": Variable("Correlation of the predictand with the series of the pattern of {pattern}"),
 }
 
+_CELLS = {
+    "stride": Variable("One cell in this many is held, along each axis of the map", dtype=np.int32),
+    "observed": Variable("Observed", OWN),
+    "hindcast": Variable("Mean of the hindcast, by the forecast's method if there is a forecast", OWN),
+    "model": _model("One of the best models by the criterion"),
+    "delta": Variable("Its criterion less the best model's"),
+    "weight": Variable("Its weight among all the models"),
+    "exceeded": Variable("Value that the forecast gives this chance of being exceeded", OWN),
+    "exceeded_normally": Variable("Value that the normal gives this chance of being exceeded", OWN),
+}
+
 _EXPLANATION = {
     "observed": Variable("Observed", OWN),
     "fit": Variable("Fitted mean", OWN),
@@ -266,6 +277,7 @@ VARIABLES = {
     Kind.SYSTEMS: _SYSTEMS,
     Kind.PATTERNS: _PATTERNS,
     Kind.LEADS: {"{headline}_{summary}": Variable("{headline}, {summary}")},
+    Kind.CELLS: _CELLS,
     Kind.RECORD: _RECORD,
     Kind.FAMILY_TEST: _FAMILY_TEST,
     Kind.EXPLANATION: _EXPLANATION,

@@ -78,6 +78,17 @@ def fullest_models(sample: Sample, group: Group, subsets: Subsets) -> np.ndarray
     return masks
 
 
+def best_first(delta: np.ndarray, subsets: Subsets, count: int) -> np.ndarray:
+    """The places of the `count` best models, from their `delta` (model, ...).
+
+    Ties go to fewer predictors, and then to the lower mask.
+    """
+    rounded = np.round(delta, 8)
+    places = np.argpartition(rounded, count - 1, axis=0)[:count]
+    order = np.lexsort((places, subsets.sizes[places], np.take_along_axis(rounded, places, axis=0)), axis=0)
+    return np.take_along_axis(places, order, axis=0)
+
+
 class AkaikeWeights(NamedTuple):
     delta: np.ndarray  # each model's criterion less the lowest
     weight: np.ndarray  # exp(-delta / 2), scaled to sum to 1

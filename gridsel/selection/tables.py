@@ -21,7 +21,7 @@ from gridsel.results.models import model_name
 from gridsel.results.status import WHY, Status
 from gridsel.selection.candidates import Candidates
 from gridsel.selection.families import STATUS_OF_FAILURE, Counts
-from gridsel.selection.likelihood import AkaikeWeights, Likelihoods, fullest_models
+from gridsel.selection.likelihood import AkaikeWeights, Likelihoods, best_first, fullest_models
 from gridsel.selection.limits import refuse_too_many_models
 from gridsel.selection.methods import MAX_ENUMERATED, METHODS, method_names
 from gridsel.selection.selector import Selector, held_out_folds
@@ -104,8 +104,7 @@ def table(
         columns |= _least_squares_columns(candidates, sample, fit, paired.years)
     columns |= _coefficient_columns(fit, subsets.masks, paired.names)
 
-    # Ties go to fewer predictors, and then to the lower mask.
-    order = np.lexsort((subsets.masks, subsets.sizes, np.round(delta, 8)))
+    order = best_first(delta, subsets, len(subsets))
     order = order[fit.failure[order] != Failure.NO_CANDIDATE]
     models = pd.DataFrame(columns).iloc[order].reset_index(drop=True)
     models.attrs = {"family": candidates.family.name, "rank": rank}

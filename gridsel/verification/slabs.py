@@ -1,6 +1,7 @@
 """Hindcasts that are scored as they are made, a slab of the map at a time, so that they are never held whole."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from math import ceil, prod
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import xarray as xr
 
 from gridsel.forecasting.hindcasts import Hindcaster, HindcastPlan
 from gridsel.inputs.subsample import at_cells
+from gridsel.results.record import Record
 from gridsel.sites import Sites
 from gridsel.tiles import CellJob, Maps, fill_maps
 from gridsel.verification.cell_scores import CellScores, Scoring
@@ -35,8 +37,20 @@ class Against(NamedTuple):
     resamples: int = Scoring.resamples
 
 
+@dataclass
+class Watch:
+    """Some places of the flattened map, at which the means of the latest hindcast are kept."""
+
+    cells: np.ndarray
+    means: xr.DataArray | None = None  # (year, cell)
+    record: Record | None = None  # that hindcast's
+
+
 def scores_of_plan(
-    plan: HindcastPlan, comparisons: Sequence[Against], keeper: Callable[[xr.Dataset], Keep] | None = None
+    plan: HindcastPlan,
+    comparisons: Sequence[Against],
+    keeper: Callable[[xr.Dataset], Keep] | None = None,
+    watch: Watch | None = None,
 ) -> list[xr.Dataset]:
     """What `score` gives for the plan's hindcast, for each comparison.
 
@@ -57,9 +71,14 @@ def scores_of_plan(
             name, reference = reference_hindcaster(past, plan.record, against.reference)
         scorings.append(Scoring(plan.record, name, against.resamples, is_brief=against.is_brief))
         references.append(reference)
+    if watch:
+        watch.record = plan.record
     if not is_held:
-        return _by_slabs(hindcaster, references, scorings, past["observed"], keep)
+        return _by_slabs(hindcaster, references, scorings, past["observed"], keep, watch)
 
+    if watch:
+        years = {"year": plan.paired.years[plan.paired.period]}
+        watch.means = xr.DataArray(flat(past["mean"])[:, watch.cells], years, ("year", "cell"))
     if keep:
         keep((), {name: past[name].values for name in hindcaster.job().dtypes})
     skills = []
@@ -117,6 +136,7 @@ def _by_slabs(
     scorings: list[Scoring],
     observed: xr.DataArray,
     keep: Keep | None,
+    watch: Watch | None,
 ) -> list[xr.Dataset]:
     import dask
 
@@ -142,6 +162,8 @@ def _by_slabs(
             dask.delayed(_score_slab)(shared_work, slab, arrays_at(take, hindcaster), of_references, take(sites))
         )
     by_slab = dask.compute(*tasks)
+    if watch:
+        watch.means = hindcaster.means_at(watch.cells, work.maker.context)
 
     def trial_at(place: int, cells: np.ndarray) -> Trial:
         take = partial(at_cells, cells=cells)

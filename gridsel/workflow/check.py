@@ -27,6 +27,10 @@ _COLLINEAR = 0.8
 
 def check(config: Config) -> str:
     OutputFolder(config.folder).check_writable()
+    if config.figures and config.forecast:
+        from gridsel.workflow.publishing import house_style
+
+        house_style(config.bulletin)
     sources = Sources(config)
     paragraphs = [_season_lines(sources, sources.inputs(season)) for season in config.seasons]
     return "\n\n".join("\n".join(lines) for lines in [sources.notes, *paragraphs] if lines)

@@ -19,9 +19,9 @@ _MAX_BYTES = 2**20
 _MAX_REPEATED = 10_000
 # Paths lie no deeper than this in a config, and an alias can make a section hold itself.
 _MAX_DEPTH = 6
-_PATH_KEYS = ("path", "output", "positions", "boundaries")
+_PATH_KEYS = ("path", "output", "positions", "boundaries", "logo", "words")
 # In an override, the values of these are taken as typed, since YAML would misread a backslash or a percent sign.
-_VERBATIM_KEYS = ("path", "output", "positions", "date_format", "issue")
+_VERBATIM_KEYS = ("path", "output", "positions", "date_format", "issue", "title", "logo", "words", "heading")
 # By a part of PyYAML's own message.
 _HINTS = {
     "'\\t'": "Indent with spaces, not tabs.",
@@ -79,7 +79,7 @@ def _decimal_integer(loader: yaml.SafeLoader, node: Any) -> int | str:
 _Loader.add_constructor("tag:yaml.org,2002:int", _decimal_integer)
 
 
-def _parse(text: str, source: object) -> Any:
+def parse_yaml(text: str, source: object) -> Any:
     try:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
@@ -98,7 +98,7 @@ def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
 
     Relative paths start at the config's folder, but those in `overrides` start at the current one.
     """
-    settings = _parse(_stored_in(path) if path.suffix.lower() == ".nc" else _text_of(path), path)
+    settings = parse_yaml(_stored_in(path) if path.suffix.lower() == ".nc" else _text_of(path), path)
     if not isinstance(settings, dict):
         raise GridselError(f"{path} is not a config: it needs the sections predictand and predictors.")
     # The default folder too must start at the config's.
@@ -137,7 +137,7 @@ def _parse_override(override: str) -> dict[str, Any]:
     if not text.strip():
         raise GridselError(f"--set takes key=value, such as selection.min_years=30, not '{override}'.")
     is_verbatim = dotted_keys.lower().endswith(_VERBATIM_KEYS) and not text.startswith("[")
-    change: Any = text if is_verbatim else _parse(text, f"--set {dotted_keys}")
+    change: Any = text if is_verbatim else parse_yaml(text, f"--set {dotted_keys}")
     for key in reversed(_split_keys(dotted_keys)):
         change = {key: change}
     return change
@@ -186,7 +186,7 @@ def _in_plain_words(problem: Mapping[str, Any]) -> str:
 
 def saved_config(text: str) -> Config:
     """Read the config that a saved result was made with, from the text in its record."""
-    return validated(_parse(text, "The result's config"), "The result's config")
+    return validated(parse_yaml(text, "The result's config"), "The result's config")
 
 
 def as_yaml(config: Config) -> str:

@@ -1,13 +1,13 @@
 """The figures of a folder of saved results."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from gridsel.errors import GridselError
 from gridsel.io.folder import OutputFolder
@@ -41,11 +41,13 @@ def draw(
 ) -> list[str]:
     """Draw the figures whose names match, from the results in the folder or in its seasons' folders.
 
-    Returns a sentence for each of the `wanted` that no figure matches.
+    The report and any bulletin are written too. Returns a sentence for each thing that could not be made.
     """
+    from gridsel.pages.pictures import picture_of_file
     from gridsel.plots.gallery import Gallery, figures_of
+    from gridsel.workflow.publishing import publish
 
-    places = [place for place in _folders_with_results(folder) if season in (None, str(place))]
+    places = _folders_with_results(folder)
     if not places:
         raise GridselError(f"{folder.path} holds no results of gridsel run, such as selection.nc.")
 
@@ -55,47 +57,64 @@ def draw(
     with stage("Drawing") as advance, folder.batch(is_outdated) as draft, ExitStack() as open_files:
         drawings = {}
         available: Gallery = {}
-        for place in places:
-            results = {}
-            for kind in TITLES:
-                path = folder.path / place / f"{kind}.nc"
-                if path.exists():
-                    results[kind.value] = open_files.enter_context(opened_result(path, cache=False))
-            figures = figures_of(results)
+        results = {place: _opened(folder.path / place, open_files) for place in places}
+        for place in [place for place in places if season in (None, str(place))]:
+            figures = figures_of(results[place])
             available |= figures
             for name in matching(figures, wanted):
                 drawings[str(place / "figures" / f"{name}.png")] = figures[name]
+        # savefig cannot encode one figure while the next is drawn. With it the demo's figures take 1.24 times as long
+        # on two cores, and their files are 13% larger. On one core the times are about the same.
         with ThreadPoolExecutor(1) as pool:
-            writes = []
+            writes = {}
             for name, make in drawings.items():
-                figure = make()
-                write_png = _encoder(figure, draft(name))
-                writes.append(pool.submit(write_png))
+                writes[name] = pool.submit(_write_with_picture, _drawn(make()), draft(name))
                 advance(len(writes), len(drawings))
-        for write in writes:
-            # This raises any error that the other thread met.
-            write.result()
+        kept = [name for name in folder.names if keep_others and is_figure(name) and (folder.path / name).is_file()]
+        pictures = {name: picture_of_file(folder.path / name) for name in kept if name not in writes}
+        pictures |= {name: write.result() for name, write in writes.items()}
+        notes = publish(results, pictures, draft)
     if not available:
         return [f"{folder.path} holds no results from which gridsel plot draws."]
     absent = [pattern for pattern in wanted if not matching(available, [pattern])]
-    return [f"These results have no figure '{pattern}'. They have {', '.join(available)}." for pattern in absent]
+    return notes + [
+        f"These results have no figure '{pattern}'. They have {', '.join(available)}." for pattern in absent
+    ]
+
+
+def _opened(folder: Path, open_files: ExitStack) -> dict[str, xr.Dataset]:
+    paths = {kind.value: folder / f"{kind}.nc" for kind in TITLES}
+    return {
+        kind: open_files.enter_context(opened_result(path, cache=False))
+        for kind, path in paths.items()
+        if path.exists()
+    }
 
 
 def save_figure(figure: Any, path: Path) -> None:
-    write_png = _encoder(figure, path)
-    write_png()
+    _write_png(_drawn(figure), path)
 
 
-def _encoder(figure: Any, path: Path) -> Callable[[], None]:
-    """Draw the figure, and return a function that writes it as a PNG. Another thread may call that function."""
-    # savefig cannot encode one figure while the next is drawn. With it the demo's 35 figures take 1.24 times as long
-    # on two cores (5.1 s against 4.1 s), and their files are 13% larger. On one core the times are about the same.
+def _drawn(figure: Any) -> Any:
+    """The figure as an image of Pillow's."""
     from PIL import Image
 
     figure.canvas.draw()
-    pixels = np.asarray(figure.canvas.buffer_rgba())
-    image = Image.fromarray(pixels).convert("RGB")
-    return partial(image.save, path, "png", dpi=(figure.dpi, figure.dpi), compress_level=3)
+    image = Image.fromarray(np.asarray(figure.canvas.buffer_rgba())).convert("RGB")
+    image.info["dpi"] = (figure.dpi, figure.dpi)
+    return image
+
+
+def _write_png(image: Any, path: Path) -> None:
+    image.save(path, "png", dpi=image.info["dpi"], compress_level=3)
+
+
+def _write_with_picture(image: Any, path: Path) -> str:
+    """Also returns the figure as the report holds it."""
+    from gridsel.pages.pictures import picture
+
+    _write_png(image, path)
+    return picture(image.reduce(2))
 
 
 def _folders_with_results(folder: OutputFolder) -> list[PurePosixPath]:

@@ -1,6 +1,10 @@
 """The command that explains one cell or station."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +13,7 @@ import shapely
 import xarray as xr
 
 from gridsel.errors import GridselError, unknown
-from gridsel.geography import is_stations, names_dim, nearest_cells, positions
+from gridsel.geography import is_stations, names_dim, nearest_cells, place_name, positions
 from gridsel.inputs.grids import on_cells_of
 from gridsel.inputs.regions import region
 from gridsel.io.folder import OutputFolder
@@ -17,18 +21,20 @@ from gridsel.io.results import open_result, write_csv
 from gridsel.polygons import is_inside, read_zones
 from gridsel.report.cell import choice_lines, forecast_lines, model_lines
 from gridsel.report.summary import indented, subject_line
+from gridsel.results.captions import forecast_sentence
 from gridsel.results.models import NOT_FITTED, identifiers, model_name
 from gridsel.results.record import Record
 from gridsel.results.status import WHY, Status
 from gridsel.selection.fitted import explanation
-from gridsel.selection.methods import CRITERIA
 from gridsel.selection.tables import table
-from gridsel.settings import DEFAULT_CRITERION, SelectionSettings
+from gridsel.settings import SelectionSettings
+from gridsel.verification.slabs import Watch
+from gridsel.workflow.details import cell_details, ranking_criterion
 from gridsel.workflow.drawing import save_figure
 from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
 from gridsel.workflow.pipeline import files_written
 from gridsel.workflow.schema import Config
-from gridsel.workflow.stages import hindcast_plan, select_stage, with_forecast_systems
+from gridsel.workflow.stages import forecast_plan, hindcast_plan, select_stage, with_forecast_systems
 
 
 def explain(config: Config, lat: float | None, lon: float | None, station: str | None, out: Path | None) -> str:
@@ -50,6 +56,7 @@ def explain(config: Config, lat: float | None, lon: float | None, station: str |
     # Lists of one keep the dimensions, so that the cell is still a map.
     index = {dim: [int(at)] for dim, at in index.items()}
     cell = cells.isel(index)
+    of_whole_map = copy(sources)
     # A zone needs all its stations or gridpoints, but any other cell is read alone.
     if not has_zones:
         sources.field = cell
@@ -66,6 +73,9 @@ def explain(config: Config, lat: float | None, lon: float | None, station: str |
         saved = config.folder / f"{prefix}forecast.nc"
         if config.forecast and saved.exists():
             lines += _saved_forecast(saved, cell)
+        if config.forecast:
+            of_map = partial(of_whole_map.inputs, season)
+            lines += _draw_forecast(config, of_map, cell, place, saved, (folder, f"{stem}_{season}"))
     written = [name for name in folder.names if name.startswith(stem)]
     if written:
         lines.append(files_written(folder, written))
@@ -98,13 +108,8 @@ def _cell_at(field: xr.DataArray, lat: float | None, lon: float | None) -> dict[
 
 def _place_name(cell: xr.DataArray) -> str:
     lat, lon = (float(values) for values in positions(cell))
-    lon = (lon + 180) % 360 - 180
-    north_south = "S" if lat < 0 else "N"
-    east_west = "W" if lon < 0 else "E"
-    position = f"{abs(lat):.5g}°{north_south} {abs(lon):.5g}°{east_west}"
-    if names_dim(cell) == "zone":
-        return f"Zone {cell['zone'].item()}"
-    return f"{cell['station'].item()} ({position})" if "station" in cell.coords else position
+    dim = names_dim(cell)
+    return place_name(dim, cell[dim].item() if dim else None, lat, lon)
 
 
 def _in_memory(inputs: Inputs) -> Inputs:
@@ -131,23 +136,98 @@ def _explain_season(config: Config, inputs: Inputs, place: str, folder: OutputFo
         return [*heading, f"Not fitted: this cell {WHY[Status(int(maps['status']))]}. {years}"]
 
     keywords = selection_keywords(config)
-    rank = lead if lead in CRITERIA else DEFAULT_CRITERION
+    rank = ranking_criterion(config)
     models = table(*inputs, rank, **keywords)
     series = explanation(*inputs, mask, SelectionSettings.among(keywords))
     series["hindcast"] = hindcast_plan(config, inputs, lead).run()["mean"].squeeze(drop=True)
     page = cell_page(series, models, place, f"{lead} chooses {model_name(mask, record.predictors)}")
     with folder.locked(), folder.batch(replaces=lambda name: False) as draft:
         write_csv(models, draft(f"{stem}.csv"))
-        save_figure(page, draft(f"{stem}.png"))
+        save_figure(page, draft(f"{stem}_selection.png" if config.forecast else f"{stem}.png"))
     return [*heading, f"  {years}", "", *model_lines(models, rank), "", *choice_lines(maps), ""]
 
 
+def _at_cell(result: xr.Dataset, cell: xr.DataArray) -> xr.Dataset | None:
+    """None if its maps do not hold the cell."""
+    maps = result[[name for name, values in result.data_vars.items() if values.ndim]]
+    try:
+        return on_cells_of(maps, cell, None, "").squeeze().load()
+    except GridselError:
+        return None
+
+
 def _saved_forecast(path: Path, cell: xr.DataArray) -> list[str]:
-    """A pooled forecast depends on the whole map, so it is read from the last run and not made again."""
     with open_result(path) as issued:
-        maps = issued[[name for name, values in issued.data_vars.items() if values.ndim]]
-        try:
-            at_cell = on_cells_of(maps, cell, None, "").squeeze().load()
-        except GridselError:
-            return [f"{path} does not hold this cell."]
-    return forecast_lines(at_cell, path)
+        at_cell = _at_cell(issued, cell)
+    return [f"{path} does not hold this cell."] if at_cell is None else forecast_lines(at_cell, path)
+
+
+def _place_in(one_map: xr.DataArray, cell: xr.DataArray) -> int | None:
+    """That of the cell in the flattened map."""
+    places = one_map.copy(data=np.arange(one_map.size).reshape(one_map.shape))
+    at_cell = _at_cell(xr.Dataset({"place": places}), cell)
+    return None if at_cell is None else int(at_cell["place"])
+
+
+def _as_saved(path: Path, cell: xr.DataArray) -> tuple[xr.Dataset, xr.Dataset] | None:
+    """The cell's details and its forecast, which are what the report shows, if the run kept them."""
+    if not path.exists() or not path.with_name("cells.nc").exists():
+        return None
+    with open_result(path) as issued, open_result(path.with_name("cells.nc")) as details:
+        at_cell = _at_cell(issued, cell)
+        matches = np.flatnonzero(details["place"].values == _place_in(issued["mean"], cell))
+        if at_cell is None or not len(matches) or "exceeded" not in details:
+            return None
+        return details.isel(cell=matches[0]).load(), at_cell
+
+
+def _made_again(config: Config, inputs: Inputs, cell: xr.DataArray) -> tuple[xr.Dataset, xr.Dataset] | None:
+    """The same from the inputs. A forecast learns from the whole map, so it needs them all."""
+    assert config.forecast
+    place = _place_in(inputs.predictand.isel(year=0, drop=True), cell)
+    if place is None:
+        return None
+    watch = Watch(np.array([place]))
+    plan = forecast_plan(config, inputs, config.forecast)
+    issued, curves = plan.at(watch.cells)
+    inputs = with_forecast_systems(config, inputs)
+    earlier = Inputs(inputs.predictand.sel(year=slice(plan.fold.year - 1)), inputs.predictors)
+    # Too few years may be left to hindcast.
+    with suppress(GridselError):
+        past = hindcast_plan(config, earlier, plan.record.method, config.forecast.base_period)
+        watch.means = past.hindcaster.means_at(watch.cells, past.hindcaster.context())
+    return cell_details(config, inputs, watch, curves).isel(cell=0), issued.isel(cell=0)
+
+
+def _draw_forecast(
+    config: Config,
+    inputs: Callable[[], Inputs],
+    cell: xr.DataArray,
+    place: str,
+    saved: Path,
+    path_in: tuple[OutputFolder, str],
+) -> list[str]:
+    """Saves the page of the cell's forecast, and returns what to print."""
+    from gridsel.plots.issued import forecast_page
+
+    found = _as_saved(saved, cell) or _made_again(config, inputs(), cell)
+    if found is None or found[1]["mean"].isnull():
+        return []
+    details, issued = found
+    folder, stem = path_in
+    with folder.locked(), folder.batch(replaces=lambda name: False) as draft:
+        save_figure(forecast_page(details, issued, place), draft(f"{stem}.png"))
+    if not saved.exists():
+        return [
+            f"Forecast for {Record.of(issued).target}, not yet saved by gridsel run",
+            f"  {forecast_sentence(issued)}",
+            "",
+        ]
+    with open_result(saved) as result:
+        at_cell = _at_cell(result, cell)
+    if at_cell is None or np.isclose(at_cell["mean"], issued["mean"], rtol=1e-6):
+        return []
+    return [
+        "The inputs or the config have changed since that run, and the figure is of the forecast that they now give.",
+        "",
+    ]

@@ -37,6 +37,10 @@ def run(config: Config) -> str:
 def _run_one(config: Config) -> str:
     prefixes = config.seasons
     OutputFolder(config.folder).check_writable()
+    if config.figures and config.forecast:
+        from gridsel.workflow.publishing import house_style
+
+        house_style(config.bulletin)
     with stage("Opening files"):
         sources = Sources(config)
         inputs = {season: sources.inputs(season) for season in prefixes}
@@ -47,10 +51,16 @@ def _run_one(config: Config) -> str:
         for prefix in prefixes.values():
             for kind in result_kinds(config):
                 folder.check(f"{prefix}{kind}.nc")
+        for page in ("report.html", "bulletin.html") if config.figures else ():
+            folder.check(page)
         summary = _save_results(config, sources, inputs, folder)
         if config.figures:
             summary += draw(folder) if config.figures is True else draw(folder, config.figures)
-    return "\n\n".join([*sources.notes, *summary, *_other_issues(config), files_written(folder)])
+    return "\n\n".join([*sources.notes, *summary, *_other_issues(config), files_written(folder), *way_in(folder)])
+
+
+def way_in(folder: OutputFolder) -> list[str]:
+    return [f"Open {folder.path / 'report.html'} to explore the results."] if "report.html" in folder.names else []
 
 
 def _save_results(config: Config, sources: Sources, inputs: dict[str, Inputs], folder: OutputFolder) -> list[str]:

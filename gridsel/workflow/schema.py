@@ -435,6 +435,23 @@ def _switch(given: Any) -> Any:
 Switch = BeforeValidator(_switch)
 
 
+Colour = Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]
+
+
+class Colours(Section):
+    heading: Colour = _key("Of the title and the rules, in quotes, such as `'#1f4e79'`.", "#1f4e79")
+    below: Colour | None = _key("Of the lowest tercile at its strongest. By default, the outlook's.")
+    normal: Colour | None = _key("The same for the middle tercile.")
+    above: Colour | None = _key("The same for the highest.")
+
+
+class Bulletin(Section):
+    title: str | None = _key("Such as the name of your service. By default, that in the file of words.")
+    logo: str | None = _key("A PNG, JPEG or SVG file.")
+    colours: Colours = _key("See below.", Colours())
+    words: str | None = _key("Your translation of `bulletin.yaml`, which is in `gridsel.SAMPLE`.")
+
+
 class Compute(Section):
     scheduler: str = _key(
         "`threads`; `distributed`, for a cluster on this machine; or a scheduler's address.", "threads"
@@ -452,6 +469,7 @@ class Config(Section):
     )
     noise: Annotated[Noise | None, Switch] = _key("Adds the noise test, for the methods of `selection`.")
     forecast: Annotated[Forecast | None, Switch] = _key("Adds the forecast, with the skill of its own method.")
+    bulletin: Bulletin = _key("The look of `bulletin.html`, which comes with a forecast and its figures.", Bulletin())
     compute: Compute = _key("Where the work runs.", Compute())
     figures: Annotated[bool | list[str], BeforeValidator(_figures)] = _key(
         "`true` for all figures, `false` for none, or the names of some, such as `[outlook, skill*]`.", True

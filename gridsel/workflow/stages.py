@@ -36,8 +36,9 @@ from gridsel.settings import (
 )
 from gridsel.verification.attachments import with_price, with_skill, with_trend_skill
 from gridsel.verification.noise import noise_test
-from gridsel.verification.slabs import Against, Keep, scores_of_plan
+from gridsel.verification.slabs import Against, Keep, Watch, scores_of_plan
 from gridsel.verification.systems import system_skill
+from gridsel.workflow.details import cell_details, cells_to_keep
 from gridsel.workflow.inputs import Inputs, selection_keywords, under
 from gridsel.workflow.progress import stage
 from gridsel.workflow.saving import Shelf
@@ -59,7 +60,7 @@ def result_kinds(config: Config) -> list[Kind]:
         Kind.SYSTEMS: "multimodel" in kinds and (config.skill or config.forecast),
         Kind.PATTERNS: kinds & {"multimodel", "pattern", "eofs"},
     }
-    return [Kind.SELECTION, Kind.COMPARISON, *(kind for kind, section in optional.items() if section)]
+    return [Kind.SELECTION, Kind.COMPARISON, Kind.CELLS, *(kind for kind, section in optional.items() if section)]
 
 
 def check_settings(config: Config, inputs: Inputs) -> Record | None:
@@ -79,7 +80,7 @@ def check_settings(config: Config, inputs: Inputs) -> Record | None:
     issued = None
     if config.forecast:
         with under("forecast"):
-            issued = _forecast_plan(config, inputs, config.forecast).record
+            issued = forecast_plan(config, inputs, config.forecast).record
             if config.forecast.boundaries:
                 read_boundaries(Path(config.forecast.boundaries))
     if config.skill:
@@ -100,10 +101,15 @@ def analyse(config: Config, inputs: Inputs, season: str, shelf: Shelf, warnings:
         shelf.put(compare(maps))
     if not results[Kind.COMPARISON]["n_cells"].any():
         raise GridselError(why_nothing_fits(maps, Record.of(maps).min_years))
+    kept = cells_to_keep(config, inputs, maps["status"].values)
+    watch = Watch(kept.places)
+    curves = None
     # Before the slower stages, since an unpublished predictor is the likeliest reason for a run to stop.
     if config.forecast:
         with stage(f"{season}: forecasting"), under("forecast"):
-            shelf.put(_forecast(config, all_inputs, config.forecast, warnings))
+            plan = forecast_plan(config, all_inputs, config.forecast)
+            shelf.put(_forecast(plan, config.forecast, warnings))
+            _, curves = plan.at(kept.places)
     if config.diagnostics:
         with stage(f"{season}: diagnosing"), under("diagnostics"):
             shelf.put(_diagnostics(config, inputs, config.diagnostics.method or config.selection.lead))
@@ -111,10 +117,11 @@ def analyse(config: Config, inputs: Inputs, season: str, shelf: Shelf, warnings:
         with stage(f"{season}: hindcasting"), under("skill"):
             if config.skill:
                 method = skill_method(config, config.skill, Record.find(results.get(Kind.FORECAST)))
-                shelf.put(_skill(config, inputs, method, config.skill.reference, shelf.hindcast_keeper))
+                shelf.put(_skill(config, inputs, method, config.skill.reference, shelf.hindcast_keeper, watch))
             if config.forecast:
-                skill = _skill_of_forecast(config, inputs, config.forecast, results)
+                skill = _skill_of_forecast(config, inputs, config.forecast, results, watch)
                 shelf.put(with_skill(results[Kind.FORECAST], skill))
+    shelf.put(cell_details(config, inputs, watch, curves, kept.stride))
     if Kind.SYSTEMS in result_kinds(config) and Record.of(maps).systems and Record.of(maps).family == "gaussian":
         with stage(f"{season}: scoring systems"), under("skill"):
             shelf.put(_system_skill(config, inputs, Record.find(results.get(Kind.FORECAST))))
@@ -127,7 +134,7 @@ def analyse(config: Config, inputs: Inputs, season: str, shelf: Shelf, warnings:
             shelf.put(noise_test(*inputs, config.selection.methods, **keywords))
 
 
-def _forecast_plan(config: Config, inputs: Inputs, section: Forecast) -> ForecastPlan:
+def forecast_plan(config: Config, inputs: Inputs, section: Forecast) -> ForecastPlan:
     keywords = section.keywords() | _scale_keywords(config)
     selection = SelectionSettings.among(selection_keywords(config))
     return ForecastPlan.of(*inputs, OutlookSettings.among(keywords), MethodSettings.among(keywords), selection)
@@ -137,7 +144,7 @@ def with_forecast_systems(config: Config, inputs: Inputs) -> Inputs:
     """The inputs, less any system that the config's forecast leaves out."""
     if not config.forecast or Kind.SYSTEMS not in result_kinds(config):
         return inputs
-    used = _forecast_plan(config, inputs, config.forecast).record.systems
+    used = forecast_plan(config, inputs, config.forecast).record.systems
     return Inputs(inputs.predictand, with_only_systems(inputs.predictors, used))
 
 
@@ -172,8 +179,8 @@ def skill_method(config: Config, section: Skill, issued: Record | None) -> str:
     return issued.method if issued else config.selection.lead
 
 
-def _forecast(config: Config, inputs: Inputs, section: Forecast, warnings: list[str]) -> xr.Dataset:
-    issued = _forecast_plan(config, inputs, section).run(learn_now=True)
+def _forecast(plan: ForecastPlan, section: Forecast, warnings: list[str]) -> xr.Dataset:
+    issued = plan.run(learn_now=True)
     record = Record.of(issued)
     record = replace(record, warnings="\n".join([*warnings, *(record.warnings or "").splitlines()]))
     if section.boundaries:
@@ -189,23 +196,25 @@ def _diagnostics(config: Config, inputs: Inputs, method: str) -> xr.Dataset:
     return diagnostics
 
 
-def _scores(plan: HindcastPlan, reference: str = DEFAULT_REFERENCE, keeper: Keeper | None = None) -> xr.Dataset:
+def _scores(
+    plan: HindcastPlan, watch: Watch, reference: str = DEFAULT_REFERENCE, keeper: Keeper | None = None
+) -> xr.Dataset:
     """With the skill beyond the trend, wherever a trend is a candidate."""
     if not plan.record.trends or reference == "trend":
-        (skill,) = scores_of_plan(plan, [Against(reference)], keeper)
+        (skill,) = scores_of_plan(plan, [Against(reference)], keeper, watch)
         return skill
-    return with_trend_skill(*scores_of_plan(plan, [Against(reference), Against("trend", is_brief=True)], keeper))
+    return with_trend_skill(*scores_of_plan(plan, [Against(reference), Against("trend", is_brief=True)], keeper, watch))
 
 
-def _skill(config: Config, inputs: Inputs, method: str, reference: str, keeper: Keeper) -> xr.Dataset:
-    skill = _scores(hindcast_plan(config, inputs, method), reference, keeper)
+def _skill(config: Config, inputs: Inputs, method: str, reference: str, keeper: Keeper, watch: Watch) -> xr.Dataset:
+    skill = _scores(hindcast_plan(config, inputs, method), watch, reference, keeper)
     if method not in METHODS:
         return skill
     selected_once = hindcast_plan(config, inputs, method, select_once=True)
     return with_price(skill, *scores_of_plan(selected_once, [Against(reference, is_brief=True, resamples=0)]))
 
 
-def _skill_of_forecast(config: Config, inputs: Inputs, section: Forecast, results: Results) -> xr.Dataset:
+def _skill_of_forecast(config: Config, inputs: Inputs, section: Forecast, results: Results, watch: Watch) -> xr.Dataset:
     """The skill of the forecast's own method, against its normal and before its year."""
     issued = Record.of(results[Kind.FORECAST])
     scored = Record.find(results.get(Kind.SKILL))
@@ -218,6 +227,6 @@ def _skill_of_forecast(config: Config, inputs: Inputs, section: Forecast, result
     if section.base_period and config.skill and config.skill.scheme == "past":
         # Too few years may follow a recent base period. The outlook then says what its skill is against instead.
         with suppress(GridselError):
-            return _scores(hindcast_plan(config, earlier, issued.method, section.base_period))
-        return _scores(hindcast_plan(config, earlier, issued.method))
-    return _scores(hindcast_plan(config, earlier, issued.method, section.base_period))
+            return _scores(hindcast_plan(config, earlier, issued.method, section.base_period), watch)
+        return _scores(hindcast_plan(config, earlier, issued.method), watch)
+    return _scores(hindcast_plan(config, earlier, issued.method, section.base_period), watch)

@@ -212,7 +212,7 @@ def _save_one(result: xr.Dataset, draft: Draft) -> list[str]:
 
 def _save_records(verified: list[xr.Dataset], zones: dict[str, Any] | None, draft: Draft) -> list[str]:
     """Zones, stations and grids each get a record of their own, since one may be made from another."""
-    from gridsel.plots.skill import diagrams
+    from gridsel.plots.outlook import tercile_diagrams
 
     by_cells: dict[str, list[xr.Dataset]] = {}
     for result in verified:
@@ -226,7 +226,7 @@ def _save_records(verified: list[xr.Dataset], zones: dict[str, Any] | None, draf
         record = running_record(results, zones)
         heading = f"{Record.of(record).predictand}: {int(record['n_forecasts'])} forecasts for {cells}"
         save(record, of_cells)
-        save_figure(diagrams(record, heading), of_cells("record.png"))
+        save_figure(tercile_diagrams(record, subtitle=heading), of_cells("record.png"))
         unscored = [zone for zone in zones or {} if cells != "zones" and zone not in record.coords.get("zone", ())]
         lines += [heading, *record_lines(record)]
         lines += [f"  Zone {zone} holds the centre of no cell that was verified." for zone in unscored]

@@ -1,6 +1,9 @@
+from itertools import combinations
+
 import cartopy.crs as ccrs
 import numpy as np
 import pytest
+import shapely
 import xarray as xr
 from matplotlib.colors import to_rgb
 from matplotlib.text import Text
@@ -9,6 +12,8 @@ import gridsel
 from gridsel import with_price
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.gallery import gallery
+from gridsel.plots.labels import place_labels
+from gridsel.plots.lines import lines_to_draw
 from gridsel.plots.outlook import outlook_map, verification_map
 from gridsel.plots.selection import model_map
 from gridsel.plots.style import MODEL_COLOURS, NO_DATA
@@ -147,3 +152,23 @@ def test_no_text_is_clipped_or_overlaps(domain, count):
     results["forecast"].attrs["base_period"] = "1971-1990"
     for name, draw in gallery(results).items():
         assert_text_is_whole(name, draw())
+
+
+def test_a_country_s_map_has_its_lakes_and_islands_and_all_of_its_boundary():
+    cells = xr.Dataset(coords={"lat": np.arange(-11.5, 0), "lon": np.arange(29.5, 41)})
+    frame = Canvas(cells).frame
+    shores = shapely.MultiLineString(lines_to_draw(frame, None)[0].segments)
+    victoria, zanzibar = frame.project(np.array([33.0, 39.35]), np.array([-1.2, -6.15]))
+    assert (
+        shapely.polygonize([shores]).contains(shapely.Point(zanzibar)) and shores.distance(shapely.Point(victoria)) < 1
+    )
+    wider = Canvas(cells, "LINESTRING (28 -13, 43 1)").frame.extent
+    assert wider.right - wider.left > 15 and wider.bottom < -13 and wider.top > 1
+
+
+def test_labels_cover_neither_each_other_nor_the_edge():
+    points = np.array([[1, 1], [1.02, 1], [1, 1.02], [1.01, 1.01], [1.01, 1], [3.99, 2]])
+    placed = place_labels(["Gaborone"] * 6, points, np.array([4, 4]), beside=True)
+    assert 2 < len(placed) < 6 and placed[5][0] < 3.8
+    for first, second in combinations(placed.values(), 2):
+        assert (abs(first - second) > [0.4, 0.1]).any()

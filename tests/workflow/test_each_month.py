@@ -16,7 +16,7 @@ from scipy import stats
 
 import gridsel
 from gridsel.plots.outlook import outlook_map
-from gridsel.report.outlooks import whole_percents
+from gridsel.results.shading import whole_percents
 from samples import command, monthly_field, monthly_index, project
 
 PAGE = (Path(__file__).parents[2] / "docs" / "monthly.md").read_text(encoding="utf-8")
@@ -84,7 +84,7 @@ def test_nothing_since_the_issue_date_moves_a_forecast(tmp_path):
         runs.to_netcdf(tmp_path / "model.nc")
         output = command("run", config, "--issue", "1998-09")
         results.append([opened(path) for path in sorted((tmp_path / f"results{change}").rglob("*.nc"))])
-    assert len(results[0]) == 20
+    assert len(results[0]) == 24
     for before, after in zip(*results, strict=True):
         xr.testing.assert_equal(before, after)
     assert "the forecast issued in Sep 1998 predicts Dec 1998-Feb 1999" in output

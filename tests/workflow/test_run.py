@@ -98,7 +98,7 @@ def map_files(request, tmp_path_factory):
     predictors = {f"Niño {k}/x": {"path": "index.csv", "months_before": 1, "gap": 2 * k} for k in range(request.param)}
     stages = {"skill": {}, "noise": {"surrogates": 5}, "forecast": {}, "diagnostics": {}}
     command("run", project(folder, predictors=predictors, **stages))
-    return [path for path in (folder / "results").glob("*.nc") if path.stem != "comparison"]
+    return [path for path in (folder / "results").glob("*.nc") if path.stem not in ("comparison", "cells")]
 
 
 def test_map_files_pass_the_cf_checker(map_files):

@@ -71,10 +71,10 @@ def test_old_figures_stay_until_there_are_new_ones(tmp_path, monkeypatch):
     command("run", config)
     before = sorted((tmp_path / "results" / "figures").iterdir())
 
-    def interrupt(figure, path):
+    def interrupt(figure):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("gridsel.workflow.drawing._encoder", interrupt)
+    monkeypatch.setattr("gridsel.workflow.drawing._drawn", interrupt)
     command("run", config, fails=True)
     assert before and sorted((tmp_path / "results" / "figures").iterdir()) == before
 

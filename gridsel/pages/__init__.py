@@ -1,0 +1,1 @@
+"""The report and the bulletin: results in, one file of HTML out."""
