@@ -201,7 +201,8 @@ def plot(results: Path, figures: tuple[str, ...]) -> None:
     from gridsel.workflow.pipeline import files_written, way_in
 
     folder = redraw(results, [figure_pattern(name) for name in figures])
-    click.echo("\n".join([files_written(folder), *way_in(folder)]))
+    drawn = [name for name in folder.names if name.endswith((".png", ".html"))]
+    click.echo("\n".join([files_written(folder, drawn), *way_in(folder)]))
 
 
 @main.command()

@@ -56,6 +56,7 @@ def functions(folder: Path) -> dict[str, float]:
 
     watch.time("region", lambda: gridsel.region(past, {"lon": [-60, 60]}))
     watch.time("box_mean", lambda: gridsel.box_mean(past, "nino34"))
+    watch.time("zone_means", lambda: gridsel.zone_means(past, gridsel.SAMPLE / "pacific_zones.geojson"))
     watch.time("mask", lambda: gridsel.mask(past, "land"))
     watch.time("regrid", lambda: gridsel.regrid(past[:, ::2, ::2], past))
 
@@ -67,12 +68,13 @@ def functions(folder: Path) -> dict[str, float]:
     watch.time("likelihood_ratio", lambda: gridsel.likelihood_ratio(models, ["nino"], ["nino", "trend"]))
     watch.time("diagnose", lambda: gridsel.diagnose(past, predictors))
     watch.time("family_test", lambda: gridsel.family_test(_as_counts(past), predictors))
-    watch.time("noise_test, 20 surrogates", lambda: gridsel.noise_test(past, predictors, surrogates=20))
+    watch.time("noise_test", lambda: gridsel.noise_test(past, predictors))
 
     watch.time("hindcast, AICc", lambda: gridsel.hindcast(past, predictors, "aicc"))
     hindcasts = watch.time("hindcast, pooled", lambda: gridsel.hindcast(past, predictors))
     skill = watch.time("score", lambda: gridsel.score(hindcasts))
     forecast = watch.time("forecast", lambda: gridsel.forecast(past, predictors))
+    watch.time("patterns", lambda: gridsel.patterns(past, {"last": gridsel.Pattern(past[:, ::4, ::4])}))
     watch.time("with_price", lambda: gridsel.with_price(skill, skill))
     watch.time("with_skill", lambda: gridsel.with_skill(forecast, skill))
 

@@ -1,5 +1,5 @@
 # Every word of bulletin.html. To translate it, copy this file, and name your copy in the config as bulletin.words.
-# Keep each {blank} as it is spelt. A phrase that you leave out stays in English.
+# Keep each {blank} as it is spelt. A phrase that you leave out stays in English. Save it as UTF-8.
 language: en
 direction: ltr
 decimal_mark: "."
@@ -26,7 +26,9 @@ normal_range: Normal range
 range: "{low} to {high}"
 more_places: "This page has room for only {shown} of the {count} places."
 range_on_map: "The normal range differs from place to place. It is typically {typical}: from {lowest} where values are low, to {highest} where they are high."
-meaning: "The normal range holds the middle third of the years {years}. A season is as often below it as within it or above it. The outlook says how those chances have shifted this time. Even the least likely outcome can happen."
+meaning: "The normal range holds the middle years of {years}."
+thirds: A season is as often below it as within it or above it.
+chances: The outlook says how the chances have shifted this time. Even the least likely outcome can happen.
 
 trust_heading: How far to trust it
 trust_good: Tried on past years, outlooks like this one did clearly better than expecting a normal season.

@@ -45,6 +45,7 @@ from gridsel.settings import DEFAULT_DIM, MethodSettings, OutlookSettings, Selec
 from gridsel.tiles import CellJob, Maps, Tile
 
 # Those of being exceeded, at which a curve is given.
+_CURVES = ("exceeded", "exceeded_normally", "its_chance", "its_normal_chance")
 _CHANCES = np.array([0.975, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.025])
 
 
@@ -184,7 +185,7 @@ class ForecastPlan:
             {name: ("cell", values) for name, values in maps_at(self.paired, job, context, cells).items()}
         )
         fill = _ForecastTiles.of(self.paired, self.driver, self.request).fill_curves
-        job = self.driver.job(fill, {"exceeded": float, "exceeded_normally": float}, 1, {"chance": len(_CHANCES)})
+        job = self.driver.job(fill, dict.fromkeys(_CURVES, float), 1, {"chance": len(_CHANCES)})
         curves = {
             name: (("chance", "cell"), values) for name, values in maps_at(self.paired, job, context, cells).items()
         }
@@ -322,9 +323,16 @@ class _ForecastTiles:
             values[:] = np.nan
         for outlook in outlooks:
             normal = outlook.normals.normal
-            out["exceeded"][:, outlook.cells] = outlook.distribution.quantiles(1 - _CHANCES)
-            of_normal = [normal.quantile(1 - chance) for chance in _CHANCES]
-            out["exceeded_normally"][:, outlook.cells] = np.where(np.isnan(normal.mean), np.nan, of_normal)
+            values = outlook.distribution.quantiles(1 - _CHANCES)
+            of_normal = np.where(np.isnan(normal.mean), np.nan, [normal.quantile(1 - chance) for chance in _CHANCES])
+            chances = normal_chances = np.broadcast_to(_CHANCES[:, None], values.shape)
+            if isinstance(self.driver.method.candidates.family, Counts):
+                # One count is the quantile of many chances, and has only one chance of being exceeded.
+                of_normal = np.floor(of_normal)
+                chances = outlook.distribution.above(values)
+                normal_chances = (normal.values > of_normal[..., None]).sum(axis=2) / np.maximum(normal.n, 1)
+            for name, curve in zip(_CURVES, (values, of_normal, chances, normal_chances), strict=True):
+                out[name][:, outlook.cells] = curve
 
     def fill(self, tile: Tile, out: Maps) -> None:
         (ready,) = tile.context

@@ -46,6 +46,9 @@ def _first_month(record: Record) -> int:
 
 def _page(forecast: xr.Dataset, style: HouseStyle) -> dict[str, Any]:
     record = Record.of(forecast)
+    if "rpss_mean" in forecast and not forecast["rpss_mean"] > 0:
+        # Where the whole map has no skill, that of a few places is likely to be luck.
+        forecast = forecast.assign(rpss=xr.zeros_like(forecast["rpss"]))
     colours = _colours(record, style)
     names = [word[:1].upper() + word[1:] for word in record.categories] or [style.say(side) for side in CATEGORIES]
     if record.categories[1:2] == ("near normal",):
@@ -71,6 +74,8 @@ def _page(forecast: xr.Dataset, style: HouseStyle) -> dict[str, Any]:
         "more": style.say("more_places", shown=len(shown), count=len(rows)) if len(rows) > len(shown) else "",
         "range_on_map": "" if rows else _range_on_map(forecast, style),
         "meaning": style.say("meaning", years=record.base_period.replace("-", "–")),
+        # Counts tie, and so seldom fall into equal thirds.
+        "thirds": style.say("thirds") if record.family == "gaussian" else "",
         "trust": _trust(forecast, style),
     }
 
@@ -114,9 +119,17 @@ def _units(record: Record) -> str:
     return {"1": "", "degC": "°C"}.get(record.predictand_units, record.predictand_units)
 
 
-def _range(low: float, high: float, decimals: int, style: HouseStyle) -> str:
+def _decimals(forecast: xr.Dataset) -> int | None:
+    return decimals_for(forecast) if Record.of(forecast).family == "gaussian" else None
+
+
+def _range(low: float, high: float, forecast_decimals: int | None, style: HouseStyle) -> str:
+    """Without decimals, it is of the whole counts that are normal."""
     if np.isnan(low + high):
         return ""
+    decimals = forecast_decimals or 0
+    if forecast_decimals is None and np.ceil(low) <= high:
+        low, high = np.ceil(low), np.floor(high)
     ends = [f"{end:z.{decimals}f}".replace(".", style.words["decimal_mark"]).replace("-", "−") for end in (low, high)]
     return style.say("range", low=ends[0], high=ends[1])
 
@@ -126,7 +139,7 @@ def _rows(forecast: xr.Dataset, style: HouseStyle) -> list[dict[str, Any]]:
     dim = names_dim(forecast)
     if dim is None:
         return []
-    decimals = decimals_for(forecast)
+    decimals = _decimals(forecast)
     percents = whole_percents(probabilities(forecast)).T
     ends = zip(forecast["threshold_low"].values, forecast["threshold_high"].values, strict=True)
     rows = []
@@ -137,7 +150,7 @@ def _rows(forecast: xr.Dataset, style: HouseStyle) -> list[dict[str, Any]]:
                 "name": str(name),
                 "range": _range(low, high, decimals, style),
                 "remark": remark,
-                "percents": [] if remark else of_place.astype(int).tolist(),
+                "percents": [] if remark else [percent or "<1" for percent in of_place.astype(int).tolist()],
                 "favoured": int(of_place.argmax()) if shade == Shading.COLOURED else None,
             }
         )
@@ -150,7 +163,7 @@ def _range_on_map(forecast: xr.Dataset, style: HouseStyle) -> str:
     if not len(cells):
         return ""
     cells = cells[np.argsort(forecast["climatology"].values.ravel()[cells])]
-    decimals = decimals_for(forecast)
+    decimals = _decimals(forecast)
     ranges = {}
     for blank, share in {"lowest": 0.05, "typical": 0.5, "highest": 0.95}.items():
         cell = cells[int(share * len(cells))]
@@ -160,7 +173,7 @@ def _range_on_map(forecast: xr.Dataset, style: HouseStyle) -> str:
 
 
 def _trust(forecast: xr.Dataset, style: HouseStyle) -> str:
-    if "rpss_mean" not in forecast:
+    if "rpss_mean" not in forecast or forecast["rpss_mean"].isnull():
         return style.say("trust_unknown")
     if forecast["rpss_low"] > 0:
         verdict = style.say("trust_good")

@@ -21,14 +21,14 @@ def findings(results: Mapping[str, xr.Dataset]) -> list[str]:
     fitted = int((maps["status"] == Status.FITTED).sum())
     sentences = [
         f"gridsel tried {_joined(record.predictors)} for predicting {record.predictand} in {record.season}, "
-        f"at {fitted:,} {cells}, from the years {record.first_year}–{record.last_year}."
+        f"at {fitted:,} {cells if fitted > 1 else cells[:-1]}, from the years {record.first_year}–{record.last_year}."
     ]
     if Kind.COMPARISON in results:
         sentences += _of_selection(results[Kind.COMPARISON], record.lead_method, cells)
     if Kind.FORECAST in results:
         sentences.append(_of_outlook(results[Kind.FORECAST]))
     scored = next((results[kind] for kind in (Kind.FORECAST, Kind.SKILL) if "rpss_mean" in results.get(kind, ())), None)
-    if scored is not None:
+    if scored is not None and scored["rpss_mean"].notnull():
         sentences.append(_of_skill(scored))
     if Kind.FORECAST in results:
         sentences += [f"Take care: {caution}." for caution in cautions(results[Kind.FORECAST])]
@@ -43,11 +43,11 @@ def _of_selection(comparison: xr.Dataset, lead_method: str, cells: str) -> list[
     methods = comparison["method"].values.tolist()
     method = lead_method if lead_method in methods else methods[0]
     shares = comparison["inclusion"].sel({"method": method}).to_series().fillna(0).nlargest(3)
-    uses = _joined([f"{name} at {share:.0%}" for name, share in shares.items()])
-    sentences = [f"{method_title(method)} selects {uses} of the {cells}."]
+    uses = _joined([f"{name} at {share:.0%}" for name, share in shares.items() if share >= 0.005])
+    sentences = [f"{method_title(method)} selects {uses or 'no predictor at nearly all'} of the {cells}."]
     if len(methods) > 1:
         agreement = float(comparison["group_agreement"].sel(group="all"))
-        sentences.append(f"All {len(methods)} methods choose the same model at {agreement:.0%} of them.")
+        sentences.append(f"The {len(methods)} methods all choose the same model at {agreement:.0%} of them.")
     return sentences
 
 

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from PIL import Image
+
 from gridsel.errors import GridselError, unknown
 from gridsel.pages.pictures import as_address
 
@@ -30,9 +32,11 @@ def logo_address(path: Path) -> str:
     try:
         if path.stat().st_size > _MOST_LOGO_BYTES:
             raise GridselError(f"{path} is past the limit of 2 MB for a logo.")
+        if path.suffix.lower() != ".svg":
+            Image.open(path).close()
         return as_address(path.read_bytes(), _MEDIA_TYPES[path.suffix.lower()])
     except OSError as error:
-        raise GridselError(f"Could not read the logo {path}: {error.strerror}.") from None
+        raise GridselError(f"Could not read the logo {path}: {error.strerror or 'it is no image'}.") from None
 
 
 def checked_words(own: Any, usual: dict[str, Any], path: object) -> dict[str, Any]:

@@ -47,11 +47,11 @@ def map_shapes(maps: xr.Dataset, cells: Thinned, boundaries: str | None) -> dict
         south, north = _reach(lat.values, index[lat.dims[0]], cells.stride)
         west, east = _reach(unbroken(lon.values), index[lon.dims[0]], cells.stride)
         shapes["boxes"] = _listed(np.tile(points, 2) + np.column_stack([west, south, east, north]))
-    elif lat.ndim == 2:
-        # The cells of a curvilinear grid are squares that are large enough to meet.
-        left, right, bottom, top = frame.extent
-        half_side = 0.6 * cells.stride * np.sqrt((right - left) * (top - bottom) / lat.size)
-        shapes["boxes"] = _listed(np.hstack([points - half_side, points + half_side]))
+        # On a map of the whole world, a cell may lie across either edge.
+        shapes["extent"][0] = min([frame.extent.left, *(box[0] for box in shapes["boxes"])])
+        shapes["extent"][1] = max([frame.extent.right, *(box[2] for box in shapes["boxes"])])
+    elif lat.ndim == 2 and min(lat.shape) > 1:
+        shapes["rings"] = _parallelograms(lat, lon, maps["status"].dims, cells, points)
     return shapes
 
 
@@ -65,13 +65,29 @@ def _reach(centres: np.ndarray, index: np.ndarray, stride: int) -> tuple[np.ndar
     edges = cell_edges(centres[order].astype(float))
     rank = np.argsort(order)
     first = index - index % stride
-    last = np.minimum(first + stride, len(centres)) - 1
+    # A last block that is too short to have a kept centre joins the one before.
+    last = np.where(index + stride < len(centres), np.minimum(first + stride, len(centres)), len(centres)) - 1
     lower = edges[np.minimum(rank[first], rank[last])] - centres[index]
     upper = edges[np.maximum(rank[first], rank[last]) + 1] - centres[index]
     # A block that lies across the seam of the longitudes is drawn about its centre.
-    is_split = np.abs(rank[first] - rank[last]) >= stride
+    is_split = np.abs(rank[first] - rank[last]) > last - first
     half_block = stride * np.diff(edges)[rank[index]] / 2
     return np.where(is_split, -half_block, lower), np.where(is_split, half_block, upper)
+
+
+def _parallelograms(
+    lat: xr.DataArray, lon: xr.DataArray, dims: tuple[Any, ...], cells: Thinned, points: np.ndarray
+) -> list[Any]:
+    """The cells of a curvilinear grid, each spanned by the steps to its next row and its next column."""
+    lat_values, lon_values = (coord.transpose(*dims).values.astype(float) for coord in (lat, lon))
+    half_steps = []
+    for axis in (0, 1):
+        east = np.gradient(np.unwrap(np.nan_to_num(lon_values), period=360, axis=axis), axis=axis)
+        north = np.gradient(lat_values, axis=axis)
+        half_steps.append(cells.stride / 2 * np.stack([east, north], axis=-1).reshape(-1, 2)[cells.places])
+    down, across = half_steps
+    corners = [points - down - across, points - down + across, points + down + across, points + down - across]
+    return _listed(np.stack([*corners, corners[0]], axis=1)[:, None])
 
 
 def _rings(zone: Any, frame: Frame) -> list[Any]:

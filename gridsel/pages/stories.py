@@ -96,6 +96,9 @@ def _forecast(issued: xr.Dataset, details: xr.Dataset | None, decimals: int) -> 
         forecast["rpss"] = _listed(issued["rpss"], 2)
     if details is not None and "exceeded" in details:
         forecast["chances"] = _listed(100 * details["chance"], 1)
+        if record.family != "gaussian":
+            forecast["countChances"] = _listed(100 * details["its_chance"], 1)
+            forecast["normalCountChances"] = _listed(100 * details["its_normal_chance"], 1)
         forecast["exceeded"] = _listed(details["exceeded"], decimals)
         forecast["exceededNormally"] = _listed(details["exceeded_normally"], decimals)
     return forecast

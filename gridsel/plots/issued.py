@@ -51,10 +51,9 @@ def _draw_record(axes: Any, details: xr.Dataset, issued: xr.Dataset) -> None:
 
 
 def _draw_exceedance(axes: Any, details: xr.Dataset, issued: xr.Dataset) -> None:
-    percents = 100 * details["chance"].values
     axes.axvspan(float(issued["threshold_low"]), float(issued["threshold_high"]), color=_NORMAL_BAND, linewidth=0)
-    axes.plot(details["exceeded_normally"], percents, color=MID_GREY, linewidth=1.2)
-    axes.plot(details["exceeded"], percents, color=BLUE, linewidth=1.8)
+    axes.plot(details["exceeded_normally"], 100 * details["its_normal_chance"], color=MID_GREY, linewidth=1.2)
+    axes.plot(details["exceeded"], 100 * details["its_chance"], color=BLUE, linewidth=1.8)
     axes.set(ylim=(0, 100), ylabel="%", xlabel=plain(Record.of(issued).predictand_units))
     set_heading(axes, "The chance of more than each value")
 

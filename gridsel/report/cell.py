@@ -50,7 +50,8 @@ def forecast_lines(issued: xr.Dataset, saved_in: object) -> list[str]:
     status = Status(int(issued["status"]))
     if issued["model"] == NOT_FITTED:
         return [f"No forecast: this cell {WHY[status]}."]
-    skill = f"{validation_word(record)} RPSS here: {float(issued['rpss']):.2f}"
+    rpss = "none" if issued["rpss"].isnull() else f"{float(issued['rpss']):.2f}"
+    skill = f"{validation_word(record)} RPSS here: {rpss}"
     if issued["extrapolated"]:
         outside = [name for name, is_outside in by_predictor(issued, "outside").items() if is_outside]
         skill += f". Outside the training range: {', '.join(outside) or 'a predictor'}"

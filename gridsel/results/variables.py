@@ -256,6 +256,8 @@ _CELLS = {
     "weight": Variable("Its weight among all the models"),
     "exceeded": Variable("Value that the forecast gives this chance of being exceeded", OWN),
     "exceeded_normally": Variable("Value that the normal gives this chance of being exceeded", OWN),
+    "its_chance": Variable("Exact chance of more than that value of the forecast, which differs for counts"),
+    "its_normal_chance": Variable("The same for the normal"),
 }
 
 _EXPLANATION = {

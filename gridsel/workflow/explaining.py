@@ -15,6 +15,7 @@ import xarray as xr
 from gridsel.errors import GridselError, unknown
 from gridsel.geography import is_stations, names_dim, nearest_cells, place_name, positions
 from gridsel.inputs.grids import on_cells_of
+from gridsel.inputs.pairing import pair
 from gridsel.inputs.regions import region
 from gridsel.io.folder import OutputFolder
 from gridsel.io.results import open_result, write_csv
@@ -25,10 +26,13 @@ from gridsel.results.captions import forecast_sentence
 from gridsel.results.models import NOT_FITTED, identifiers, model_name
 from gridsel.results.record import Record
 from gridsel.results.status import WHY, Status
+from gridsel.selection.candidates import Candidates
 from gridsel.selection.fitted import explanation
+from gridsel.selection.methods import MAX_ENUMERATED
 from gridsel.selection.tables import table
 from gridsel.settings import SelectionSettings
 from gridsel.verification.slabs import Watch
+from gridsel.workflow.config import saved_config
 from gridsel.workflow.details import cell_details, ranking_criterion
 from gridsel.workflow.drawing import save_figure
 from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
@@ -136,6 +140,8 @@ def _explain_season(config: Config, inputs: Inputs, place: str, folder: OutputFo
         return [*heading, f"Not fitted: this cell {WHY[Status(int(maps['status']))]}. {years}"]
 
     keywords = selection_keywords(config)
+    if len(Candidates.of(pair(*inputs), SelectionSettings.among(keywords)).subsets) > MAX_ENUMERATED:
+        return [*heading, f"  {years} There are too many models to rank them all.", "", *choice_lines(maps), ""]
     rank = ranking_criterion(config)
     models = table(*inputs, rank, **keywords)
     series = explanation(*inputs, mask, SelectionSettings.among(keywords))
@@ -169,11 +175,14 @@ def _place_in(one_map: xr.DataArray, cell: xr.DataArray) -> int | None:
     return None if at_cell is None else int(at_cell["place"])
 
 
-def _as_saved(path: Path, cell: xr.DataArray) -> tuple[xr.Dataset, xr.Dataset] | None:
-    """The cell's details and its forecast, which are what the report shows, if the run kept them."""
+def _as_saved(config: Config, path: Path, cell: xr.DataArray) -> tuple[xr.Dataset, xr.Dataset] | None:
+    """The cell's details and its forecast, which are what the report shows, if a run of this config kept them."""
     if not path.exists() or not path.with_name("cells.nc").exists():
         return None
     with open_result(path) as issued, open_result(path.with_name("cells.nc")) as details:
+        deciding = {"predictand", "predictors", "selection", "forecast"}
+        if saved_config(Record.of(issued).config).model_dump(include=deciding) != config.model_dump(include=deciding):
+            return None
         at_cell = _at_cell(issued, cell)
         matches = np.flatnonzero(details["place"].values == _place_in(issued["mean"], cell))
         if at_cell is None or not len(matches) or "exceeded" not in details:
@@ -210,7 +219,7 @@ def _draw_forecast(
     """Saves the page of the cell's forecast, and returns what to print."""
     from gridsel.plots.issued import forecast_page
 
-    found = _as_saved(saved, cell) or _made_again(config, inputs(), cell)
+    found = _as_saved(config, saved, cell) or _made_again(config, inputs(), cell)
     if found is None or found[1]["mean"].isnull():
         return []
     details, issued = found

@@ -35,7 +35,11 @@ def house_style(section: Bulletin) -> HouseStyle:
 
 
 def _words_in(path: Path) -> Any:
-    return parse_yaml(read_text(path), path)
+    text = read_text(path)
+    # Any code page would be read as the western one, which would garble most other alphabets.
+    if path.read_bytes() == text.encode("cp1252", "replace") and not text.isascii():
+        raise GridselError(f"{path} is not in UTF-8, so its letters are uncertain. Save it as UTF-8.")
+    return parse_yaml(text, path)
 
 
 def publish(

@@ -157,6 +157,9 @@ def test_a_translated_bulletin_of_many_stations_fits_a_page_and_shows_no_signal_
     assert len(PdfReader(io.BytesIO(page.pdf(prefer_css_page_size=True))).pages) == 1
     shows_chances = ["%" in row[2] for row in rows(page, "table")]
     assert shows_chances == (issued.rpss[:60] > 0).values.tolist() and 0 < sum(shows_chances) < 60
+    issued.assign(rpss_mean=-0.01).to_netcdf(tmp_path / "results/forecast.nc")
+    command("plot", tmp_path / "results", "outlook")
+    assert not any("%" in row[2] for row in rows(visit(tmp_path / "results/bulletin.html"), "table"))
     assert rows(page, "table")[0][1].startswith(f"{float(issued.threshold_low[0]):.2f}".replace(".", ","))
 
 
@@ -181,10 +184,11 @@ def test_selection_alone_on_a_thinned_map_is_written_again_without_its_inputs(vi
         ("issued: '{mois}'", "Unknown blank"),
         ("months: [a]", "twelve"),
         ("- a", "key"),
+        ("title: Été", "UTF-8"),
     ],
 )
 def test_a_faulty_translation_is_refused_before_the_work(words, message, tmp_path):
-    (tmp_path / "words.yaml").write_text(words)
+    (tmp_path / "words.yaml").write_text(words, "cp1252")
     assert message in command("run", project(tmp_path, **RUN, bulletin={"words": "words.yaml"}), fails=True)
     assert not (tmp_path / "results").exists()
 
@@ -198,6 +202,8 @@ def test_explain_draws_the_issued_forecast_whether_or_not_the_run_kept_the_cell(
     config = project(tmp_path, FIELD, forecast={"year": 2001})
     command("run", config)
     assert "by pooled" in command("explain", config, "--lat", 0, "--lon", 160)
+    assert "have changed" in command("explain", config, "--lat", 0, "--lon", 160, "--set", "forecast.year=1999")
+    drawn.pop()
     (tmp_path / "results/cells.nc").unlink()
     assert "changed" not in command("explain", config, "--lat", 0, "--lon", 160)
     (kept, saved, _), (made_again, forecast, _) = drawn
@@ -214,3 +220,19 @@ def test_contributions_are_in_real_units(options):
     assert issued.contribution_nino.units == "mm" and abs(issued.contribution_nino).max() > 0.3
     total = issued.contribution_nino + issued.contribution_trend
     np.testing.assert_allclose(total, issued["mean"] - issued.climatology, atol=1e-6)
+
+
+def test_counts_on_a_curvilinear_grid(visit, tmp_path):
+    counts = np.random.default_rng(0).poisson(0.6, (len(FIELD), 4, 5)).astype(float)
+    row, column = np.meshgrid(np.arange(4.0), np.arange(5.0), indexing="ij")
+    coords = {"time": FIELD.time, "lat": (("j", "i"), row + column / 4), "lon": (("j", "i"), 3 * column - 6)}
+    field = xr.DataArray(counts, coords, ("time", "j", "i"), "storms")
+    config = project(tmp_path, field, figures="outlook", forecast={"exceed": [1, 2]}, selection={"family": "poisson"})
+    command("run", config, "--set", "predictand.how=sum")
+    page, issued = visit(tmp_path / "results/report.html"), forecast_in(tmp_path).isel(j=1, i=3)
+    page.click("#map", position=pixel(page, 1.75, 4.2, 0))
+    assert page.inner_text("#story h2") == "1.75°N 3°E"
+    chances = dict(points(page, "#exceedance .forecast"))
+    np.testing.assert_allclose(
+        [chances[1], chances[2]], [100 * issued.prob_over_1, 100 * issued.prob_over_2], atol=0.06
+    )

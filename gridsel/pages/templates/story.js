@@ -88,8 +88,8 @@ function forecastPart(stories, cell) {
     const title = "Chance of more than each value (%)";
     const curves = chart("exceedance", title, [...now, ...normally], [0, 100], (x, y) => [
       low === null ? "" : svg("rect", { x: x.at(low), width: x.at(high) - x.at(low), y: y.at(100), height: y.at(0) - y.at(100), fill: BAND }),
-      series("normal", GREY, x, y, normally, forecast.chances),
-      series("forecast", BLUE, x, y, now, forecast.chances),
+      series("normal", GREY, x, y, normally, forecast.normalCountChances?.[cell] ?? forecast.chances),
+      series("forecast", BLUE, x, y, now, forecast.countChances?.[cell] ?? forecast.chances),
     ]);
     parts.push(html("h3", {}, title), curves, key([["forecast", BLUE], ["normal", GREY], ["normal range", BAND]]));
   }
