@@ -1,5 +1,6 @@
 """The figures of a folder of saved results."""
 
+import gc
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -15,6 +16,8 @@ from gridsel.io.results import opened_result
 from gridsel.results.figure_names import matching
 from gridsel.results.kinds import TITLES
 from gridsel.workflow.progress import stage
+
+_FIGURES_HELD = 6
 
 
 def is_figure(name: str) -> bool:
@@ -69,6 +72,9 @@ def draw(
             writes = {}
             for name, make in drawings.items():
                 writes[name] = pool.submit(_write_with_picture, _drawn(make()), draft(name))
+                # A figure refers to itself, so its pixels and its maps would otherwise pile up.
+                if len(writes) % _FIGURES_HELD == 0:
+                    gc.collect()
                 advance(len(writes), len(drawings))
         kept = [name for name in folder.names if keep_others and is_figure(name) and (folder.path / name).is_file()]
         pictures = {name: picture_of_file(folder.path / name) for name in kept if name not in writes}
