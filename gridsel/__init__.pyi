@@ -11,6 +11,7 @@ from .inputs.predictors import Concurrent as Concurrent
 from .inputs.predictors import EOFs as EOFs
 from .inputs.predictors import MultiModel as MultiModel
 from .inputs.predictors import Pattern as Pattern
+from .inputs.predictors import Product as Product
 from .inputs.predictors import Screened as Screened
 from .inputs.predictors import Trend as Trend
 from .inputs.regions import box_mean as box_mean
@@ -21,6 +22,8 @@ from .inputs.zones import zone_means as zone_means
 from .io.fields import open_field as open_field
 from .io.indices import open_index as open_index
 from .io.results import open_result as open_result
+from .plots.gallery import gallery as gallery
+from .plots.one_map import plot as plot
 from .selection.comparison import compare as compare
 from .selection.diagnostics import diagnose as diagnose
 from .selection.inference import averaged as averaged
@@ -28,6 +31,7 @@ from .selection.inference import importance as importance
 from .selection.inference import likelihood_ratio as likelihood_ratio
 from .selection.maps import select as select
 from .selection.overdispersion import family_test as family_test
+from .selection.ranking import rank as rank
 from .selection.tables import table as table
 from .verification.attachments import with_price as with_price
 from .verification.attachments import with_skill as with_skill

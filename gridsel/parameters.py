@@ -21,13 +21,14 @@ predictand : xarray.DataArray
     What is to be predicted, with the dimension `dim` and any others. `seasonal` gives such an array.
 predictors : mapping
     The candidates, by name. A series of years is shared by all cells. A DataArray that also has the predictand's
-    other dimensions gives each cell its own series. `Trend`, `EOFs` and the other kinds of predictor may be mixed in.
+    other dimensions gives each cell its own series. A series of strings or categories is a factor. `Trend`, `EOFs`
+    and the other kinds of predictor may be mixed in.
 methods : str or iterable of str, optional
     The methods of selection, such as "aicc", "bic" or "loo". By default, the nine that Tippett compares or, for
-    counts, all that suit them.
+    counts and for AR(1) errors, all that suit them.
 method : str, optional
     "pooled", "cca", "average_aicc", "average_bic", or any method of `select`. By default
-    "{DEFAULT_FORECAST_METHOD}" or, for counts, "{DEFAULT_CRITERION}".
+    "{DEFAULT_FORECAST_METHOD}" or, for counts and for AR(1) errors, "{DEFAULT_CRITERION}".
 transform : {{"auto", "sqrt", "log", "gamma", "empirical", "clip", "none"}}, default "{MethodSettings.transform}"
     The scale on which the predictand is fitted. "auto" is "sqrt" if its name says that it is rainfall.
 dry_below : float, optional
@@ -42,12 +43,19 @@ max_predictors : int, optional
     The most predictors that a model may hold, those of `always` included.
 always : str or iterable of str, optional
     Predictors that every model holds. Tests are then against the model of these alone.
+apart : iterable of iterable of str, optional
+    Groups of predictors, such as [["nino3", "nino34"]]. No model holds two of one group.
+requires : mapping of str to iterable of str, optional
+    What a predictor needs beside it, such as {{"square": ["nino34"]}}. No model holds it without those.
 leave_out : int, default {SelectionSettings.leave_out}
     The window of years that the method "cv" leaves out. It must be odd.
 family : {{"gaussian", "poisson", "negbin", "binomial", "betabinomial"}}, default "{SelectionSettings.family}"
     The distribution of the predictand. All but the first are for counts.
 trials : int or xarray.DataArray, optional
     The most that a binomial count can be. By default, the number of days that `seasonal` counted among.
+errors : {{"independent", "ar1"}}, default "{SelectionSettings.errors}"
+    With "ar1", each model's errors carry over from year to year, by a share `phi` that is fitted too. That suits a
+    Gaussian predictand, and the methods "aic", "aicc", "bic" and "lrt".
 dim : str, default "{DEFAULT_DIM}"
     The dimension of the years.
 """

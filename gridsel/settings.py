@@ -13,6 +13,7 @@ from gridsel.errors import GridselError, unknown, whole_number
 Scheme = Literal["cv", "past"]
 Reference = Literal["climatology", "trend", "normal", "persistence"]
 How = Literal["mean", "sum", "total", "count"]
+ERRORS = ("independent", "ar1")
 SCHEMES: tuple[str, ...] = get_args(Scheme)
 REFERENCES: tuple[str, ...] = get_args(Reference)
 HOWS: tuple[str, ...] = get_args(How)
@@ -58,23 +59,60 @@ class SelectionSettings(Settings):
     count_variance: bool = True
     max_predictors: int | None = None
     always: Iterable[str] | None = None
+    apart: Iterable[Iterable[str]] | None = None
+    requires: Mapping[str, Iterable[str]] | None = None
     leave_out: int = 5
     family: str = "gaussian"
     trials: Any = None
+    errors: str = "independent"
 
     def checked(self) -> Self:
         if not isinstance(self.alpha, Real) or not 0 < self.alpha < 1:
             raise GridselError(f"alpha must lie between 0 and 1, such as 0.05, not {self.alpha!r}.")
-        always = [self.always] if isinstance(self.always, str) else self.always or []
+        errors = "".join(filter(str.isalnum, str(self.errors).lower()))
+        if errors not in ERRORS:
+            raise unknown("errors:", self.errors, ERRORS)
         return replace(
             self,
             min_years=_optional_whole_number("min_years", self.min_years, 2),
             alpha=float(self.alpha),
             count_variance=bool(self.count_variance),
             max_predictors=_optional_whole_number("max_predictors", self.max_predictors, 0),
-            always=tuple(dict.fromkeys(always)),
+            always=_names("always", self.always or ()),
+            apart=_groups(self.apart or ()),
+            requires=_requirements(self.requires or {}),
             leave_out=odd_window("leave_out", self.leave_out),
+            errors=errors,
         )
+
+    def for_other_predictors(self) -> Self:
+        """Without the settings that name or count predictors."""
+        return replace(self, always=None, apart=None, requires=None, max_predictors=None)
+
+
+def _names(setting: str, given: object) -> tuple[str, ...]:
+    """One predictor's name or several, each once."""
+    if isinstance(given, str):
+        return (given,)
+    if not isinstance(given, Iterable):
+        raise GridselError(f"{setting} takes names of predictors, not {given!r}.")
+    return tuple(dict.fromkeys(map(str, given)))
+
+
+def _groups(apart: object) -> tuple[tuple[str, ...], ...]:
+    """A plain list of names is one group."""
+    listed = list(apart) if isinstance(apart, Iterable) and not isinstance(apart, str) else [apart]
+    is_one_group = bool(listed) and all(isinstance(name, str) for name in listed)
+    groups = tuple(_names("apart", group) for group in ([listed] if is_one_group else listed))
+    if any(len(group) < 2 for group in groups):
+        raise GridselError(f"apart takes groups of two or more predictors, such as [[nino3, nino34]], not {apart!r}.")
+    return groups
+
+
+def _requirements(requires: object) -> dict[str, tuple[str, ...]]:
+    if not isinstance(requires, Mapping):
+        raise GridselError(f"requires says what each predictor needs, such as {{square: [nino34]}}, not {requires!r}.")
+    return {str(name): _names("requires", needed) for name, needed in requires.items()}
 
 
 @dataclass(frozen=True)

@@ -73,4 +73,18 @@ with_mumin <- function() {
   c(seconds, masks)
 }
 
-writeBin(as.double(if (arguments[1] == "leaps") with_leaps() else with_mumin()), file.path(arguments[2], "result"))
+with_nlme <- function() {
+  colnames(x) <- sprintf("x%02d", seq_len(k))
+  formulas <- lapply(0:(2^k - 1), function(mask) reformulate(c("1", colnames(x)[bitwAnd(mask, 2^(1:k - 1)) > 0]), "y"))
+  masks <- numeric(ncol(y))
+  loadNamespace("nlme")
+  seconds <- system.time(for (cell in seq_len(ncol(y))) {
+    data <- data.frame(x, y = y[, cell], t = seq_len(n))
+    bic <- sapply(formulas, function(formula) BIC(nlme::gls(formula, data, nlme::corAR1(form = ~t), method = "ML")))
+    masks[cell] <- which.min(bic) - 1
+  })[["elapsed"]]
+  c(seconds, masks)
+}
+
+run <- switch(arguments[1], leaps = with_leaps, MuMIn = with_mumin, nlme = with_nlme)
+writeBin(as.double(run()), file.path(arguments[2], "result"))

@@ -249,7 +249,7 @@ def _select_cell_by_cell(
 
 
 def r_select(package: str, x: np.ndarray, y: np.ndarray, methods: tuple[str, ...]) -> tuple[np.ndarray, float]:
-    """Return masks (method, cell) from "leaps" or "MuMIn", and the seconds that R's own clock gave the search."""
+    """Return masks (method, cell) from "leaps", "MuMIn" or "nlme", and the seconds that R gave the search."""
     script = Path(__file__).with_name("peers.R")
     with tempfile.TemporaryDirectory() as folder:
         # R reads a matrix column by column.

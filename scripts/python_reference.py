@@ -8,7 +8,6 @@ from typing import Any
 from docstring_parser import numpydoc
 
 import gridsel
-from gridsel.plots.gallery import gallery
 from gridsel.results.kinds import TITLES
 from gridsel.results.variables import OWN, VARIABLES
 
@@ -30,12 +29,22 @@ SECTIONS = {
         "mask",
         "regrid",
     ],
-    "Kinds of predictor": ["Trend", "Concurrent", "ByLabel", "EOFs", "Screened", "BestRegion", "MultiModel", "Pattern"],
+    "Kinds of predictor": [
+        "Trend",
+        "Product",
+        "Concurrent",
+        "ByLabel",
+        "EOFs",
+        "Screened",
+        "BestRegion",
+        "MultiModel",
+        "Pattern",
+    ],
     "Selection": ["select", "compare", "diagnose", "family_test", "noise_test"],
-    "One series": ["table", "importance", "averaged", "likelihood_ratio"],
+    "One series": ["table", "rank", "importance", "averaged", "likelihood_ratio"],
     "Forecasts and their skill": ["forecast", "hindcast", "score", "with_skill", "with_price", "verify"],
     "Forecast systems and patterns": ["system_skill", "patterns"],
-    "Results, figures and errors": ["open_result", "gallery", "GridselError"],
+    "Results, figures and errors": ["open_result", "plot", "gallery", "GridselError"],
 }
 # Words of the table of variables that stand for a longer phrase, and not for part of a name.
 _PHRASES = {
@@ -46,7 +55,7 @@ _PHRASES = {
 
 
 def public(name: str) -> Any:
-    return gallery if name == "gallery" else getattr(gridsel, name)
+    return getattr(gridsel, name)
 
 
 def _as_text(text: str) -> str:
@@ -58,12 +67,11 @@ def _as_text(text: str) -> str:
 
 def _call(name: str) -> str:
     target = public(name)
-    module = "gridsel.plots.gallery" if name == "gallery" else "gridsel"
     if inspect.isclass(target) and issubclass(target, Exception):
-        return f"{module}.{name}"
+        return f"gridsel.{name}"
     signature = inspect.signature(target)
     bare = [parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()]
-    return f"{module}.{name}{inspect.Signature(bare)}"
+    return f"gridsel.{name}{inspect.Signature(bare)}"
 
 
 def _entry(name: str) -> list[str]:

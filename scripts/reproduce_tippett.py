@@ -14,11 +14,13 @@ from matplotlib.figure import Figure
 
 import gridsel
 from gridsel.forecasting.methods import method_title
+from gridsel.geography import place_name
 from gridsel.inputs.pairing import pair
 from gridsel.io.folder import OutputFolder
 from gridsel.plots import comparison, selection
 from gridsel.plots.canvas import Canvas
 from gridsel.plots.charts import Line, Panel, line_charts
+from gridsel.plots.mallows import cp_page
 from gridsel.plots.style import BLUE, INK, MODEL_COLOURS, VERMILION, subject
 from gridsel.report.summary import summarise
 from gridsel.results.status import Status
@@ -32,6 +34,7 @@ CONFIG = Path(__file__).resolve().parent.parent / "configs" / "tippett2010.yaml"
 METHOD_COLOURS = dict(zip(map(method_title, TIPPETT), (*MODEL_COLOURS, INK), strict=True))
 CANDIDATE_COUNTS = [1, 2, 3, 5, 7, 10]
 LARGEST_MODEL = 12
+ALPHA = 0.05
 
 
 def random_predictors(predictand: xr.DataArray, count: int, rng: np.random.Generator) -> dict[str, xr.DataArray]:
@@ -84,7 +87,12 @@ def fooled(predictand: xr.DataArray, subtitle: str, rng: np.random.Generator) ->
         Panel("Random candidates", "Apparent MSSS, selecting once", apparent_lines, guide=zero),
         Panel("Random candidates", "Real MSSS, selecting in each fold", real_lines, guide=zero),
     ]
-    title = "Every method is fooled, given enough chances"
+    # The title is read off the chart, so that it stays true of other data.
+    most_fooled = {name: max(line.y) for name, line in selecting_lines.items()}
+    resisting = [name for name, percent in most_fooled.items() if percent <= 100 * ALPHA]
+    title = "With more random candidates, methods select more of them"
+    if resisting:
+        title += f"; only {' and '.join(resisting)} stays under {ALPHA:.0%}"
     return line_charts(panels, METHOD_COLOURS, title, f"{subtitle}, with random predictors")
 
 
@@ -140,6 +148,14 @@ def overfitting(predictand: xr.DataArray, real: dict[str, Any], subtitle: str, r
     return line_charts([panel], colours, "A larger model fits better and predicts worse", subtitle)
 
 
+def cp_against_p(inputs: Inputs, maps: xr.Dataset) -> Figure:
+    """At the first cell that lacks no year, and where Cp chooses NINO3.4 without the trend, if there is one."""
+    merit = (maps.model_cp == 1) + 2 * (maps.n_years == maps.n_years.max()) + 4 * (maps.status == Status.FITTED)
+    cell = inputs.predictand.isel(merit.argmax(...))
+    place = place_name(None, None, float(cell.lat), float(cell.lon))
+    return cp_page(gridsel.table(cell, inputs.predictors), f"{subject(maps)}, at {place}")
+
+
 def figures(inputs: Inputs, maps: xr.Dataset, shares: xr.Dataset) -> Iterator[tuple[str, Figure]]:
     """Yield each figure with its name, in the lecture's order."""
     canvas = Canvas(maps)
@@ -149,6 +165,8 @@ def figures(inputs: Inputs, maps: xr.Dataset, shares: xr.Dataset) -> Iterator[tu
         if method == "split_forward":
             yield "screening", screening(rng)
         yield method, selection.model_map(maps, [method], canvas)
+        if method == "cp":
+            yield "cp_against_p", cp_against_p(inputs, maps)
     yield "frequency", comparison.frequency_chart(shares)
     yield "random_predictors", fooled(series, subject(maps), rng)
     yield "panel", selection.model_map(maps, canvas=canvas)

@@ -30,7 +30,7 @@ SECTIONS = {
 
 
 def test_the_reference_is_current_and_has_every_public_name():
-    assert set(NAMES) - {"gallery"} == set(gridsel.__all__) - {"SAMPLE"}
+    assert set(NAMES) == set(gridsel.__all__) - {"SAMPLE"}
     assert python_reference.PAGE.read_text(encoding="utf-8") == python_reference.page()
 
 

@@ -26,6 +26,7 @@ from gridsel.inputs.training import TrainingSet
 from gridsel.kernels.sample import Sample
 from gridsel.results.status import Status
 from gridsel.selection.candidates import Candidates
+from gridsel.selection.correlated import Ar1
 from gridsel.selection.families import Counts
 from gridsel.selection.methods import method_names
 from gridsel.settings import DEFAULT_CRITERION, DEFAULT_FORECAST_METHOD, MethodSettings, SelectionSettings
@@ -51,7 +52,7 @@ class FoldForecast(NamedTuple):
     """Of one tile."""
 
     status: np.ndarray  # whether each cell can be fitted
-    outlooks: Iterator[Outlook]  # of those that can, in one or two lots
+    outlooks: Iterator[Outlook]  # of those that can, in a few lots
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,13 @@ class Driver:
         if not paired.names:
             raise GridselError("Give at least one predictor.")
         candidates = Candidates.of(paired, selection)
-        if isinstance(candidates.family, Counts):
-            return cls(_count_method(settings, candidates), Scale(), settings.dry_below)
-        (name,) = method_names([settings.method or DEFAULT_FORECAST_METHOD], FORECAST_METHODS)
-        method = FORECAST_METHODS[name].for_gaussian(name, candidates)
-        return cls(method, Scale.of(settings.transform, paired.predictand), settings.dry_below)
+        method = _method(settings.method, candidates)
+        method.refuse_unsuited(paired)
+        if not isinstance(candidates.family, Counts):
+            return cls(method, Scale.of(settings.transform, paired.predictand), settings.dry_below)
+        if settings.transform not in ("auto", "none"):
+            raise GridselError(f"A transform makes no sense for {candidates.family.words}.")
+        return cls(method, Scale(), settings.dry_below)
 
     @property
     def cost(self) -> float:
@@ -146,12 +149,21 @@ class Driver:
 
     def forecast(self, ready: ReadyFold, observations: Observations, tile: Tile) -> FoldForecast:
         """One fold's forecast at the cells of one tile."""
-        sample, transform = self.training_sample(ready.training, tile._replace(y=observations.complete))
-        status = self.method.candidates.status(sample, ready.fold.min_years)
-        status[(status == Status.FITTED) & sample.lacks_point()] = Status.PREDICTOR_MISSING
+        tile = tile._replace(y=observations.complete)
+        status = np.empty(tile.y.shape[1], np.int8)
+        lots = []
+        for is_member, training in ready.training.by_levels(tile):
+            sample, transform = self.training_sample(training, tile)
+            of_sample = self.method.candidates.status(sample, ready.fold.min_years)
+            of_sample[(of_sample == Status.FITTED) & sample.lacks_point()] = Status.PREDICTOR_MISSING
+            if not training.has_seen_target(tile):
+                of_sample[of_sample == Status.FITTED] = Status.UNSEEN_LEVEL
+            np.copyto(status, of_sample, where=is_member)
+            lots += [(sample, transform, cells) for cells in sample.split(is_member & (of_sample == Status.FITTED))]
         normals = observations.normals(ready.fold, ready.training.rows)
-        lots = sample.split(status == Status.FITTED)
-        outlooks = (self._outlook(ready, sample, tile.sites, transform, normals, cells) for cells in lots)
+        outlooks = (
+            self._outlook(ready, sample, tile.sites, transform, normals, cells) for sample, transform, cells in lots
+        )
         return FoldForecast(status, outlooks)
 
     def _outlook(
@@ -183,11 +195,15 @@ class Driver:
         )
 
 
-def _count_method(settings: MethodSettings, candidates: Candidates) -> ForecastMethod:
-    (name,) = method_names([settings.method or DEFAULT_CRITERION], FORECAST_METHODS)
-    method_class = FORECAST_METHODS[name].for_counts
+def _method(given: str | None, candidates: Candidates) -> ForecastMethod:
+    family = candidates.family
+    is_least_squares = not isinstance(family, Counts | Ar1)
+    default = DEFAULT_FORECAST_METHOD if is_least_squares else DEFAULT_CRITERION
+    (name,) = method_names([given or default], FORECAST_METHODS)
+    row = FORECAST_METHODS[name]
+    if is_least_squares:
+        return row.for_gaussian(name, candidates)
+    method_class = row.for_counts if isinstance(family, Counts) else row.for_ar1
     if method_class is None:
-        raise GridselError(f"{name} makes no sense for the {candidates.family.name} family.")
-    if settings.transform not in ("auto", "none"):
-        raise GridselError(f"A transform makes no sense for the {candidates.family.name} family.")
+        raise GridselError(f"{name} makes no sense for {family.words}. Use: {', '.join(family.methods)}.")
     return method_class(name, candidates)

@@ -1,6 +1,6 @@
 """The forecast of one season."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,9 +70,12 @@ def forecast(
     count_variance: bool = SelectionSettings.count_variance,
     max_predictors: int | None = None,
     always: str | Iterable[str] | None = None,
+    apart: Iterable[Iterable[str]] | None = None,
+    requires: Mapping[str, Iterable[str]] | None = None,
     leave_out: int = SelectionSettings.leave_out,
     family: str = SelectionSettings.family,
     trials: int | xr.DataArray | None = None,
+    errors: str = SelectionSettings.errors,
     dim: str = DEFAULT_DIM,
 ) -> xr.Dataset:
     """The forecast of one year's season, from the years before it alone.
@@ -99,7 +102,7 @@ def forecast(
     categories : iterable of str, default ()
         Words for the outer terciles or for all three, such as ("early", "late"). Maps then have neutral colours.
     {transform, dry_below}
-    {min_years, alpha, count_variance, max_predictors, always, leave_out, family, trials}
+    {min_years, alpha, count_variance, max_predictors, always, apart, requires, leave_out, family, trials, errors}
     {dim}
 
     Returns
@@ -111,6 +114,7 @@ def forecast(
         `inclusion_<predictor>`. A `MultiModel` adds each `system_contribution_<system>`. `outside_<predictor>` marks
         where a local or learnt predictor is outside its training range. The attribute `warnings` names the shared
         ones that are, and any system that was left out.
+        With AR(1) errors, `carried_over` is what the latest year's error adds.
         Rainfall and counts have `percent_of_normal`. If the predictand is dask-backed, the maps are lazy.
 
     Examples
@@ -196,6 +200,7 @@ class ForecastPlan:
         names = [*OUTLOOK, *self.request.names, "first_observed", "last_observed"]
         names += ["percent_of_normal"] if self.record.is_rainfall or self.record.family != "gaussian" else []
         names += [*tiles.contribution_names, *tiles.system_names.values(), *tiles.inclusion_names]
+        names += ["carried_over"] if self.record.selection.errors == "ar1" else []
         names += ["model", "status", "extrapolated", *tiles.outside_names.values()]
         schema = Schema.of(self.record, **self.request.words)
         # Explaining a forecast takes about as long as a second fold.
@@ -363,10 +368,15 @@ class _ForecastTiles:
         variables.update(zip(self.inclusion_names, evidence.inclusion, strict=True))
         if prediction.signal is not None:
             effects = prediction.signal.effects(outlook.normals.base_years)
+            effect_names = self.contribution_names
+            carried_over = prediction.carried_over()
+            if carried_over is not None:
+                effects = np.vstack([effects, carried_over])
+                effect_names = [*effect_names, "carried_over"]
             slope = self._real_per_fitted(outlook, year)
             if slope is not None:
                 effects = _summing_to(variables["mean"] - outlook.normals.footing.mean, effects * slope)
-            variables.update(zip(self.contribution_names, effects, strict=True))
+            variables.update(zip(effect_names, effects, strict=True))
             variables |= self._system_contributions(prediction, effects, 1 if slope is None else slope)
 
         # Each reason overrides those before it.

@@ -1,6 +1,6 @@
 """Forecasts of past years, each made without that year."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +22,7 @@ from gridsel.results.kinds import Kind
 from gridsel.results.models import NOT_FITTED
 from gridsel.results.record import Record
 from gridsel.results.schema import Schema, as_result
+from gridsel.results.status import Status
 from gridsel.results.variables import OUTLOOK
 from gridsel.settings import DEFAULT_DIM, FoldSettings, MethodSettings, SelectionSettings, odd_window
 from gridsel.tiles import CellJob, Maps, Tile
@@ -45,9 +46,12 @@ def hindcast(
     count_variance: bool = SelectionSettings.count_variance,
     max_predictors: int | None = None,
     always: str | Iterable[str] | None = None,
+    apart: Iterable[Iterable[str]] | None = None,
+    requires: Mapping[str, Iterable[str]] | None = None,
     inner_leave_out: int = SelectionSettings.leave_out,
     family: str = SelectionSettings.family,
     trials: int | xr.DataArray | None = None,
+    errors: str = SelectionSettings.errors,
     dim: str = DEFAULT_DIM,
 ) -> xr.Dataset:
     """Each year's forecast, with everything that learns from data repeated without that year.
@@ -63,10 +67,10 @@ def hindcast(
     select_once : bool, default False
         Choose the model and learn predictors from all years, and refit only the coefficients. This is the common
         mistake, and is here to be measured. The result, its scores and their figures say so.
-    {min_years, alpha, count_variance, max_predictors, always}
+    {min_years, alpha, count_variance, max_predictors, always, apart, requires}
     inner_leave_out : int, default 5
         The window by which the method "cv" chooses inside each fold. `select` and `forecast` call it `leave_out`.
-    {family, trials, dim}
+    {family, trials, errors, dim}
 
     Returns
     -------
@@ -74,8 +78,8 @@ def hindcast(
         For each year and cell: `mean`, `prob_below`, `prob_normal`, `prob_above` and `model`; the fold's
         `climatology`, `threshold_low` and `threshold_high`, and climatology's probabilities `climate_below` and
         `climate_above`; `observed`, in the years that have every predictor; and `crps` and `crps_climatology`.
-        With a base period, `base_observed` holds its observations, along `base_year`. If the predictand is
-        dask-backed, all these are lazy.
+        With a base period, `base_observed` holds its observations, along `base_year`. With a factor, `status` says
+        why a year has no hindcast, such as an unseen level. If the predictand is dask-backed, all these are lazy.
 
     Examples
     --------
@@ -160,6 +164,8 @@ class Hindcaster:
     def job(self) -> CellJob:
         paired = self.paired
         names = [*OUTLOOK, "observed", "crps", "crps_climatology", "model"]
+        if paired.levels:
+            names.append("status")
         all_years = TrainingSet.of(paired, paired.is_in_period) if self.select_once else None
         tiles = _HindcastTiles(self.driver, paired.years, all_years)
         dtypes = Schema(Kind.HINDCAST, paired.names).dtypes(names)
@@ -198,6 +204,10 @@ class _HindcastTiles:
         out["observed"][:] = observed
         is_blank = np.ones(observed.shape, bool)
 
+        if "status" in out:
+            # This stays in the years that have no fold.
+            out["status"][:] = Status.NO_DATA
+
         driver = self.driver
         folds = tile.context
         if self.all_years:
@@ -206,7 +216,10 @@ class _HindcastTiles:
             folds = [ready.without_learners() for ready in folds]
         for ready in folds:
             target = ready.fold.target
-            for outlook in driver.forecast(ready, observations, tile).outlooks:
+            status, outlooks = driver.forecast(ready, observations, tile)
+            if "status" in out:
+                out["status"][target] = status
+            for outlook in outlooks:
                 # A slice is several times as fast to fill as a list of all its places.
                 cells = outlook.cells if len(outlook.cells) < observed.shape[1] else slice(None)
                 variables = outlook.terciles() | outlook.crps(observed[target, cells])
@@ -215,7 +228,7 @@ class _HindcastTiles:
                     out[name][target, cells] = values
                 is_blank[target, cells] = False
         if is_blank.any():
-            for name in out.keys() - {"observed"}:
+            for name in out.keys() - {"observed", "status"}:
                 np.copyto(out[name], NOT_FITTED if name == "model" else np.nan, where=is_blank)
 
     def _selecting_once(self, all_years: TrainingSet, tile: Tile) -> Driver:

@@ -21,7 +21,7 @@ _MOST_CELLS = 2048
 
 
 def starting_prior(subsets: Subsets, g: float = _START_G) -> Prior:
-    """The prior before any data."""
+    """The prior before any data. Here, `subsets` are those of the predictors, and not of a sample's columns."""
     return Prior(np.full(subsets.count, _START_INCLUSION), g)
 
 
@@ -41,14 +41,14 @@ def learn_prior(sample: Sample, area: np.ndarray, subsets: Subsets) -> Prior:
     start = starting_prior(subsets)
     prior = start
     for _ in range(_EM_STEPS):
-        used = np.zeros(subsets.count)
+        used = np.zeros(sample.column_count)
         explained = 0.0
         for products, group_area in groups:
-            of_group = usage(products, subsets, prior, group_area)
+            of_group = usage(products, subsets.of_sample(sample), prior, group_area)
             used += of_group.inclusion
             explained += of_group.explained
         # The map counts for its independent cells, and the starting values for one cell with one predictor.
-        inclusion = (independent * used + start.inclusion) / (independent + 1)
+        inclusion = (independent * used[: subsets.count] + start.inclusion) / (independent + 1)
         # Under the g-prior, a model's size times its F statistic is about 1 + g times its size.
         mean_size = used.sum()
         g = (independent * explained + 1 + start.g) / (independent * mean_size + 1) - 1

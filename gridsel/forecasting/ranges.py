@@ -100,11 +100,23 @@ def check_ranges(paired: Paired, fold: Fold) -> list[str]:
     """
     warnings = []
     for name, column in paired.columns.items():
+        if column.levels:
+            warnings += _unseen_level(name, column, fold, paired.is_complete)
         for label, values in _values_to_check(name, column).items():
             warning = _check_range(label, fold.year, _missing_message(name, column, fold.year), *_ranges(values, fold))
             if warning and values.ndim == 1:
                 warnings.append(warning)
     return warnings + _unusual_systems(paired, fold)
+
+
+def _unseen_level(name: str, column: Column, fold: Fold, is_complete: np.ndarray) -> list[str]:
+    codes = column.values.values
+    if np.isnan(codes[fold.target]):
+        raise GridselError(_missing_message(name, column, fold.year))
+    if codes[fold.target] in codes[fold.is_training & is_complete]:
+        return []
+    level = column.levels[int(codes[fold.target])]
+    return [f"{name} is '{level}' for {fold.year}, as it was in no training year, so there is no forecast"]
 
 
 def _unusual_systems(paired: Paired, fold: Fold) -> list[str]:
@@ -135,7 +147,7 @@ def _values_to_check(name: str, column: Column) -> dict[str, np.ndarray]:
         return {f"{name}.{system.name}": learner.values[:, system.columns] for system in learner.sources}
     if learner:
         return {name: learner.values}
-    if column.is_trend or is_lazy(column.values):
+    if column.is_trend or column.levels or is_lazy(column.values):
         return {}
     return {name: column.values.data}
 

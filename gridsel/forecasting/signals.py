@@ -14,7 +14,7 @@ class Signal:
     """On the scale of the fit. `base` says which years are the climatology's, where that is not all of them."""
 
     sample: Sample
-    slopes: np.ndarray  # (predictor, cell)
+    slopes: np.ndarray  # (column, cell)
     # What a predictor adds (row, cell) in other ways than through its slope, by its place.
     added: dict[int, np.ndarray] = field(default_factory=dict)
 
@@ -28,7 +28,7 @@ class Signal:
             effects[place] += series[-1] - series[:-1].mean(axis=0, where=np.isfinite(of_climate.y))
         if base is not None:
             effects -= self._trend_per_year() * base.years_later
-        return effects
+        return self.sample.by_predictor(effects)
 
     def in_climatology(self, base: BaseYears | None) -> np.ndarray:
         """The signal in each year of the climatology less that in the target year, as (training row, cell).
@@ -61,7 +61,7 @@ class Signal:
         return np.where(np.isfinite(self.sample.y), series[:-1] - series[-1], np.nan)
 
     def _trend_per_year(self) -> np.ndarray:
-        """What a trend adds in a year, (predictor, cell). Of all predictors, only it is known in any year at all."""
+        """What a trend adds in a year, (column, cell). Of all predictors, only it is known in any year at all."""
         rises = np.zeros_like(self.slopes)
         for place, column in enumerate(self.sample.columns()):
             # A user may give the year as a plain series, which is then a trend as much as `Trend()` is.

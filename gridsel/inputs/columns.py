@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from gridsel.errors import GridselError, whole_number
+from gridsel.errors import GridselError, unknown, whole_number
 from gridsel.geography import cell_areas
 from gridsel.inputs.alignment import Timing, on_years_of
+from gridsel.inputs.factors import as_factor
 from gridsel.inputs.grids import on_cells_of
 from gridsel.inputs.learning import EofLearner, Learner, RegionLearner, ScreenLearner
-from gridsel.inputs.predictors import BestRegion, ByLabel, EOFs, MultiModel, Pattern, Screened, Trend
+from gridsel.inputs.predictors import BestRegion, ByLabel, EOFs, MultiModel, Pattern, Product, Screened, Trend
 from gridsel.inputs.systems import systems_of
 from gridsel.inputs.timeline import SeasonMonths
 from gridsel.inputs.whole_fields import PatternLearner, Source
@@ -25,6 +26,8 @@ Learnt: TypeAlias = EOFs | Screened | BestRegion | Pattern
 # A system is told from the predictand by this many years, at about this many of the predictand's cells.
 _TELLING_YEARS = 10
 _COMPARED_CELLS = 5000
+# The square of the year itself would be too nearly a multiple of the year.
+_TREND_ORIGIN = 2000
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Column:
     learner: Learner | None = None  # if it gives several predictors, only the first has it
     learnt_as: str = ""  # such as "an EOF of 540 series"
     fields: dict[str, xr.DataArray] = field(default_factory=dict)  # whose patterns it uses, on the same years
+    levels: tuple[str, ...] = ()  # of a factor, whose values are their places
+    parts: tuple[str, ...] = ()  # the names of the predictors that it is the product of
 
     @property
     def is_shared(self) -> bool:
@@ -53,10 +58,14 @@ class Column:
         """What predicts what in one year."""
         if self.is_trend:
             return "a linear trend"
+        if self.parts:
+            return " times ".join(self.parts)
         undated = f"paired by {self.values.dims[0]}, without dates"
         sentences = [timing.sentence(place) if timing else undated for timing in self.timings]
         if self.learnt_as:
             sentences.insert(0, self.learnt_as)
+        if self.levels:
+            sentences.insert(0, "a factor")
         return _each_once("; ", sentences)
 
     def source(self, place: int) -> str:
@@ -98,13 +107,34 @@ def column_of(name: str, predictor: Any, predictand: xr.DataArray, years: np.nda
         return _systems_column(name, predictor, predictand)
     if isinstance(predictor, Learnt):
         return _learnt_column(name, predictor, predictand)
-    aligned = on_years_of(name, predictor, predictand)
+    factor = as_factor(name, predictor)
+    aligned = on_years_of(name, factor.codes if factor else predictor, predictand)
+    if factor:
+        if aligned.data.ndim > 1:
+            raise GridselError(f"Predictor {name} is a factor, which must be one series for all cells, and no field.")
+        return Column(aligned.data.variable, aligned.is_covered, (aligned.timing,), levels=factor.levels)
     values = on_cells_of(aligned.data, predictand, dim, f"Predictor {name}").variable
     # Shared series are tiny, and the kernels need them whole.
     values = values.compute() if values.ndim == 1 else values.set_dims(dict(predictand.sizes))
     if aligned.timing and aligned.timing.is_concurrent and _is_same_data(values, predictand.variable):
         raise GridselError(f"Predictor {name} cannot be concurrent, as it would be the predictand itself.")
     return Column(values, aligned.is_covered, (aligned.timing,), str(aligned.data.attrs.get("units", "")))
+
+
+def product_column(name: str, product: Product, earlier: Mapping[str, Column]) -> Column:
+    """`earlier` are the predictors that are listed before it."""
+    parts = (str(product.first), str(product.second))
+    for part in parts:
+        if part not in earlier:
+            raise unknown(f"part of the product {name}, among the predictors before it:", part, earlier)
+        if earlier[part].levels or earlier[part].learnt_as:
+            raise GridselError(f"Predictor {name} cannot be a product of {part}, which is a factor or is learnt.")
+    first, second = (earlier[part] for part in parts)
+    first_values, second_values = (
+        column.values - _TREND_ORIGIN if column.is_trend else column.values.astype(float) for column in (first, second)
+    )
+    is_covered = first.is_covered & second.is_covered
+    return Column(first_values * second_values, is_covered, first.timings + second.timings, parts=parts)
 
 
 def _is_same_data(first: xr.Variable, second: xr.Variable) -> bool:

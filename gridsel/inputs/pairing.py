@@ -9,9 +9,11 @@ import pandas as pd
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.inputs.columns import Column, Predictors, by_name, column_of
+from gridsel.inputs.columns import Column, Predictors, by_name, column_of, product_column
+from gridsel.inputs.factors import Term, column_terms
 from gridsel.inputs.issues import lead_of
 from gridsel.inputs.learning import Learner
+from gridsel.inputs.predictors import Product
 from gridsel.inputs.timeline import month_numbers
 from gridsel.inputs.whole_fields import Source, SystemsLearner
 from gridsel.results.kinds import Kind
@@ -43,6 +45,29 @@ class Paired:
     def learners(self) -> dict[int, Learner]:
         """Each learner, by the place of the first predictor that it gives."""
         return {place: column.learner for place, column in enumerate(self.columns.values()) if column.learner}
+
+    @cached_property
+    def levels(self) -> dict[int, tuple[int, ...]]:
+        """The codes that each factor has in the complete years, by its place."""
+        return self.levels_in(np.flatnonzero(self.is_complete))
+
+    def levels_in(self, rows: np.ndarray) -> dict[int, tuple[int, ...]]:
+        """The same for some complete years. Without any, a factor has just its first level."""
+        levels = {}
+        for place, column in enumerate(self.columns.values()):
+            if column.levels:
+                levels[place] = tuple(np.unique(column.values.values[rows]).astype(int).tolist()) or (0,)
+        return levels
+
+    @property
+    def terms(self) -> list[Term]:
+        """Every coefficient but the intercept, in the order of the predictors."""
+        return sorted(column_terms(len(self.columns), self.levels))
+
+    def label(self, term: Term) -> str:
+        """The predictor's name or, for a level of a factor, such as phase[warm]."""
+        name = self.names[term.place]
+        return name if term.level is None else f"{name}[{self.columns[name].levels[term.level]}]"
 
     @property
     def systems(self) -> list[Source]:
@@ -127,7 +152,11 @@ def pair_all_years(predictand: xr.DataArray, predictors: Predictors, dim: str = 
     predictand, years = checked_predictand(predictand, dim)
     columns: dict[str, Column] = {}
     for name, predictor in by_name(predictors).items():
-        for label, column in _numbered(name, column_of(name, predictor, predictand, years)).items():
+        if isinstance(predictor, Product):
+            whole = product_column(name, predictor, columns)
+        else:
+            whole = column_of(name, predictor, predictand, years)
+        for label, column in _numbered(name, whole).items():
             if label in columns:
                 raise GridselError(f"Two predictors are named {label}.")
             columns[label] = column

@@ -22,6 +22,33 @@ class Trend:
 
 
 @dataclass(frozen=True)
+class Product:
+    """The product of two other predictors or, of one with itself, its square. No model holds it without its parts.
+
+    Each part is first paired with the predictand, so they may be of different seasons. A trend counts from 2000.
+
+    Parameters
+    ----------
+    first : str
+        The name of a predictor of numbers, or of a `Trend`, that is listed before this one.
+    second : str
+        The name of another, or the same.
+
+    Examples
+    --------
+    >>> import gridsel
+    >>> sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM")
+    >>> nino = gridsel.seasonal(gridsel.open_index(gridsel.SAMPLE / "nino34.csv"), "ASO")
+    >>> predictors = {"nino34": nino, "square": gridsel.Product("nino34", "nino34")}
+    >>> sorted(gridsel.table(sst.sel(lat=2.5, lon=212.5), predictors)["terms"])
+    ['climatology', 'nino34', 'nino34 + square']
+    """
+
+    first: str
+    second: str
+
+
+@dataclass(frozen=True)
 class Concurrent:
     """Observations paired with the target season that they overlap, where the default is the one they precede.
 

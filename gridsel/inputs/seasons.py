@@ -12,6 +12,7 @@ from gridsel.errors import GridselError, unknown, whole_number
 from gridsel.inputs import timeline
 from gridsel.inputs.amounts import amounts_per_value, with_hourly_amounts
 from gridsel.inputs.ensembles import mean_of_models
+from gridsel.inputs.factors import holds_words, prevailing_level
 from gridsel.inputs.issues import as_known_by
 from gridsel.inputs.leads import months_ahead, valid_steps
 from gridsel.inputs.plans import Plan, plan_season, without_overlaps
@@ -47,6 +48,7 @@ def seasonal(
     ----------
     data : xarray.DataArray or pandas.Series
         With a `time` dimension; or `year`; or `start` and `lead`, for a model, whose members are averaged.
+        A series of words gives each season the word of most of its days, or none if two tie.
     season : str or int
         Consecutive months: "DJF", "Dec-Feb" or "Jul".
     how : {"mean", "sum", "total", "count"}, default "mean"
@@ -86,6 +88,13 @@ def seasonal(
     data = _as_data_array(data)
     season = Season.parse(season)
     how = str(how).lower()
+    if holds_words(data):
+        if how != "mean":
+            raise GridselError(f"{origin(data)} holds words, so it takes no how: {how}.")
+        steps_options: dict[str, Any] = {"issued": issued, "covers": covers, "stamp": stamp, "known_by": known_by}
+        return prevailing_level(
+            data, partial(seasonal, season=season, max_missing_days=max_missing_days, **steps_options)
+        )
     if how not in HOWS:
         raise unknown("how:", how, HOWS)
     has_threshold = above is not None or below is not None

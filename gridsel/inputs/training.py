@@ -1,16 +1,18 @@
 """The years that one fit may learn from. Everything that learns from data is given those rows and no others."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gridsel.errors import GridselError
+from gridsel.inputs.factors import Term, column_terms, indicators
 from gridsel.inputs.learning import Learner
 from gridsel.inputs.pairing import Paired
 from gridsel.inputs.whole_fields import FieldsLearner, FoldFields, SystemsLearner
 from gridsel.kernels.sample import Sample
 from gridsel.sites import Sites
-from gridsel.tiles import Tile
+from gridsel.tiles import Maps, Tile
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class TrainingSet:
     target: int | None  # the row to predict, if any
     learners: dict[int, Learner]  # each by the place of its first predictor
     fields: dict[int, FoldFields]  # the predictors of whole fields, for the methods that read them so
+    levels: dict[int, tuple[int, ...]]  # the codes that each factor has in those years, by its place
+    has_codes: bool = True  # or else a tile's factors have been turned into columns already
 
     @classmethod
     def of(cls, paired: Paired, is_visible: np.ndarray | None = None, target: int | None = None) -> "TrainingSet":
@@ -30,7 +34,7 @@ class TrainingSet:
         if is_visible is None:
             is_visible = np.ones(len(paired.years), bool)
         rows = np.flatnonzero(is_visible & paired.is_complete)
-        training = cls(paired.years[is_visible], paired.years[rows], rows, target, {}, {})
+        training = cls(paired.years[is_visible], paired.years[rows], rows, target, {}, {}, paired.levels_in(rows))
         if not len(rows):
             return training
         all_rows = training.rows_with_target
@@ -65,10 +69,59 @@ class TrainingSet:
         """The training years of some cells, with the target's predictors as the point to predict at."""
         y = tile.y
         uses_every_row = len(self.rows) == len(y)
-        if uses_every_row and not self.learners:
-            return Sample.of(y, tile.columns, self.years)
-        training_y = y if uses_every_row else y.take(self.rows, axis=0)
-        return Sample.of(training_y, self._predictors(training_y, tile), self.years)
+        columns = tile.columns
+        if not uses_every_row or self.learners:
+            y = y if uses_every_row else y.take(self.rows, axis=0)
+            columns = self._predictors(y, tile)
+        if self.levels and self.has_codes:
+            columns = indicators(columns, self.terms(len(columns)))
+        further = tuple(place for place, codes in self.levels.items() for _ in codes[2:])
+        return Sample.of(y, columns, self.years, further)
+
+    def terms(self, predictors: int) -> list[Term]:
+        """What each column of a sample stands for."""
+        return column_terms(predictors, self.levels)
+
+    def by_levels(self, tile: Tile) -> Iterator[tuple[np.ndarray, "TrainingSet"]]:
+        """Marks the cells whose gaps leave them the same levels, and gives the training set of just those levels."""
+        if not self.levels:
+            yield np.ones(tile.y.shape[1], bool), self
+            return
+        is_present = np.isfinite(tile.y[self.rows])
+        for column in tile.columns:
+            if column.ndim == 2:
+                is_present &= np.isfinite(column[self.rows])
+        every_level = [Term(place, code) for place, codes in self.levels.items() for code in codes]
+        is_of_level = np.array(indicators([column[self.rows] for column in tile.columns], every_level))
+        has_level = is_of_level @ is_present > 0  # (level, cell)
+        # A cell without data is not fitted, and may as well go with the complete ones.
+        has_level |= ~has_level.any(axis=0)
+        if has_level.all():
+            yield np.ones(tile.y.shape[1], bool), self
+            return
+        patterns, pattern_of_cell = np.unique(has_level, axis=1, return_inverse=True)
+        for number, pattern in enumerate(patterns.T):
+            seen = {level for level, is_seen in zip(every_level, pattern, strict=True) if is_seen}
+            levels = {
+                place: tuple(code for code in codes if (place, code) in seen) for place, codes in self.levels.items()
+            }
+            yield pattern_of_cell.ravel() == number, replace(self, levels=levels)
+
+    def fill(self, fill_alike: Callable[["TrainingSet", Tile, Maps], None], tile: Tile, out: Maps) -> None:
+        """Does a job at a tile, by a function that takes cells which have the same levels."""
+        for is_member, training in self.by_levels(tile):
+            if is_member.all():
+                fill_alike(training, tile, out)
+                return
+            cells = np.flatnonzero(is_member)
+            part = {name: values[..., cells] for name, values in out.items()}
+            fill_alike(training, tile.at(cells), part)
+            for name, values in part.items():
+                out[name][..., cells] = values
+
+    def has_seen_target(self, tile: Tile) -> bool:
+        """Whether each factor's level in the target year is among those of training."""
+        return all(tile.columns[place][self.target] in codes for place, codes in self.levels.items())
 
     def with_learnt_columns(self, tile: Tile) -> Tile:
         """The tile with its learnt predictors filled in, and all of them NaN in the years that this does not use.
@@ -94,11 +147,13 @@ class TrainingSet:
         return predictors
 
 
-def one_series(paired: Paired) -> Sample:
-    """The sample of a predictand that has a single cell."""
+def one_series(paired: Paired) -> tuple[Sample, list[Term]]:
+    """The sample of a predictand that has a single cell, and what each of its columns stands for."""
     cells = paired.predictand[0].size
     if cells != 1:
         raise GridselError(f"This takes one series, not {cells:,}. Pick a cell with .sel().")
     y = np.asarray(paired.predictand, float).reshape(-1, 1)
     columns = [np.asarray(column.values, float).ravel() for column in paired.columns.values()]
-    return TrainingSet.of(paired).sample(Tile(y, columns, Sites.of(paired.predictand[0]), None))
+    tile = Tile(y, columns, Sites.of(paired.predictand[0]), None)
+    ((_, training),) = TrainingSet.of(paired).by_levels(tile)
+    return training.sample(tile), training.terms(len(columns))

@@ -36,6 +36,10 @@ class DateFinder:
     """Tells which cells hold a year or a date, in the usual formats or in the user's."""
 
     date_format: str | None
+    takes_words: bool = False  # as values, and not only numbers
+
+    def is_value(self, cell: str) -> bool:
+        return is_number(cell) or (self.takes_words and bool(cell))
 
     def is_date(self, cells: list[str], place: int) -> bool:
         return place < len(cells) and is_year_or_date(cells[place], self.date_format)
@@ -48,11 +52,11 @@ class DateFinder:
         return self.first_column(cells) is not None
 
     def first_column(self, cells: list[str]) -> int | None:
-        """Find the first year or date in a row, provided that the row holds a number too."""
+        """Find the first year or date in a row, provided that the row holds a value too."""
         for place in range(min(len(cells), _LEADING_COLUMNS)):
             if self.is_date(cells, place):
                 other_cells = cells[:place] + cells[place + 1 :]
-                return place if any(map(is_number, other_cells)) else None
+                return place if any(map(self.is_value, other_cells)) else None
         return None
 
     def named_column(self, header: Sequence[str], rows: Sequence[Row]) -> int | None:
@@ -91,7 +95,7 @@ def header_naming_dates(body: Rows, finder: DateFinder, width: int) -> tuple[lis
         # R leaves the column of row names out of its header.
         unnamed = [""] if len(row.cells) < width else []
         rows_below = top[place + 1 : place + _HEADER_ROWS]
-        data_below = [below for below in rows_below if any(map(is_number, below.cells))]
+        data_below = [below for below in rows_below if any(map(finder.is_value, below.cells))]
         named_column = finder.named_column(unnamed + row.cells, data_below)
         if named_column is not None:
             names = unnamed + row.filled

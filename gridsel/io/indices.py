@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from gridsel.errors import ChoiceNeeded, GridselError, unknown
@@ -12,7 +13,7 @@ from gridsel.io.codes import LARGE_CODE, Guard, looks_like_code, masked
 from gridsel.io.fields import file_kind, read_field
 from gridsel.io.headers import DAY_NAMES, YEAR_NAMES
 from gridsel.io.layouts import layout_of
-from gridsel.io.numbers import is_number
+from gridsel.io.numbers import is_blank, is_number
 from gridsel.io.options import TABLE_KEYS, Options
 from gridsel.io.sources import Source, fetched
 from gridsel.io.tables import Table, read_table
@@ -31,6 +32,7 @@ def open_index(
     header: Sequence[str] | None = None,
     skip_lines: int = 0,
     sheet: str | None = None,
+    factor: bool = False,
 ) -> xr.DataArray:
     """Open one series, such as a climate index, for `seasonal` to reduce.
 
@@ -53,6 +55,8 @@ def open_index(
         For a table: the lines at its top that are no part of it.
     sheet : str, default None
         For a workbook: the sheet, where several hold data.
+    factor : bool, default False
+        For a table: read the column as words, such as "warm" and "cold". They are put in lower case.
 
     Returns
     -------
@@ -78,7 +82,9 @@ def open_index(
     )
     with fetched(path) as files:
         if len(files) == 1 and file_kind(files[0]) == "table":
-            series = _from_table(files[0], column, options)
+            series = _from_table(files[0], column, options, factor)
+        elif factor:
+            raise GridselError(f"A factor is read from one table, which {files[0]} is not. Cut an index with breaks.")
         else:
             series = _from_field(files, column, options)
         if series.ndim > 1:
@@ -103,8 +109,8 @@ def _from_field(files: list[Path], column: str | int | None, options: Options) -
     return series
 
 
-def _from_table(path: Path, column: str | int | None, options: Options) -> xr.DataArray:
-    table = read_table(path, options)
+def _from_table(path: Path, column: str | int | None, options: Options, as_words: bool) -> xr.DataArray:
+    table = read_table(path, options, takes_words=as_words)
     layout = layout_of(table, options.date_format)
     codes = table.declared_codes()
     if layout.is_wide:
@@ -112,13 +118,16 @@ def _from_table(path: Path, column: str | int | None, options: Options) -> xr.Da
         if column is not None and key(column) in column_keys:
             raise GridselError(f"{path} is one series, with a year to a row. Choose from it by season, not by column.")
         name = path.name.split(".")[0]
-        values = table.numbers(layout.columns).ravel()
-        codes += _padding_codes(values)
+        places = layout.columns
     else:
-        name, place = _choose_column(table, layout.columns, column)
-        values = table.numbers([place]).ravel()
-    values = masked(values, options, codes)
-    Guard.of(path, name, {}, options).check(values)
+        name, place = _choose_column(table, layout.columns, column, as_words)
+        places = [place]
+    if as_words:
+        values = _words(table, places, [*codes, *(options.missing or ())])
+    else:
+        values = table.numbers(places).ravel()
+        values = masked(values, options, codes + _padding_codes(values) if layout.is_wide else codes)
+        Guard.of(path, name, {}, options).check(values)
     series = xr.DataArray(values, layout.coords(), dims=layout.dim, name=name, attrs={"source_file": path.name})
     try:
         return in_order(series, layout.dim)
@@ -127,6 +136,19 @@ def _from_table(path: Path, column: str | int | None, options: Options) -> xr.Da
             f"{error} If another column tells them apart, such as a quarter, a week or an hour, give each row the "
             "date on which it begins, and at most one row a day."
         ) from None
+
+
+def _words(table: Table, places: list[int], missing_codes: list[float]) -> np.ndarray:
+    """The cells of some columns, row by row, with None for a blank or a missing code."""
+    texts, _, codes = table.rows.columns(places)
+    words: list[str | None] = []
+    for text in texts:
+        number = pd.to_numeric(text.replace(",", "."), errors="coerce")
+        # Among numbers "none" is a gap, but among words it is a level.
+        is_gap = is_blank(text) and text.lower() != "none"
+        is_missing = is_gap or number in missing_codes or (number < 0 and looks_like_code(number))
+        words.append(None if is_missing else " ".join(text.lower().split()))
+    return np.array(words, object)[codes].reshape(len(places), -1).T.ravel()
 
 
 def _padding_codes(values: np.ndarray) -> list[float]:
@@ -140,9 +162,9 @@ def _padding_codes(values: np.ndarray) -> list[float]:
     return codes
 
 
-def _choose_column(table: Table, columns: list[int], wanted: str | int | None) -> tuple[str, int]:
+def _choose_column(table: Table, columns: list[int], wanted: str | int | None, as_words: bool) -> tuple[str, int]:
     """Return the name and the place of the wanted column or, if none is wanted, of the only likely one."""
-    place_by_name = _value_columns(table, columns)
+    place_by_name = _value_columns(table, columns, as_words)
     if not place_by_name:
         raise GridselError(f"{table.path} has dates, but no column of values. {TABLE_KEYS}")
     if wanted is None:
@@ -161,12 +183,14 @@ def _choose_column(table: Table, columns: list[int], wanted: str | int | None) -
     return name, place_by_name[name]
 
 
-def _value_columns(table: Table, columns: list[int]) -> dict[str, int]:
-    """Give each column that holds numbers a name of its own, and map that to its place."""
+def _value_columns(table: Table, columns: list[int], as_words: bool) -> dict[str, int]:
+    """Give each column that holds numbers, or else anything, a name of its own, and map that to its place."""
     keys = [key(name) for name in table.names]
     place_by_name = {}
     for place in columns:
-        if not any(map(is_number, table.column(place).texts)):
+        texts = table.column(place).texts
+        has_values = not all(map(is_blank, texts)) if as_words else any(map(is_number, texts))
+        if not has_values:
             continue
         name = table.names[place]
         if name and keys.count(key(name)) > 1:

@@ -82,15 +82,15 @@ class _Shape(NamedTuple):
     width: int
 
 
-def read_table(path: Path, options: Options, comments: str = COMMENT) -> Table:
+def read_table(path: Path, options: Options, comments: str = COMMENT, takes_words: bool = False) -> Table:
     """Find the table in a file. A header says where the dates are; or else the first column that looks like them."""
-    finder = DateFinder(options.date_format)
+    finder = DateFinder(options.date_format, takes_words)
     rows, separator = split_rows(path, _lines(path, options), finder.is_data, comments)
     body = rows.at(~rows.is_comment)
     names, shape = _names_and_shape(path, body, finder, options.header)
 
     is_dated = finder.dated(body, shape.date_column)
-    first, stop = _data_span(path, body, is_dated, shape)
+    first, stop = _data_span(path, body, is_dated, shape, finder)
     data = body.at(first + np.flatnonzero(is_dated[first:stop]))
     is_above = rows.lines < data.lines[0]
     is_below = rows.lines > data.lines[-1]
@@ -140,15 +140,16 @@ def _usual_shape(path: Path, rows: list[Row], finder: DateFinder) -> _Shape:
             counts[_Shape(date_column, len(row.cells))] += 1
     if not counts:
         raise GridselError(
-            f"{path} holds no table: each row needs a date or a four-digit year, and a number. {TABLE_KEYS}"
+            f"{path} holds no table: each row needs a date or a four-digit year, and a number. {TABLE_KEYS} "
+            "For a predictor of words, set kind: factor."
         )
     return max(counts, key=lambda shape: counts[shape])
 
 
-def _data_span(path: Path, body: Rows, is_dated: np.ndarray, shape: _Shape) -> tuple[int, int]:
+def _data_span(path: Path, body: Rows, is_dated: np.ndarray, shape: _Shape, finder: DateFinder) -> tuple[int, int]:
     """Return the place of the first row of data, and that of the row after the last."""
     dated_places = np.flatnonzero(is_dated)
-    first = next((place for place in dated_places if _opens_table(body[place].cells, shape)), None)
+    first = next((place for place in dated_places if _opens_table(body[place].cells, shape, finder)), None)
     if first is None:
         raise GridselError(f"{path} holds no table: its rows differ too much in their columns. {TABLE_KEYS}")
     for place in first + np.flatnonzero(~is_dated[first:]):
@@ -159,7 +160,7 @@ def _data_span(path: Path, body: Rows, is_dated: np.ndarray, shape: _Shape) -> t
     return int(first), int(dated_places[-1]) + 1
 
 
-def _opens_table(cells: list[str], shape: _Shape) -> bool:
+def _opens_table(cells: list[str], shape: _Shape, finder: DateFinder) -> bool:
     """Tell whether a dated row is data, and not a title or PSL's line of first and last year."""
     values = [cell for place, cell in enumerate(cells) if place != shape.date_column and cell]
     is_full_row = len(cells) == shape.width and len(values) == shape.width - 1
@@ -170,7 +171,7 @@ def _opens_table(cells: list[str], shape: _Shape) -> bool:
         return False
     if all(is_number(cell) or is_blank(cell) for cell in values):
         return True
-    return len(cells) >= shape.width and any(map(is_number, values))
+    return len(cells) >= shape.width and any(map(finder.is_value, values))
 
 
 def _refuse_stray_rows(table: Table, rows: Rows, is_dated: np.ndarray, above: list[Row]) -> None:

@@ -9,6 +9,7 @@ A few conventions are all that it takes to read these modules.
   `np.where(p < q, then, otherwise)`. A value that is annotated as a float may be 32 of them. See `lanes`.
 - A model is a bit mask, whose bit j says whether it holds predictor j. So `mask >> j & 1` asks for a predictor,
   `mask | 1 << j` adds it, and `mask ^ 1 << j` removes it. A model's size is its count of predictors.
+- Here a predictor is one column of numbers, so a factor counts as several. `rules` keeps those together.
 - `x` are the predictors, `y` is the predictand, `e` is a residual, and `n` is a cell's count of years. The error
   sum, or `sse`, is the residual's sum of squares.
 - Some indices are unsigned (`np.uint64`), which spares Numba its check for an index that counts from the end.

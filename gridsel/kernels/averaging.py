@@ -28,7 +28,7 @@ _MOST_ERROR_OF_FOUR = 0.00045
 class Prior(NamedTuple):
     """Each predictor is in the model with its own probability, and slopes follow Zellner's g-prior."""
 
-    inclusion: np.ndarray  # (predictor,)
+    inclusion: np.ndarray  # (predictor,), where a factor is one predictor
     g: float
 
 
@@ -39,7 +39,7 @@ Rule = Prior | np.ndarray
 class Usage(NamedTuple):
     """Sums over some cells, each counted by its area."""
 
-    inclusion: np.ndarray  # (predictor,)
+    inclusion: np.ndarray  # (column,)
     explained: float  # the weighted mean of a model's size times its F statistic
 
 
@@ -56,8 +56,11 @@ def _models(products: CrossProducts, subsets: Subsets, rule: Rule) -> Models:
         has_dof = np.arange(most_years + 1)[:, None] > np.arange(subsets.most + 1) + 1
         terms = np.zeros((*has_dof.shape, 2))
         terms[..., PER_SSE] = np.where(has_dof, 1.0, np.inf)
-        odds = rule.inclusion / (1 - rule.inclusion) / np.sqrt(1 + rule.g)
-        return Models(subsets, Weighting(terms, float(rule.g)), odds, expected=rule.inclusion)
+        # A factor's chance of inclusion counts once, but every one of its columns pays for its slope.
+        inclusion = np.full(subsets.count, 0.5)
+        inclusion[: len(rule.inclusion)] = rule.inclusion
+        odds = inclusion / (1 - inclusion) / np.sqrt(1 + rule.g)
+        return Models(subsets, Weighting(terms, float(rule.g)), odds, expected=inclusion)
     ones = np.ones(subsets.count)
     return Models(subsets, Weighting(rule, g=np.inf), odds=ones, expected=0.3 * ones)
 
@@ -69,7 +72,7 @@ class Average:
         self._precision = precision
         self._sample = sample
         self._products = CrossProducts.of(sample.group())
-        self._models = _models(self._products, subsets, rule)
+        self._models = _models(self._products, subsets.of_sample(sample), rule)
         self._means: Means | None = None
 
     def _summed(self, wanted: Wanted) -> Means:
@@ -81,15 +84,15 @@ class Average:
 
     def likeliest(self) -> np.ndarray:
         """The mask with the most weight at each cell, or -1."""
-        return self._summed(Wanted()).likeliest
+        return self._sample.predictor_masks(self._summed(Wanted()).likeliest)
 
     def inclusion(self) -> np.ndarray:
         """The summed weight of the models that hold each predictor, as (predictor, cell)."""
-        return self._summed(Wanted(in_detail=True)).of.inclusion.clip(0, 1)
+        return self._summed(Wanted(in_detail=True)).of.inclusion[: self._sample.predictor_count].clip(0, 1)
 
     @cached_property
     def slopes(self) -> np.ndarray:
-        """The averaged and shrunk slopes, as (predictor, cell), in the sample's units."""
+        """The averaged and shrunk slopes, as (column, cell), in the sample's units."""
         return self._summed(Wanted(in_detail=True)).of.slopes * self._sample.moments.norm
 
     def mixture(self) -> Mixture:

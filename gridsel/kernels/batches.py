@@ -17,8 +17,8 @@ from gridsel.kernels.products import CrossProducts
 from gridsel.kernels.subsets import Subsets
 from gridsel.kernels.trees import Tree, drawn_tree, listed_tree
 
-# Up to this many models are always summed whole, in one batch.
-_MOST_LISTED = 2**16
+# Up to this many models are always summed whole, in one batch. Draws know no rules, so more can have none.
+MOST_LISTED = 2**16
 # Up to this many are summed whole at the cells where sampling would take as long. A draw costs as much as some models.
 _MOST_WORTH_LISTING = 2**22
 _MODELS_FOR_A_DRAW = 8
@@ -127,7 +127,7 @@ def model_means(products: CrossProducts, models: Models, wanted: Wanted, precisi
     """A table is given only for models that are summed whole."""
     with np.errstate(all="ignore"):
         model_count = len(models.subsets)
-        if model_count <= _MOST_LISTED:
+        if model_count <= MOST_LISTED:
             return _of_all_models(products, models, np.arange(len(products.n)), wanted)
         if not precision.must_be_met:
             return _Sampler(products, models).run(precision, _LAST_ROUGH_DRAWS)
@@ -164,7 +164,7 @@ def _is_sound(weight: np.ndarray) -> np.ndarray:
 def _of_all_models(products: CrossProducts, models: Models, cells: np.ndarray, wanted: Wanted) -> Means:
     subsets = models.subsets
     order = np.array(subsets.free_places + subsets.forced_places, np.int64)
-    trees = [partial(listed_tree, subsets, first, _MOST_LISTED) for first in range(0, len(subsets), _MOST_LISTED)]
+    trees = [partial(listed_tree, subsets, first, MOST_LISTED) for first in range(0, len(subsets), MOST_LISTED)]
     ones = np.ones(len(cells))
     batches = [Batch(cells, order, tree, None, reference=ones, factor=ones) for tree in trees]
     sums, best, table = _total(batches, products, models, wanted)

@@ -15,6 +15,7 @@ import numpy as np
 from gridsel.kernels.compiler import step
 from gridsel.kernels.lanes import bits_less, count_bits, get, lane_array, largest, put
 from gridsel.kernels.race import Race, offer
+from gridsel.kernels.rules import is_too_large, needed_by, ruled_out
 from gridsel.kernels.tolerances import EXACT
 
 # A branch that waits its turn. Its largest model is the one at `parent_depth` less the predictor `dropped`.
@@ -95,17 +96,23 @@ def _push_branches(tree: Tree, race: Race, depth: int, kept: int, free: int, wai
 
     One branch drops the costliest free predictor, the next keeps that one and drops the second costliest, and so on.
     So the branches that have the most models also have the worst fits, and are the likeliest to be pruned.
+
+    Once the rules shut a free predictor out, all the models that remain lie in the branch that drops it.
     """
     sse = tree.sse[depth]
     costs = _drop_costs(tree, depth)
+    members = kept | free
     while free:
         limit = race.limit[count_bits(kept)]
-        if max(sse, EXACT) > limit:
+        if max(sse, EXACT) > limit or is_too_large(race.rules, kept):
             break
+        unwanted = ruled_out(race.rules, kept, members)
         # No model can win without a predictor whose loss alone would pass the limit, so it needs no branch.
         newly_kept = bits_less(limit - sse, costs) & free
-        if not newly_kept:
-            costliest = largest(costs, free)
+        if unwanted & (kept | newly_kept):
+            break
+        if unwanted or not newly_kept:
+            costliest = largest(costs, unwanted if unwanted else free)
             newly_kept = 1 << costliest
             branch = tree.pending[waiting]
             branch["parent_depth"] = depth
@@ -114,6 +121,9 @@ def _push_branches(tree: Tree, race: Race, depth: int, kept: int, free: int, wai
             branch["free"] = free ^ newly_kept
             branch["sse"] = sse + tree.beta[depth, costliest] ** 2 / tree.diagonal[depth, costliest]
             waiting += 1
+        if unwanted:
+            break
+        newly_kept = needed_by(race.rules, newly_kept) & free
         kept |= newly_kept
         free ^= newly_kept
     return waiting

@@ -66,12 +66,6 @@ def start(blocks: Blocks, b: int, rows: np.ndarray, train: int, stack: Stack, ha
 
 
 @step
-def has_children(size: int, j: int, most: int) -> bool:
-    """Whether the walk goes on from the model that has just added predictor j. Its children add lower ones."""
-    return j > 0 and size < most
-
-
-@step
 def regress_on(stack: Stack, parent: int, j: int) -> tuple[float, float]:
     """1 / x'x and the slope of predictor j, as it joins the model of size `parent`. Both are NaN if it adds no rank."""
     squares = get(stack.squares, parent, j)

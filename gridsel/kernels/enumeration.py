@@ -117,8 +117,7 @@ def _try_every_model(
 
     `path_sse` (level, lane) holds the error sums of the current model's ancestors.
     """
-    most = len(best_sse) - 1
-    for size in range(most + 1):
+    for size in range(len(best_sse)):
         put(np.inf, best_sse, size)
         put(0.0, best_masks, size)
     # Climatology leaves the whole of the predictand's unit sum of squares.
@@ -136,14 +135,17 @@ def _try_every_model(
         c = get(cross, parent, j)
         inverse_pivot = 1.0 / get(gram, parent, j, j)
         sse = get(path_sse, parent) - c * c * inverse_pivot
-        _enter(best_sse, best_masks, size, sse, mask)
-        if j == 1 and size < most:
+        if walk.is_candidate[node]:
+            _enter(best_sse, best_masks, size, sse, mask)
+        if not walk.has_children[node]:
+            continue
+        if j == 1:
             # The only child adds predictor 0. Entering it here, without storing a level, spares half of all sweeps.
             overlap = get(gram, parent, 1, 0)
             child_c = get(cross, parent, 0) - overlap * inverse_pivot * c
             child_inverse = 1.0 / (get(gram, parent, 0, 0) - overlap * overlap * inverse_pivot)
             _enter(best_sse, best_masks, size + 1, sse - child_c * child_c * child_inverse, mask | 1)
-        elif j > 1 and size < most:
+        else:
             put(sse, path_sse, size)
             _sweep(gram, cross, parent, j)
 

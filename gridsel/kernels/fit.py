@@ -59,8 +59,8 @@ def fit_models(sample: Sample, masks: np.ndarray, cells: np.ndarray | None = Non
     if cells is None:
         cells = np.arange(len(masks))
     years = len(sample.y)
-    fit = Fit.empty(sample.predictor_count, len(masks))
-    basis = Basis.empty(sample.predictor_count, years)
+    fit = Fit.empty(sample.column_count, len(masks))
+    basis = Basis.empty(sample.column_count, years)
     residual = np.zeros(years + 1)
     _fit(sample.group().blocks, cells, masks.astype(np.int64), sample.moments, sample.point(), basis, residual, fit)
     return fit

@@ -56,6 +56,7 @@ class ModelFit(NamedTuple):
     loglik: np.ndarray
     dispersion: np.ndarray  # for a Gaussian predictand, the error variance
     failure: np.ndarray
+    phi: np.ndarray | None = None  # the correlation of one year's error with the next, if that is fitted
 
     @classmethod
     def empty(cls, predictors: int, fits: int) -> "ModelFit":
@@ -79,7 +80,7 @@ def fit_counts(
     `trials` is (year,), or None for the Poisson and negative binomial families. `dispersed` asks for the negative
     binomial or the beta-binomial.
     """
-    predictors = sample.predictor_count
+    predictors = sample.column_count
     years = len(sample.y)
     fit = ModelFit.empty(predictors, len(masks))
     _fit(

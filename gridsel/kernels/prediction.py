@@ -37,7 +37,7 @@ def predict(sample: Sample, group: Group, masks: np.ndarray) -> Prediction:
     """The prediction of the model `masks[i]` at the group's cell i."""
     masks = masks.astype(np.int64)
     block_count, rows, _ = group.blocks.y.shape
-    predictors = sample.predictor_count
+    predictors = sample.column_count
     products = Products.empty(group, rows, levels=1)
     holds, point = lane_array(2, predictors)
     models = _Models(holds, lane_array(predictors, predictors), point)

@@ -12,6 +12,7 @@ from gridsel.kernels.compiler import step
 from gridsel.kernels.criteria import PER_SSE, PER_VARIANCE, Leaders, score
 from gridsel.kernels.ftest import CRITICAL_RATIO, LOG_NORM, beta_shapes, log_p, tighten
 from gridsel.kernels.lanes import WIDTH, count_bits
+from gridsel.kernels.rules import RuleTable, is_too_large, ruled_out
 from gridsel.kernels.subsets import Subsets
 from gridsel.kernels.tolerances import EXACT, TIE
 
@@ -24,6 +25,7 @@ class Race(NamedTuple):
 
     terms: np.ndarray  # (criterion, n, size, 2)
     ftest: np.ndarray  # (n, size, 2); empty if no F-test is asked for
+    rules: RuleTable
     forced: int  # the size of the base model
     sse: np.ndarray  # (size,): of the leaders
     masks: np.ndarray  # (size,): of the leaders
@@ -38,6 +40,7 @@ class Race(NamedTuple):
         return cls(
             terms=terms,
             ftest=ftest,
+            rules=subsets.arranged_rules.table,
             forced=subsets.forced,
             sse=np.zeros(sizes),
             masks=np.zeros(sizes),
@@ -134,7 +137,8 @@ def enter(race: Race, n: int, variance: float, mask: int, sse: float) -> None:
 
 @step
 def offer(race: Race, n: int, variance: float, mask: int, sse: float) -> None:
-    """Enter a model if it is within its size's limit."""
+    """Enter a model if it is within its size's limit, and obeys the rules."""
     sse = max(sse, EXACT)
-    if sse <= race.limit[count_bits(mask)]:
+    is_within_limit = sse <= race.limit[count_bits(mask)]
+    if is_within_limit and not is_too_large(race.rules, mask) and not ruled_out(race.rules, mask, mask):
         enter(race, n, variance, mask, sse)

@@ -10,7 +10,7 @@ import numpy as np
 
 from gridsel.kernels.compiler import kernel, step
 from gridsel.kernels.criteria import NO_MODEL
-from gridsel.kernels.descent import Stack, hand_down, has_children, regress_on, start
+from gridsel.kernels.descent import Stack, hand_down, regress_on, start
 from gridsel.kernels.lanes import at_least, get, if_less, lane_array, put
 from gridsel.kernels.sample import Blocks, Group
 from gridsel.kernels.subsets import Subsets, Walk
@@ -61,14 +61,14 @@ def choose_by_holdout(group: Group, subsets: Subsets, folds: Folds) -> np.ndarra
 def holdout_errors(group: Group, subsets: Subsets, folds: Folds) -> np.ndarray:
     """Those errors for every candidate, in a group of one cell."""
     _, errors = _hold_out(group, subsets, folds)
-    return errors[subsets.forced :, 0]
+    return errors[subsets.nodes, 0]
 
 
 def _hold_out(group: Group, subsets: Subsets, folds: Folds) -> tuple[np.ndarray, np.ndarray]:
     """The chosen masks (block, lane), and the last block's errors (node of the walk, lane)."""
     block_count, rows, _ = group.blocks.y.shape
     blocks = subsets.arranged(group).blocks
-    nodes_by_size = np.argsort(subsets.sizes, kind="stable") + subsets.forced
+    nodes_by_size = subsets.nodes[np.argsort(subsets.sizes, kind="stable")]
     stack = Stack.empty(group, subsets)
     leverages = _Leverages(complement=group.work(subsets.most + 1, rows), inflation=group.work(rows))
     errors = lane_array(len(subsets.walk.masks))
@@ -127,7 +127,6 @@ def _add_fold_errors(
 
     `tested` counts those years in each lane. The fold's first `train` rows train, and the others up to `end` test.
     """
-    most = len(stack.e) - 1
     for place in range(len(errors)):
         size = walk.size[place]
         added = 0
@@ -136,7 +135,7 @@ def _add_fold_errors(
         if size > 0:
             added = walk.added[place]
             inverse_squares, slope = regress_on(stack, size - 1, added)
-        node = _Node(size, max(size - 1, 0), added, has_children(size, added, most))
+        node = _Node(size, max(size - 1, 0), added, size > 0 and walk.has_children[place])
 
         has_test_rows = end > train
         if has_test_rows:

@@ -9,6 +9,7 @@ import numpy as np
 
 from gridsel.kernels.compiler import kernel
 from gridsel.kernels.lanes import WIDTH, get, if_finite, if_less, lane_array, put, root
+from gridsel.kernels.rules import with_further
 from gridsel.kernels.tolerances import CONSTANT
 
 
@@ -61,10 +62,14 @@ class Sample:
     local: np.ndarray  # (local predictor, row, cell)
     slot: np.ndarray  # (predictor,): its place in `local`, or -1
     years: np.ndarray  # the calendar years of y
+    # Each predictor has one column at its own place. A factor may have further ones, which come after all of those.
+    further: tuple[int, ...] = ()  # for each such column, the place of its factor
 
     @classmethod
-    def of(cls, y: np.ndarray, columns: Sequence[np.ndarray], years: np.ndarray) -> "Sample":
-        """From a predictand (year, cell) and predictors, each (row,) or (row, cell)."""
+    def of(
+        cls, y: np.ndarray, columns: Sequence[np.ndarray], years: np.ndarray, further: tuple[int, ...] = ()
+    ) -> "Sample":
+        """From a predictand (year, cell) and columns, each (row,) or (row, cell)."""
         is_local = np.array([column.ndim == 2 for column in columns], bool)
         slot = np.where(is_local, np.cumsum(is_local) - 1, -1)
         rows = len(columns[0]) if columns else len(y)
@@ -85,15 +90,45 @@ class Sample:
             y = y[is_kept[: len(y)]]
             shared = shared.compress(is_kept, axis=1)
             local = local.compress(is_kept, axis=1)
-        return cls(np.ascontiguousarray(y, np.float64), shared, local, slot, years)
+        return cls(np.ascontiguousarray(y, np.float64), shared, local, slot, years, further)
 
     @property
     def cell_count(self) -> int:
         return self.y.shape[1]
 
     @property
-    def predictor_count(self) -> int:
+    def column_count(self) -> int:
         return len(self.slot)
+
+    @property
+    def predictor_count(self) -> int:
+        return len(self.slot) - len(self.further)
+
+    @property
+    def owners(self) -> list[int]:
+        """For each column, the place of its predictor."""
+        return [*range(self.predictor_count), *self.further]
+
+    def predictor_masks(self, masks: np.ndarray) -> np.ndarray:
+        """From masks of columns to masks of predictors. -1 stays."""
+        if not self.further:
+            return masks
+        return np.where(masks < 0, -1, masks & (1 << self.predictor_count) - 1)
+
+    def column_masks(self, masks: np.ndarray) -> np.ndarray:
+        """The reverse."""
+        return with_further(masks, self.owners) if self.further else masks
+
+    def by_predictor(self, parts: np.ndarray) -> np.ndarray:
+        """Values (column, ...) as (predictor, ...), with those of each factor summed."""
+        sums = parts[: self.predictor_count].copy()
+        for place, part in zip(self.further, parts[self.predictor_count :], strict=True):
+            sums[place] += part
+        return sums
+
+    def with_columns(self, columns: Sequence[np.ndarray]) -> "Sample":
+        """With other values in the same columns."""
+        return Sample.of(self.y, columns, self.years, self.further)
 
     @cached_property
     def moments(self) -> Moments:
@@ -110,6 +145,10 @@ class Sample:
         """The sample of some of its cells, whose places ascend."""
         if len(cells) == self.cell_count:
             return self
+        return self.taking(cells)
+
+    def taking(self, cells: np.ndarray) -> "Sample":
+        """The same for any places, which may repeat."""
         return replace(self, y=self.y.take(cells, axis=1), local=self.local.take(cells, axis=2))
 
     def columns(self) -> list[np.ndarray]:

@@ -6,6 +6,8 @@ RANK = 1e-14
 COLLINEAR_IN_SUMS = 1e-9
 # An error sum below this is an exact fit, and all exact fits tie.
 EXACT = 1e-14
+# The same, for a fit that has only cross products to go on.
+EXACT_IN_SUMS = 1e-11
 # Criteria that differ by less than this share are tied.
 TIE = 1e-10
 # A series whose variance is below this share of its squared mean is constant.

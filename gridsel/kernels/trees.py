@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridsel.kernels.subsets import Subsets
+from gridsel.kernels.subsets import Subsets, with_ancestors
 
 
 class Tree(NamedTuple):
@@ -25,13 +25,7 @@ class Tree(NamedTuple):
     def of(cls, wanted: np.ndarray) -> "Tree":
         """From masks in any order, which may repeat."""
         distinct, counts = np.unique(wanted, return_counts=True)
-        generations = [distinct, np.zeros(1, distinct.dtype)]
-        youngest = distinct
-        while youngest.any():
-            # This clears the lowest bit. Most equal parents stand side by side.
-            youngest = _without_repeats(youngest & (youngest - 1))
-            generations.append(youngest)
-        masks = _without_repeats(np.sort(np.concatenate(generations)))
+        masks = with_ancestors(distinct)
         times = np.zeros(len(masks), np.int32)
         times[np.searchsorted(masks, distinct)] = counts
 
@@ -45,14 +39,10 @@ class Tree(NamedTuple):
         return cls(masks, below, times)
 
 
-def _without_repeats(masks: np.ndarray) -> np.ndarray:
-    return masks[np.diff(masks, prepend=-1) != 0]
-
-
 @lru_cache(maxsize=64)
 def listed_tree(subsets: Subsets, first: int, count: int) -> Tree:
     """So many of the candidates, in their order."""
-    return Tree.of(subsets.walk.masks[subsets.forced :][first : first + count].astype(np.int32))
+    return Tree.of(subsets.walk.masks[subsets.nodes[first : first + count]].astype(np.int32))
 
 
 @lru_cache(maxsize=256)

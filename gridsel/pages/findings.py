@@ -7,7 +7,7 @@ import xarray as xr
 
 from gridsel.forecasting.methods import method_title
 from gridsel.geography import area_mean, cell_areas, names_dim
-from gridsel.results.captions import cautions, reference_words
+from gridsel.results.captions import cautions, independence_sentences, reference_words
 from gridsel.results.kinds import Kind
 from gridsel.results.record import Record
 from gridsel.results.shading import Shading, probabilities, shading
@@ -25,6 +25,8 @@ def findings(results: Mapping[str, xr.Dataset]) -> list[str]:
     ]
     if Kind.COMPARISON in results:
         sentences += _of_selection(results[Kind.COMPARISON], record.lead_method, cells)
+    if record.ar1_method:
+        sentences += [f"{sentence}." for sentence in independence_sentences(record)]
     if Kind.FORECAST in results:
         sentences.append(_of_outlook(results[Kind.FORECAST]))
     scored = next((results[kind] for kind in (Kind.FORECAST, Kind.SKILL) if "rpss_mean" in results.get(kind, ())), None)

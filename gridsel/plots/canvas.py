@@ -68,7 +68,7 @@ class Canvas:
     `boundaries` are lines in WKT, to draw in place of coasts and borders. A forecast may carry its own.
     """
 
-    def __init__(self, result: xr.Dataset, boundaries: str | None = None) -> None:
+    def __init__(self, result: xr.Dataset, boundaries: str | None = None, frame: Frame | None = None) -> None:
         lat, lon = positions(result)
         self.dims = tuple(dict.fromkeys((*lat.dims, *lon.dims)))
         record = Record.find(result)
@@ -76,7 +76,7 @@ class Canvas:
             boundaries = record.boundaries
         zones = zone_shapes(result)
         self.has_dots = _has_dots(result)
-        self.frame = Frame.around(bounds_of(result, boundaries))
+        self.frame = frame or Frame.around(bounds_of(result, boundaries))
         self._lines = lines_to_draw(self.frame, boundaries, zones)
 
         names = names_dim(result)
@@ -123,7 +123,7 @@ class Canvas:
         """
         frame = self.frame
         class_of_cell = classes.transpose(*self.dims).values.ravel()
-        map_width = axes.get_position(original=True).width * axes.figure.get_figwidth()  # inches
+        map_width = axes.get_position(original=True).width * axes.figure.bbox.width / axes.figure.dpi  # inches
         if self.has_dots:
             self._draw_dots(axes, class_of_cell, colours, map_width)
         else:
@@ -157,9 +157,8 @@ class Canvas:
         class_of_cell = np.append(class_of_cell, NO_CLASS)
         colour_of_cell = colours.take(class_of_cell, axis=0)
         image = colour_of_cell.take(cell_of_pixel, axis=0)  # (row, column, 4)
-        axes.imshow(
-            image, extent=self.frame.extent, origin="lower", interpolation="nearest", transform=self.frame.projection
-        )
+        transform = getattr(axes, "projection", axes.transData)
+        axes.imshow(image, extent=self.frame.extent, origin="lower", interpolation="nearest", transform=transform)
 
     def _draw_names(self, axes: Any, map_width: float) -> None:
         if (

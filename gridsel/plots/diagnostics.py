@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from gridsel.forecasting.methods import method_title
 from gridsel.plots.canvas import Canvas
+from gridsel.plots.mallows import draw_cp
 from gridsel.plots.scales import YELLOW_TO_RED, Palette, Scale
 from gridsel.plots.sheets import value_maps
 from gridsel.plots.style import BLUE, FONT, GREY, HEADING_FONT, INK, MID_GREY, PINK, Page, plain, subject
@@ -71,7 +72,7 @@ def importance_maps(diagnostics: xr.Dataset, canvas: Canvas | None = None) -> Fi
 
 
 def cell_page(series: xr.Dataset, models: pd.DataFrame, title: str, note: str) -> Figure:
-    """Draw one cell's series, its predictors' contributions, its residuals and its leading models.
+    """Draw one cell's series, its predictors' contributions, its residuals, its leading models and their Cp.
 
     `series` comes from `explanation`, and may have a `hindcast` added. `models` comes from `table`.
     """
@@ -80,7 +81,13 @@ def cell_page(series: xr.Dataset, models: pd.DataFrame, title: str, note: str) -
     predictor_colours = {name: _predictor_colour(position) for position, name in enumerate(predictors)}
     # The space keeps a predictor that is named "fit" from taking over that entry.
     legend = series_colours | {f"{name} ": colour for name, colour in predictor_colours.items()}
-    page = Page(width=8.0, body_height=8.1, title=title, subtitle=f"{subject(series)}\n{note}", legend=legend)
+    page = Page(
+        width=8.0,
+        body_height=10.9 if "cp" in models else 8.1,
+        title=title,
+        subtitle=f"{subject(series)}\n{note}",
+        legend=legend,
+    )
 
     # Only a table of models of counts has c-hat, the overdispersion.
     is_counts = "chat" in models
@@ -95,6 +102,8 @@ def cell_page(series: xr.Dataset, models: pd.DataFrame, title: str, note: str) -
     _draw_contributions(contribution_axes, series, predictor_colours, contribution_units)
     _draw_residuals(residual_axes, series)
     draw_weights(weight_axes, models, f"Weights of the leading models, by {method_title(models.attrs['rank'])}")
+    if "cp" in models:
+        draw_cp(page.axes(left=_CHART_LEFT, top=8.35, width=_CHART_WIDTH, height=2.05), models)
     return page.figure
 
 

@@ -7,6 +7,7 @@ import cartopy.crs as ccrs
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from gridsel.errors import GridselError
 from gridsel.geography import cell_edges
 
 # Inches of an axis that one tick's label needs.
@@ -70,6 +71,7 @@ class Frame:
     extent: Extent
     central_longitude: float = 0.0
     stretch: float = 1.0  # how many times longer a unit of y is drawn than a unit of x
+    is_polar: bool = False  # and so is drawn round
 
     @classmethod
     def around(cls, bounds: Bounds) -> "Frame":
@@ -89,7 +91,26 @@ class Frame:
     def _polar(cls, projection: Any, outer_latitude: float) -> "Frame":
         on_rim = projection.transform_points(ccrs.PlateCarree(), np.zeros(1), np.array([outer_latitude]))
         radius = np.abs(on_rim[:, :2]).max()
-        return cls(projection, Extent(-radius, radius, -radius, radius))
+        return cls(projection, Extent(-radius, radius, -radius, radius), is_polar=True)
+
+    @classmethod
+    def on_axes(cls, bounds: Bounds, projection: Any) -> "Frame":
+        """For a user's axes. Those without a projection take longitudes and latitudes as they are."""
+        if projection is None:
+            usual = cls.in_degrees(bounds)
+            extent = Extent(bounds.west, bounds.east, bounds.south, bounds.north)
+            return cls(ccrs.PlateCarree(), extent, stretch=usual.stretch)
+        lon, lat = np.meshgrid(np.linspace(bounds.west, bounds.east, 721), np.linspace(bounds.south, bounds.north, 181))
+        points = projection.transform_points(ccrs.PlateCarree(), lon.ravel(), lat.ravel())
+        x, y, _ = points[np.isfinite(points).all(axis=1)].T
+        if not len(x):
+            raise GridselError("The projection of these axes shows none of the result's cells.")
+        x = x.clip(*projection.x_limits)
+        y = y.clip(*projection.y_limits)
+        extent = Extent(x.min(), x.max(), y.min(), y.max())
+        if isinstance(projection, ccrs.PlateCarree):
+            return cls(projection, extent, central_longitude=-projection.transform_point(0, 0, ccrs.PlateCarree())[0])
+        return cls(projection, extent)
 
     @classmethod
     def in_degrees(cls, bounds: Bounds) -> "Frame":
@@ -114,14 +135,11 @@ class Frame:
         """Whether x and y are degrees of longitude and latitude. Only such maps have ticks."""
         return isinstance(self.projection, ccrs.PlateCarree)
 
-    @property
-    def is_polar(self) -> bool:
-        return isinstance(self.projection, ccrs.Stereographic)
-
     def project(self, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
         """Turn longitudes and latitudes into the map's coordinates, with shape (point, 2)."""
         if self.is_in_degrees:
-            return np.column_stack([_within_180(lon - self.central_longitude), lat])
+            middle = (self.extent.left + self.extent.right) / 2
+            return np.column_stack([middle + _within_180(lon - self.central_longitude - middle), lat])
         return self.projection.transform_points(ccrs.PlateCarree(), lon, lat)[:, :2]
 
     def unproject(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

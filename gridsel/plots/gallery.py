@@ -47,11 +47,10 @@ def gallery(results: Mapping[str, xr.Dataset]) -> Gallery:
     Examples
     --------
     >>> import gridsel
-    >>> from gridsel.plots.gallery import gallery
     >>> sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM")
     >>> nino = gridsel.seasonal(gridsel.open_index(gridsel.SAMPLE / "nino34.csv"), "ASO")
     >>> maps = gridsel.select(sst, {"nino34": nino, "trend": gridsel.Trend()}, ["aicc", "bic"])
-    >>> figures = gallery({"selection": maps, "comparison": gridsel.compare(maps)})
+    >>> figures = gridsel.gallery({"selection": maps, "comparison": gridsel.compare(maps)})
     >>> list(figures)
     ['model_aicc', 'model_bic', 'panel', 'disagreement', 'frequency', 'agreement']
     >>> panel = figures["panel"]()  # panel.savefig("panel.pdf") would save it

@@ -16,6 +16,7 @@ from gridsel.plots.style import NO_DATA
 from gridsel.results.captions import (
     cautions,
     contribution_units,
+    own_parts,
     predictor_sources,
     scheme_words,
     skill_mismatch,
@@ -54,7 +55,7 @@ _NEUTRAL_PALETTES = _Palettes(
     above=Palette("Greens", 0.35, 0.95),
     anomaly=Palette("PRGn"),
 )
-_CHANCE_SCALE = Scale("Probability, %", (0, 5, 10, 20, 35, 50, 65, 80, 100), Palette("PuBu", 0.15, 1), extend="neither")
+CHANCE_SCALE = Scale("Probability, %", (0, 5, 10, 20, 35, 50, 65, 80, 100), Palette("PuBu", 0.15, 1), extend="neither")
 _PERCENTS_OF_NORMAL = (50, 75, 85, 95, 105, 115, 125, 150)
 # Percent. Each of a tercile's shades starts at one of these probabilities.
 LEVELS = (40, 50, 60, 70, 80)
@@ -75,7 +76,11 @@ def _palettes(record: Record) -> _Palettes:
     return _RAINFALL_PALETTES if record.is_rainfall else _TEMPERATURE_PALETTES
 
 
-def _tercile_scales(record: Record) -> list[Scale]:
+def anomaly_palette(record: Record) -> Palette:
+    return _palettes(record).anomaly
+
+
+def tercile_scales(record: Record) -> list[Scale]:
     below, normal, above, _ = _palettes(record)
     scales = []
     for word, palette in zip(record.category_words, (below, normal, above), strict=True):
@@ -98,7 +103,7 @@ def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     """Map each cell's most likely tercile. If `forecast` holds the hindcasts' `rpss`, that is mapped beside it."""
     record = Record.of(forecast)
     has_skill = "rpss" in forecast
-    scales = _tercile_scales(record)
+    scales = tercile_scales(record)
 
     map_count = 2 if has_skill else 1
     sheet = Sheet(
@@ -106,7 +111,7 @@ def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
         map_count,
         title=_title("Outlook", record),
         subtitle=_outlook_subtitle(forecast, record, has_skill),
-        legend=_outlook_legend(forecast, record, has_skill),
+        legend=outlook_legend(forecast, record, has_skill),
         has_bars=True,
         in_a_row=True,
     )
@@ -143,15 +148,15 @@ def outlook_classes(forecast: xr.Dataset) -> np.ndarray:
 
 def outlook_colours(record: Record) -> list[Any]:
     """Those that the classes index."""
-    return [*(colour for scale in _tercile_scales(record) for colour in scale.colours), NO_LEANING, TOO_DRY]
+    return [*(colour for scale in tercile_scales(record) for colour in scale.colours), NO_LEANING, TOO_DRY]
 
 
 def tercile_colours(record: Record) -> list[Any]:
     """One colour for each tercile, from the middle of its shades."""
-    return [scale.colours[len(LEVELS) // 2] for scale in _tercile_scales(record)]
+    return [scale.colours[len(LEVELS) // 2] for scale in tercile_scales(record)]
 
 
-def _outlook_legend(forecast: xr.Dataset, record: Record, has_skill: bool) -> dict[str, str]:
+def outlook_legend(forecast: xr.Dataset, record: Record, has_skill: bool) -> dict[str, str]:
     legend = {"no signal, or no skill" if has_skill else "no signal": NO_LEANING}
     if record.is_rainfall or (shading(forecast) == Shading.DRY).any():
         legend["too dry for terciles"] = TOO_DRY
@@ -181,7 +186,7 @@ def _draw_tercile_bars(sheet: Sheet, scales: list[Scale], strip_middle: float, s
 
 def anomaly_scale(anomaly: xr.DataArray, record: Record) -> Scale:
     label = f"Forecast mean less climatology ({record.predictand_units or 1})"
-    return Scale.about_zero(anomaly, label.removesuffix(" (1)"), _palettes(record).anomaly)
+    return Scale.about_zero(anomaly, label.removesuffix(" (1)"), anomaly_palette(record))
 
 
 def anomaly_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
@@ -196,7 +201,7 @@ def anomaly_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
 def percent_of_normal_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     """Map the forecast mean of an amount as a percentage of climatology."""
     record = Record.of(forecast)
-    scale = Scale("Forecast mean, % of normal", _PERCENTS_OF_NORMAL, _palettes(record).anomaly, middle=100)
+    scale = Scale("Forecast mean, % of normal", _PERCENTS_OF_NORMAL, anomaly_palette(record), middle=100)
     # A share of next to nothing says nothing.
     panels = {"": forecast["percent_of_normal"].where(shading(forecast) != Shading.DRY)}
     title = _title("Percent of normal", record)
@@ -211,13 +216,13 @@ def chance_map(forecast: xr.Dataset, name: str, canvas: Canvas | None = None) ->
         quantity += f" {record.predictand_units}"
     panels = {"": 100 * forecast[name]}
     return value_maps(
-        canvas or Canvas(forecast), panels, _CHANCE_SCALE, _title(quantity, record), _training_note(record)
+        canvas or Canvas(forecast), panels, CHANCE_SCALE, _title(quantity, record), _training_note(record)
     )
 
 
 def contribution_maps(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     """Draw a map of what each predictor adds to the forecast."""
-    return _contribution_maps(forecast, by_predictor(forecast, "contribution"), "Contributions", canvas)
+    return _contribution_maps(forecast, own_parts(forecast), "Contributions", canvas)
 
 
 def system_maps(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
@@ -236,7 +241,7 @@ def _contribution_maps(
     units = contribution_units(forecast)
     largest = abs(xr.concat(contributions, "predictor")).max("predictor")
     label = "Contribution" if units == "1" else f"Contribution ({units})"
-    scale = Scale.about_zero(largest, label, _palettes(record).anomaly)
+    scale = Scale.about_zero(largest, label, anomaly_palette(record))
     canvas = canvas or Canvas(forecast)
     return value_maps(canvas, panels, scale, _title(quantity, record), _training_note(record))
 

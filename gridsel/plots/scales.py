@@ -66,6 +66,14 @@ class Scale:
         negative = [-level for level in reversed(positive)]
         return cls(label, [*negative, *positive], palette, middle=0)
 
+    @classmethod
+    def spanning(cls, values: xr.DataArray, label: str) -> "Scale":
+        """Make a scale whose round levels span nearly all of the values."""
+        finite = values.values[np.isfinite(values.values)]
+        low, high = np.quantile(finite.astype(float), [0.01, 0.99]) if len(finite) else (0, 1)
+        levels = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low, high if high > low else low + 1)
+        return cls(label, list(levels), Palette("viridis"))
+
     @property
     def _inner_levels(self) -> Sequence[float]:
         """The levels that have a colour on both sides."""
@@ -115,6 +123,6 @@ def _round_levels(values: xr.DataArray, most_intervals: int) -> list[float]:
 
 def _level_label(level: float) -> str:
     if abs(level) < 1000:
-        return f"{level:.3g}".replace("-", "−")
-    # Three significant digits would need an exponent.
+        return f"{level:.5g}".replace("-", "−")
+    # Significant digits might need an exponent.
     return f"{level:.0f}".replace("-", "−")

@@ -21,7 +21,7 @@ from gridsel.verification.cell_scores import FALSE_DISCOVERY_RATE
 SKILL_SCALE = Scale(
     "Skill score", (-0.4, -0.2, -0.1, -0.02, 0.02, 0.1, 0.2, 0.4, 0.6), Palette("PiYG", 0.1, 1), middle=0
 )
-_DISCRIMINATION_SCALE = Scale(
+DISCRIMINATION_SCALE = Scale(
     "0.5 is chance", (0.3, 0.4, 0.48, 0.52, 0.6, 0.7, 0.8, 0.9), Palette("PiYG", 0.15, 1), middle=0.5
 )
 _STABILITY_SCALE = Scale("Share of folds", (0, 0.5, 0.6, 0.7, 0.8, 0.9, 1), Palette("viridis"), extend="neither")
@@ -55,7 +55,7 @@ def skill_maps(skill: xr.Dataset, names: tuple[str, ...] = ("msss", "rpss"), can
     record = Record.of(skill)
     if names[0].startswith(("roc", "discrimination")):
         title = f"{validation_word(record)} discrimination"
-        scale = _DISCRIMINATION_SCALE
+        scale = DISCRIMINATION_SCALE
     else:
         title = f"{validation_word(record)} skill against {reference_words(record)}"
         scale = SKILL_SCALE

@@ -82,6 +82,13 @@ class _Figure(Figure):
         return image.getvalue()
 
 
+def new_figure(width: float, height: float, **options: Any) -> Figure:
+    figure = _Figure((width, height), dpi=DPI, **options)
+    # This attaches itself to the figure, which can then be drawn without pyplot.
+    FigureCanvasAgg(figure)
+    return figure
+
+
 class Page:
     """A figure with a title and a subtitle, a body of a given size in inches, and a legend below it.
 
@@ -103,9 +110,7 @@ class Page:
         self.width = width
         self.height = self._body_top + body_height + legend_shape.lines * _LEGEND_LINE_HEIGHT + _MARGIN
 
-        self.figure = _Figure((width, self.height), dpi=DPI)
-        # This attaches itself to the figure, which can then be drawn without pyplot.
-        FigureCanvasAgg(self.figure)
+        self.figure = new_figure(width, self.height)
         self._add_centred_text(title, top=0.1, size=_TITLE_FONT, weight="bold")
         self._add_centred_text(subtitle, top=subtitle_top, size=FONT, color="#444444")
         if legend:

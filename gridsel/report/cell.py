@@ -4,7 +4,7 @@ import pandas as pd
 import xarray as xr
 
 from gridsel.report.tables import tabulate
-from gridsel.results.captions import contribution_units, forecast_sentence, validation_word
+from gridsel.results.captions import contribution_units, forecast_sentence, own_parts, validation_word
 from gridsel.results.models import NOT_FITTED, model_name
 from gridsel.results.record import Record
 from gridsel.results.schema import by_predictor, by_system, model_maps
@@ -59,8 +59,8 @@ def forecast_lines(issued: xr.Dataset, saved_in: object) -> list[str]:
     scale = "" if units == "1" else f" ({units})"
     rows = [["Predictor", f"contribution{scale}", "inclusion"]]
     inclusions = by_predictor(issued, "inclusion")
-    for name, contribution in by_predictor(issued, "contribution").items():
-        inclusion = f"{float(inclusions[name]):.2f}" if inclusions[name].notnull() else "-"
+    for name, contribution in own_parts(issued).items():
+        inclusion = f"{float(inclusions[name]):.2f}" if name in inclusions and inclusions[name].notnull() else "-"
         rows.append([name, f"{float(contribution):.3g}", inclusion])
     systems = [[name, f"{float(part):.3g}"] for name, part in by_system(issued, "system_contribution").items()]
     return [

@@ -8,7 +8,15 @@ import xarray as xr
 from gridsel.geography import area_weights
 from gridsel.report.outlooks import outlook_lines
 from gridsel.report.tables import tabulate, tabulate_narrow
-from gridsel.results.captions import cautions, reference_words, scheme_words, system_shares, validation_word
+from gridsel.results.captions import (
+    cautions,
+    independence_sentences,
+    reference_words,
+    rule_sentences,
+    scheme_words,
+    system_shares,
+    validation_word,
+)
 from gridsel.results.kinds import Kind
 from gridsel.results.record import Record
 from gridsel.results.schema import by_predictor, noise_methods
@@ -22,7 +30,11 @@ def summarise(results: Mapping[str, xr.Dataset]) -> str:
     record = Record.of(maps)
     paragraphs = [
         [subject_line(record), *indented(record.pairing)],
-        [f"Cells fitted: {cell_counts(maps['status'].values)}"],
+        [
+            f"Cells fitted: {cell_counts(maps['status'].values)}",
+            *rule_sentences(record),
+            *independence_sentences(record),
+        ],
         _comparison(results[Kind.COMPARISON]),
     ]
     for kind, describe in {

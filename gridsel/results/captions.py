@@ -12,6 +12,37 @@ from gridsel.results.variables import CATEGORIES
 _REFERENCES = {"trend": "a trend alone", "normal": "the 30 latest years", "persistence": "last year's value"}
 
 
+def rule_sentences(record: Record) -> list[str]:
+    """What a selection's settings forbid."""
+    settings = record.selection
+    rules = [f"no two of {', '.join(group)} meet" for group in settings.apart or ()]
+    rules += [f"{name} needs {', '.join(needed)}" for name, needed in (settings.requires or {}).items() if needed]
+    return [f"Rules: {'; '.join(rules)}"] if rules else []
+
+
+def independence_sentences(record: Record) -> list[str]:
+    """How far a selection's residuals are from independent, if a run has measured that, and what that does."""
+    if record.autocorrelated_share is None:
+        return []
+    residuals = "Residuals, once errors: ar1 is allowed for," if record.selection.errors == "ar1" else "Residuals"
+    sentences = [
+        f"{residuals} correlate from year to year at {record.autocorrelated_share:.0%} of cells, where chance gives "
+        f"5%; the median is {record.autocorrelation:z.2f}"
+    ]
+    if record.ar1_method:
+        sentences.append(
+            f"Such years are not independent, and can fake a trend. With errors: ar1, {record.ar1_method} chooses "
+            f"another model at {record.ar1_changed_share:.0%} of cells"
+        )
+    return sentences
+
+
+def own_parts(issued: xr.Dataset) -> dict[str, xr.DataArray]:
+    """The parts that sum to a forecast's anomaly: each predictor's and, under AR(1) errors, the latest error's."""
+    carried_over = {"(latest error)": issued["carried_over"]} if "carried_over" in issued else {}
+    return by_predictor(issued, "contribution") | carried_over
+
+
 def validation_word(record: Record) -> str:
     """How far the hindcasts were kept from what they predict, in one word that can begin a title."""
     if record.select_once:
@@ -66,7 +97,7 @@ def predictor_sources(record: Record) -> str:
 def forecast_parts(issued: xr.Dataset) -> dict[str, xr.DataArray]:
     """Each predictor's contribution, and then each system's, which is a part of its predictor's."""
     of_systems = {f"(system {name})": part for name, part in by_system(issued, "system_contribution").items()}
-    return by_predictor(issued, "contribution") | of_systems
+    return own_parts(issued) | of_systems
 
 
 def contribution_units(issued: xr.Dataset) -> str:

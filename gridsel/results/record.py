@@ -42,6 +42,11 @@ class Record:
     # Selection, its comparison and its diagnostics.
     min_years: int | None = None  # that a cell needed, whether that was set or the default
     lead_method: str = ""  # whose coefficients are held
+    # A run measures these for that method's residuals, at a lag of one year.
+    autocorrelation: float | None = None  # the median over the cells
+    autocorrelated_share: float | None = None  # of the cells, at which it is significant
+    ar1_method: str = ""  # where that is widespread: the method that selected again with AR(1) errors
+    ar1_changed_share: float | None = None  # of the cells, at which its choice then changed
 
     # Forecasts, hindcasts and their skill. Diagnostics have a method too.
     method: str = ""

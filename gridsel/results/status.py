@@ -18,6 +18,8 @@ class Status(IntEnum):
     ALL_ZERO = 8
     NOT_CONVERGED = 9
     SEPARATED = 10
+    # Forecasts and hindcasts with a factor only.
+    UNSEEN_LEVEL = 11
 
 
 # Each completes "The cell ...".
@@ -32,4 +34,5 @@ WHY = {
     Status.ALL_ZERO: "is always zero",
     Status.NOT_CONVERGED: "has a fit that does not converge",
     Status.SEPARATED: "has counts that its predictors separate",
+    Status.UNSEEN_LEVEL: "has no training year with this year's level of a factor",
 }

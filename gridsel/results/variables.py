@@ -102,6 +102,7 @@ _SELECTION = {
     "intercept": Variable("Intercept ({fit_units}) in the model of {lead}", ""),
     "r2": Variable("R-squared in the model of {lead}", ""),
     "dispersion": Variable("Dispersion in the model of {lead}", ""),
+    "phi": Variable("Correlation of one year's error with the next in the model of {lead}", ""),
     "coef_{term}": Variable("Coefficient of {term} in the model of {lead}", ""),
 }
 
@@ -145,6 +146,7 @@ _HINDCAST = {
     "crps": Variable("CRPS", OWN),
     "crps_climatology": Variable("CRPS of climatology", OWN),
     "model": _model("Model that the fold chose, or weighted most"),
+    "status": _STATUS,
     "base_observed": Variable("Observed in the base period", OWN),
 }
 
@@ -192,6 +194,7 @@ _FORECAST = {
     "first_observed": Variable("Observed in the first training year", OWN),
     "last_observed": Variable("Observed in the last training year", OWN),
     "contribution_{predictor}": Variable("Contribution of {predictor} to the mean", OWN),
+    "carried_over": Variable("Contribution of the latest year's error to the mean", OWN),
     "system_contribution_{system}": Variable("Contribution of {system} to the mean", OWN),
     "inclusion_{predictor}": Variable("Probability that the model holds {predictor}, by the cell's own record"),
     "model": _model("Model chosen or, in an average, the likeliest by the cell's own record"),

@@ -4,15 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gridsel.errors import GridselError, unknown
+from gridsel.errors import GridselError
 from gridsel.inputs.folds import default_min_years
 from gridsel.inputs.pairing import Paired
 from gridsel.kernels.sample import Sample
 from gridsel.kernels.subsets import Subsets
 from gridsel.results.status import Status
-from gridsel.selection.families import Family, family_of
+from gridsel.selection.correlated import Ar1
+from gridsel.selection.families import GAUSSIAN, Family, family_of
 from gridsel.selection.limits import redundant_predictors, years_to_prune
-from gridsel.selection.methods import MAX_CANDIDATES, METHODS
+from gridsel.selection.methods import METHODS
+from gridsel.selection.rules import allowed_subsets
 from gridsel.settings import SelectionSettings
 
 
@@ -20,7 +22,8 @@ from gridsel.settings import SelectionSettings
 class Candidates:
     settings: SelectionSettings
     family: Family
-    subsets: Subsets
+    subsets: Subsets  # of the predictors. `of_sample` gives those of a sample's columns
+    further: int  # how many columns the factors may add
     year_count: int  # of the pairing, which no cell can exceed
     min_years: int  # that a cell needs
     years_to_search: int  # that it needs whatever is set, if an exact search of so many models is to end
@@ -28,18 +31,21 @@ class Candidates:
 
     @classmethod
     def of(cls, paired: Paired, settings: SelectionSettings) -> "Candidates":
-        family = family_of(settings.family, settings.trials, paired)
-        subsets = _subsets(paired.names, settings)
+        family = _family(paired, settings)
+        subsets = allowed_subsets(paired, settings)
+        further = len(paired.terms) - len(paired.names)
+        years_to_search = years_to_prune(subsets, further)
         year_count = len(paired.years)
-        min_years = settings.min_years or max(default_min_years(year_count), years_to_prune(subsets))
+        min_years = settings.min_years or max(default_min_years(year_count), years_to_search)
         redundant = redundant_predictors(paired, subsets)
         return cls(
             replace(settings, family=family.name, trials=None),
             family,
             subsets,
+            further,
             year_count,
             min_years,
-            years_to_prune(subsets),
+            years_to_search,
             redundant,
         )
 
@@ -61,7 +67,7 @@ class Candidates:
         The array is (count of years, size of model, 2), with a and then b.
         """
         years = np.arange(self.year_count + 1)[:, None]
-        coefficients = np.arange(self.subsets.most + 1) + 1
+        coefficients = np.arange(self.subsets.most + self.further + 1) + 1
         terms = np.zeros((len(years), len(coefficients), 2))
         penalty = METHODS[method].penalty
         if penalty is None:
@@ -77,18 +83,10 @@ class Candidates:
         return terms
 
 
-def _subsets(names: list[str], settings: SelectionSettings) -> Subsets:
-    always = list(settings.always or ())
-    for name in always:
-        if name not in names:
-            raise unknown("predictor in always:", name, names)
-    if len(names) > MAX_CANDIDATES:
-        raise GridselError(
-            f"{len(names)} predictors make {2 ** len(names):,} models. The limit is {MAX_CANDIDATES} predictors "
-            "for every method and any max_predictors. Drop some, or screen them."
-        )
-    most = len(names) if settings.max_predictors is None else settings.max_predictors
-    if most < len(always):
-        raise GridselError(f"max_predictors is {most}, but it counts the {len(always)} named in always.")
-    base = sum(1 << names.index(name) for name in always)
-    return Subsets(len(names), base, min(most, len(names)))
+def _family(paired: Paired, settings: SelectionSettings) -> Family:
+    family = family_of(settings.family, settings.trials, paired)
+    if settings.errors != "ar1":
+        return family
+    if family is not GAUSSIAN:
+        raise GridselError(f"errors: ar1 is for the gaussian family, not {family.name}.")
+    return Ar1(family.name)

@@ -1,7 +1,8 @@
 """How sure the choice of model is, and whether the chosen model's assumptions hold."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -17,7 +18,7 @@ from gridsel.results.models import NOT_FITTED
 from gridsel.results.schema import Schema, predictor_variables
 from gridsel.selection.candidates import Candidates
 from gridsel.selection.families import Family
-from gridsel.selection.fitted import fitted_series
+from gridsel.selection.fitted import fitted_series, lag_one_correlation
 from gridsel.selection.likelihood import AkaikeWeights, Likelihoods
 from gridsel.selection.limits import refuse_too_many_models
 from gridsel.selection.methods import CRITERIA, MAX_ENUMERATED
@@ -37,9 +38,12 @@ def diagnose(
     count_variance: bool = SelectionSettings.count_variance,
     max_predictors: int | None = None,
     always: str | Iterable[str] | None = None,
+    apart: Iterable[Iterable[str]] | None = None,
+    requires: Mapping[str, Iterable[str]] | None = None,
     leave_out: int = SelectionSettings.leave_out,
     family: str = SelectionSettings.family,
     trials: int | xr.DataArray | None = None,
+    errors: str = SelectionSettings.errors,
     dim: str = DEFAULT_DIM,
 ) -> xr.Dataset:
     """Maps of how sure a method's choice is, and of whether the chosen models' assumptions hold.
@@ -49,7 +53,7 @@ def diagnose(
     {predictand, predictors}
     method : str, default "aicc"
         The method of selection whose models are examined.
-    {min_years, alpha, count_variance, max_predictors, always, leave_out, family, trials}
+    {min_years, alpha, count_variance, max_predictors, always, apart, requires, leave_out, family, trials, errors}
     {dim}
 
     Returns
@@ -79,12 +83,13 @@ def diagnose(
 
     names = ["autocorrelation", "cooks_distance", "influential_year", candidates.family.residual_check]
     importance_names = predictor_variables("importance", paired.names)
-    width = len(paired.years) * (len(paired.names) + 1)
+    width = len(paired.years) * (len(paired.terms) + 1)
     if method in CRITERIA:
         names += ["weight", "delta_runner_up", "delta_climatology", *importance_names]
         width = max(width, len(candidates.subsets))
-    diagnosis = _Diagnosis(selector, TrainingSet.of(paired), names, importance_names)
-    job = CellJob(diagnosis.fill, schema.dtypes([*names, "model", "status"]), selector.cost + 0.02 * width, width)
+    diagnosis = _Diagnosis(selector, names, importance_names)
+    fill = partial(TrainingSet.of(paired).fill, diagnosis.fill)
+    job = CellJob(fill, schema.dtypes([*names, "model", "status"]), selector.cost + 0.02 * width, width)
     return record.attach(schema.describe(paired.map_cells(job)))
 
 
@@ -99,16 +104,15 @@ def diagnosing_selector(candidates: Candidates, method: str) -> Selector:
 @dataclass(frozen=True)
 class _Diagnosis:
     selector: Selector
-    training: TrainingSet
     names: list[str]  # of the variables that only a fitted cell has
     importance_names: list[str]
 
-    def fill(self, tile: Tile, out: Maps) -> None:
+    def fill(self, training: TrainingSet, tile: Tile, out: Maps) -> None:
         (method,) = self.selector.methods
-        sample = self.training.sample(tile)
-        selected = self.selector.choose(sample, self.training.period)
+        sample = training.sample(tile)
+        selected = self.selector.choose(sample, training.period)
         masks = selected.masks[method]
-        out["model"][:] = masks
+        out["model"][:] = sample.predictor_masks(masks)
         out["status"][:] = selected.status
         for name in self.names:
             out[name][:] = np.nan
@@ -121,15 +125,15 @@ class _Diagnosis:
                 out[name][cells] = values[name]
 
     def _doubt(self, sample: Sample, method: str) -> Maps:
-        candidates = self.selector.candidates
-        delta, weights = AkaikeWeights.of(Likelihoods(candidates, sample, sample.group()).criterion(method))
+        likelihoods = Likelihoods(self.selector.candidates, sample, sample.group())
+        delta, weights = AkaikeWeights.of(likelihoods.criterion(method))
         has_runner_up = len(delta) > 1
         doubt = {
             "weight": np.fmax.reduce(weights),
             "delta_runner_up": np.partition(delta, 1, axis=0)[1] if has_runner_up else np.full(delta.shape[1], np.nan),
             "delta_climatology": delta[0],
         }
-        importances = (candidates.subsets.membership @ np.nan_to_num(weights)).clip(0, 1)
+        importances = (likelihoods.subsets.membership[: sample.predictor_count] @ np.nan_to_num(weights)).clip(0, 1)
         return doubt | dict(zip(self.importance_names, importances, strict=True))
 
 
@@ -138,15 +142,13 @@ def _residual_checks(family: Family, sample: Sample, masks: np.ndarray) -> Maps:
     residuals = fitted.residuals
     n = sample.moments.n
     coefficients = 1 + np.bitwise_count(masks)
-    follows_on = np.diff(sample.years) == 1
     with np.errstate(all="ignore"):
         # Cook's distance is r² h / (P (1 - h)²), for a Pearson residual r and a leverage h.
         cook = residuals**2 * fitted.leverages / (coefficients[:, None] * (1 - fitted.leverages) ** 2)
         cook = np.nan_to_num(cook)
         squares = np.nansum(residuals**2, axis=1)
-        lagged_products = (residuals[:, 1:] * residuals[:, :-1])[:, follows_on]
         return {
-            "autocorrelation": np.nansum(lagged_products, axis=1) / squares,
+            "autocorrelation": lag_one_correlation(residuals, sample.years),
             "cooks_distance": cook.max(axis=1),
             "influential_year": sample.years[cook.argmax(axis=1)],
             "overdispersion": squares / (n - coefficients),

@@ -63,6 +63,11 @@ class Family(ABC):
         return tuple(name for name in CRITERIA if name in self.methods)
 
     @property
+    def words(self) -> str:
+        """For messages."""
+        return f"the {self.name} family"
+
+    @property
     def link(self) -> str | None:
         """The scale of the linear predictor, if that is not the predictand's own."""
         return None
@@ -101,8 +106,8 @@ class Family(ABC):
 
 
 class Gaussian(Family):
-    methods = GAUSSIAN_METHODS
-    default_methods = TIPPETT
+    methods: ClassVar[tuple[str, ...]] = GAUSSIAN_METHODS
+    default_methods: ClassVar[tuple[str, ...]] = TIPPETT
     fit_measure = "r2"
     residual_check = "normality_p"
 

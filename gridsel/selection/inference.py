@@ -10,6 +10,8 @@ from gridsel.errors import GridselError, unknown
 from gridsel.results.models import model_name
 
 Model = int | str | Iterable[str]
+# Optimisers may stop this far short of the log-likelihood at an edge.
+_UNCONVERGED = 0.01
 
 
 def likelihood_ratio(models: pd.DataFrame, reduced: Model, full: Model) -> pd.Series:
@@ -18,16 +20,22 @@ def likelihood_ratio(models: pd.DataFrame, reduced: Model, full: Model) -> pd.Se
     Parameters
     ----------
     models : pandas.DataFrame
-        The result of `table`.
+        The result of `table` or of `rank`.
     reduced : int, str or iterable of str
-        The smaller model: as its mask, as its `terms` in the table, or as its predictors' names.
+        The smaller model: as its mask, as its `terms` in the table, or as its predictors' names. Of `rank`, its name.
     full : int, str or iterable of str
-        The larger model, which must hold every predictor of the smaller.
+        The larger model, which must hold every predictor of the smaller. Of fits made elsewhere, only the fixed
+        effects of statsmodels can be checked; you vouch for the rest.
 
     Returns
     -------
     pandas.Series
         The `statistic`, its degrees of freedom `df`, and its chi-square `p_value`.
+
+    Notes
+    -----
+    If the smaller model lies on the edge of the larger, as when a variance is zero, the p-value is too large: for one
+    parameter, by a factor of two.
 
     Examples
     --------
@@ -38,10 +46,23 @@ def likelihood_ratio(models: pd.DataFrame, reduced: Model, full: Model) -> pd.Se
     >>> bool(gridsel.likelihood_ratio(models, "nino34", ["nino34", "trend"])["p_value"] < 0.05)
     True
     """
-    small, large = sorted([_row(models, reduced), _row(models, full)], key=lambda row: row["df"])
-    is_nested = small["model"] & large["model"] == small["model"]
-    if not is_nested or small["model"] == large["model"]:
-        raise GridselError(f"'{small['terms']}' is not nested in '{large['terms']}'. Compare them by AICc instead.")
+    if not isinstance(models, pd.DataFrame):
+        raise GridselError(
+            "likelihood_ratio takes the result of gridsel.table or of gridsel.rank, and two of its models."
+        )
+    is_ranked = "terms" not in models
+    find = _named_row if is_ranked else _row
+    small, large = sorted([find(models, reduced), find(models, full)], key=lambda row: row["df"])
+    if is_ranked:
+        names = [small["model"], large["model"]]
+        is_nested = names not in models.attrs.get("unnested", ())
+    else:
+        names = [small["terms"], large["terms"]]
+        is_nested = small["model"] & large["model"] == small["model"]
+    if not is_nested or small["df"] == large["df"]:
+        raise GridselError(f"'{names[0]}' is not nested in '{names[1]}'. Compare them by AICc instead.")
+    if large["loglik"] < small["loglik"] - _UNCONVERGED:
+        raise GridselError(f"'{names[1]}' fits worse than '{names[0]}', so it does not hold it, or has not converged.")
     statistic = max(2 * (large["loglik"] - small["loglik"]), 0)
     df = large["df"] - small["df"]
     return pd.Series({"statistic": statistic, "df": df, "p_value": special.chdtrc(df, statistic)})
@@ -70,7 +91,7 @@ def importance(models: pd.DataFrame) -> pd.Series:
     {'nino34': 0.94, 'trend': 1.0}
     """
     weights = models["weight"] / models["weight"].sum()
-    sums = {name: weights[models[f"coef_{name}"].notna()].sum() for name in _predictors(models)}
+    sums = {name: weights[models["model"] & 1 << place != 0].sum() for place, name in enumerate(_predictors(models))}
     return pd.Series(sums, name="importance")
 
 
@@ -101,9 +122,9 @@ def averaged(models: pd.DataFrame, conditional: bool = False) -> pd.DataFrame:
     """
     models = models[models["weight"] > 0]
     is_of_counts = "chat" in models
-    dof = models["n"] - 1 - np.bitwise_count(models["model"].to_numpy())
+    dof = models["n"] - coefficient_counts(models)
     widening = 1 if is_of_counts else special.stdtrit(dof, 0.975) / special.ndtri(0.975)
-    columns = {"intercept": "intercept"} | {name: f"coef_{name}" for name in _predictors(models)}
+    columns = {"intercept": "intercept"} | {name: f"coef_{name}" for name in _slopes(models)}
     rows = {}
     for name, column in columns.items():
         weights = models["weight"].where(models[column].notna(), 0) if conditional else models["weight"]
@@ -121,8 +142,29 @@ def averaged(models: pd.DataFrame, conditional: bool = False) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
-def _predictors(models: pd.DataFrame) -> list[str]:
+def coefficient_counts(models: pd.DataFrame) -> pd.Series:
+    """Of each model, with its intercept."""
+    return 1 + models[[f"coef_{name}" for name in _slopes(models)]].notna().sum(axis=1)
+
+
+def _slopes(models: pd.DataFrame) -> list[str]:
+    """A name for each predictor of numbers, and for each level of a factor but its first."""
+    if "terms" not in models:
+        raise GridselError("This needs the result of gridsel.table. Fits that were made elsewhere have no predictors.")
     return [column.removeprefix("coef_") for column in models.columns if column.startswith("coef_")]
+
+
+def _predictors(models: pd.DataFrame) -> list[str]:
+    """A table that was saved as CSV has lost its attributes, but its columns tell."""
+    if "predictors" in models.attrs:
+        return models.attrs["predictors"]
+    slopes = _slopes(models)
+    all_terms = " + ".join(models["terms"])
+    names = []
+    for slope in slopes:
+        is_level = slope.endswith("]") and slope not in all_terms
+        names.append(slope.partition("[")[0] if is_level else slope)
+    return list(dict.fromkeys(names))
 
 
 def _mask(model: Model, names: list[str]) -> int:
@@ -138,6 +180,13 @@ def _mask(model: Model, names: list[str]) -> int:
         if term not in names and term != "climatology":
             raise unknown("predictor", term, names)
     return sum(1 << place for place, name in enumerate(names) if name in terms)
+
+
+def _named_row(models: pd.DataFrame, name: Model) -> pd.Series:
+    rows = models[models["model"] == str(name)]
+    if rows.empty:
+        raise unknown("model", name, models["model"])
+    return rows.iloc[0]
 
 
 def _row(models: pd.DataFrame, model: Model) -> pd.Series:

@@ -19,19 +19,19 @@ class Likelihoods:
 
     def __init__(self, candidates: Candidates, sample: Sample, group: Group) -> None:
         self._family = candidates.family
-        self._subsets = candidates.subsets
+        self.subsets = candidates.subsets.of_sample(sample)
         self._sample = sample
         self._group = group
-        fits = self._family.fit_all(sample, group, self._subsets)
+        fits = self._family.fit_all(sample, group, self.subsets)
         self.loglik = fits.loglik
         self.failure = fits.failure
         extra = self._family.extra_parameters(candidates.settings.count_variance)
-        self.parameters = self._subsets.sizes + 1 + extra  # (model,)
+        self.parameters = self.subsets.sizes + 1 + extra  # (model,)
 
     @cached_property
     def overdispersion(self) -> np.ndarray:
         """Each cell's c-hat: Pearson's chi-square over its degrees of freedom in the full model, and at least 1."""
-        masks = fullest_models(self._sample, self._group, self._subsets)
+        masks = fullest_models(self._sample, self._group, self.subsets)
         chi_square = self._family.fit(self._sample, masks, self._group.cells).residual_squares
         dof = self._group.n - 1 - np.bitwise_count(masks)
         return np.maximum(chi_square / np.maximum(dof, 1), 1)
@@ -50,9 +50,9 @@ class Likelihoods:
         return np.where(np.isfinite(values), values, np.nan)
 
     def deviance(self, masks: np.ndarray) -> np.ndarray:
-        """-2 ln L of one model at each cell. Only a model with too many predictors to be a candidate is fitted anew."""
-        rows = np.searchsorted(self._subsets.masks, masks).clip(max=len(self._subsets) - 1)
-        is_candidate = self._subsets.masks[rows] == masks
+        """-2 ln L of one model at each cell. Only a model that is no candidate is fitted anew."""
+        rows = np.searchsorted(self.subsets.masks, masks).clip(max=len(self.subsets) - 1)
+        is_candidate = self.subsets.masks[rows] == masks
         loglik = np.where(is_candidate, self.loglik[rows, np.arange(len(masks))], np.nan)
         others = np.where(is_candidate, NOT_FITTED, masks)
         if (others != NOT_FITTED).any():
@@ -62,14 +62,14 @@ class Likelihoods:
     def choose(self, name: str) -> np.ndarray:
         """The mask with the lowest criterion at each cell. Ties go to fewer predictors, then to the lower mask."""
         values = self.criterion(name)
-        smallest_first = np.argsort(self._subsets.sizes, kind="stable")
+        smallest_first = np.argsort(self.subsets.sizes, kind="stable")
         is_lowest = values[smallest_first] <= np.fmin.reduce(values) + TIE * self._group.n
         best = smallest_first[is_lowest.argmax(axis=0)]
-        return np.where(np.isnan(values).all(axis=0), NOT_FITTED, self._subsets.masks[best])
+        return np.where(np.isnan(values).all(axis=0), NOT_FITTED, self.subsets.masks[best])
 
 
 def fullest_models(sample: Sample, group: Group, subsets: Subsets) -> np.ndarray:
-    """At each cell, the mask of all predictors that add rank. The forced ones have the first claim."""
+    """At each cell, the mask of all columns that add rank, whatever the rules. The forced ones have the first claim."""
     masks = np.zeros(len(group.cells), np.int64)
     for place in reversed(subsets.free_places + subsets.forced_places):
         larger = masks | 1 << place

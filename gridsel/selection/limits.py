@@ -1,7 +1,5 @@
 """What is too much for an exact search. Such a request is refused at once, with the way out."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from gridsel.errors import GridselError
@@ -17,9 +15,9 @@ _SPARE_YEARS = 10
 _MOST_REDUNDANT = 5
 
 
-def years_to_prune(subsets: Subsets) -> int:
-    """The years without which a search of so many models would never end."""
-    return subsets.count + _SPARE_YEARS if len(subsets) > _UNPRUNED else 0
+def years_to_prune(subsets: Subsets, further: int) -> int:
+    """The years without which a search of so many models would never end. Factors add `further` columns."""
+    return subsets.count + further + _SPARE_YEARS if len(subsets) > _UNPRUNED else 0
 
 
 def redundant_predictors(paired: Paired, subsets: Subsets) -> list[str]:
@@ -42,9 +40,8 @@ def redundant_predictors(paired: Paired, subsets: Subsets) -> list[str]:
     return [name for name, share in zip(anomalies, unexplained, strict=True) if share < WELL_POSED]
 
 
-def refuse_slow_search(subsets: Subsets, fewest_years: int, redundant: list[str]) -> None:
-    """`fewest_years` is the least that a fitted cell may have."""
-    needed = years_to_prune(subsets)
+def refuse_slow_search(subsets: Subsets, needed: int, fewest_years: int, redundant: list[str]) -> None:
+    """`fewest_years` is the least that a fitted cell may have, and `needed` is `years_to_prune`."""
     if fewest_years < needed:
         raise GridselError(
             f"{subsets.count} predictors make {len(subsets):,} models, and an exact search of so many needs {needed} "
@@ -63,7 +60,7 @@ def refuse_too_many_models(subsets: Subsets, limits: dict[str, int], suggest_met
     if not exceeded:
         return
     limit = min(limits.values())
-    largest_size = max(most for most in range(subsets.most) if len(replace(subsets, most=most)) <= limit)
+    largest_size = max(most for most in range(subsets.forced, subsets.most) if len(subsets.with_at_most(most)) <= limit)
     cure = f"Set max_predictors to {largest_size} or less"
     if suggest_methods:
         able = [name for name in GAUSSIAN_METHODS if METHODS[name].max_models >= len(subsets)]

@@ -1,13 +1,15 @@
 """Choosing a model at every cell."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError
 from gridsel.inputs.columns import Predictors
+from gridsel.inputs.factors import Term
 from gridsel.inputs.pairing import Paired, pair
 from gridsel.inputs.training import TrainingSet
 from gridsel.kernels.sample import Sample
@@ -34,9 +36,12 @@ def select(
     count_variance: bool = SelectionSettings.count_variance,
     max_predictors: int | None = None,
     always: str | Iterable[str] | None = None,
+    apart: Iterable[Iterable[str]] | None = None,
+    requires: Mapping[str, Iterable[str]] | None = None,
     leave_out: int = SelectionSettings.leave_out,
     family: str = SelectionSettings.family,
     trials: int | xr.DataArray | None = None,
+    errors: str = SelectionSettings.errors,
     coefficients: str | None = None,
     dim: str = DEFAULT_DIM,
 ) -> xr.Dataset:
@@ -45,7 +50,7 @@ def select(
     Parameters
     ----------
     {predictand, predictors, methods}
-    {min_years, alpha, count_variance, max_predictors, always, leave_out, family, trials}
+    {min_years, alpha, count_variance, max_predictors, always, apart, requires, leave_out, family, trials, errors}
     coefficients : str, optional
         One of `methods`, whose models' coefficients are added to the result.
     {dim}
@@ -55,8 +60,9 @@ def select(
     xarray.Dataset
         `model_<method>` is a bit mask, in which bit j is the j-th predictor, 0 is climatology and -1 is "not
         fitted". `status` says why a cell is not fitted, and `n_years` counts its years. With `coefficients`, there
-        are also `intercept`, `coef_<predictor>` and `r2` or, for counts, `dispersion`. If the predictand is
-        dask-backed, the maps are lazy.
+        are also `intercept`, `coef_<predictor>` and `r2`; or in its place `dispersion` for counts, and `phi` for AR(1)
+        errors. A factor has `coef_<predictor>_<level>` for each level but its first. If the predictand is dask-backed,
+        the maps are lazy.
 
     References
     ----------
@@ -80,14 +86,16 @@ def select(
 
     names = [*(f"model_{name}" for name in selector.methods), "n_years", "status"]
     words: dict[str, Words] = {"method": {name: METHODS[name].title for name in selector.methods}}
-    slope_names = predictor_variables("coef", paired.names)
+    slope_names = predictor_variables("coef", [paired.label(term) for term in paired.terms])
     if lead:
         names += ["intercept", candidates.family.fit_measure, *slope_names]
         words |= _coefficient_words(paired, candidates.family, lead)
     schema = Schema.of(record, **words)
 
-    selection = _Selection(selector, TrainingSet.of(paired), lead, slope_names)
-    job = CellJob(selection.fill, schema.dtypes(names), selector.cost, selector.width)
+    selection = _Selection(selector, lead, dict(zip(paired.terms, slope_names, strict=True)))
+    job = CellJob(
+        partial(TrainingSet.of(paired).fill, selection.fill), schema.dtypes(names), selector.cost, selector.width
+    )
     return record.attach(schema.describe(paired.map_cells(job)))
 
 
@@ -103,38 +111,45 @@ def lead_method(coefficients: str | None, selector: Selector) -> str | None:
 
 def _coefficient_words(paired: Paired, family: Family, lead: str) -> dict[str, Words]:
     fit_units = family.link or paired.predictand.attrs.get("units") or "unit"
-    terms = {
-        word: f"{name} ({fit_units} per {column.units or 'unit'})"
-        for word, (name, column) in zip(identifiers(paired.names), paired.columns.items(), strict=True)
-    }
+    labels = [paired.label(term) for term in paired.terms]
+    terms = {}
+    for word, label, term in zip(identifiers(labels), labels, paired.terms, strict=True):
+        column = paired.columns[paired.names[term.place]]
+        per = (
+            f"above {column.levels[paired.levels[term.place][0]]}" if column.levels else f"per {column.units or 'unit'}"
+        )
+        terms[word] = f"{label} ({fit_units} {per})"
     return {"lead": METHODS[lead].title, "fit_units": fit_units, "term": terms}
 
 
 @dataclass(frozen=True)
 class _Selection:
     selector: Selector
-    training: TrainingSet
     lead: str | None
-    slope_names: list[str]
+    slope_names: dict[Term, str]
 
-    def fill(self, tile: Tile, out: Maps) -> None:
-        sample = self.training.sample(tile)
-        selected = self.selector.choose(sample, self.training.period)
+    def fill(self, training: TrainingSet, tile: Tile, out: Maps) -> None:
+        sample = training.sample(tile)
+        selected = self.selector.choose(sample, training.period)
         for method, masks in selected.masks.items():
-            out[f"model_{method}"][:] = masks
+            out[f"model_{method}"][:] = sample.predictor_masks(masks)
         out["n_years"][:] = sample.moments.n
         out["status"][:] = selected.status
         if self.lead:
-            self._fill_coefficients(sample, selected.masks[self.lead], out)
+            self._fill_coefficients(training, sample, selected.masks[self.lead], out)
 
-    def _fill_coefficients(self, sample: Sample, masks: np.ndarray, out: Maps) -> None:
+    def _fill_coefficients(self, training: TrainingSet, sample: Sample, masks: np.ndarray, out: Maps) -> None:
         family = self.selector.candidates.family
         fit = family.fit(sample, masks)
-        for name, slopes in zip(self.slope_names, fit.slopes, strict=True):
-            out[name][:] = slopes
+        slopes = dict(zip(training.terms(sample.predictor_count), fit.slopes, strict=True))
+        # Where gaps hide a factor's first level, the first that is left takes its part. A hidden one has no value.
+        for place, codes in training.levels.items():
+            slopes[Term(place, codes[0])] = np.where(np.isnan(fit.value), np.nan, 0)
+        for term, name in self.slope_names.items():
+            out[name][:] = slopes.get(term, np.nan)
         out["intercept"][:] = fit.value - (fit.slopes * sample.point()).sum(axis=0)
         with np.errstate(all="ignore"):
             explained = 1 - fit.residual_squares / sample.moments.norm**2
         # Climatology explains nothing, whatever the rounding.
-        measures = {"r2": np.where(masks == 0, 0, explained), "dispersion": fit.dispersion}
+        measures = {"r2": np.where(masks == 0, 0, explained), "dispersion": fit.dispersion, "phi": fit.phi}
         out[family.fit_measure][:] = measures[family.fit_measure]

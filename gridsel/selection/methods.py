@@ -85,6 +85,7 @@ TIPPETT = ("ftest", "ftest_bonferroni", "cp", "aic", "aicc", "bic", "split_forwa
 CRITERIA = tuple(name for name, method in METHODS.items() if method.penalty)
 GAUSSIAN_METHODS = tuple(name for name, method in METHODS.items() if not method.quasi)
 COUNT_METHODS = (*CRITERIA, "lrt")
+AR1_METHODS = tuple(name for name in COUNT_METHODS if name in GAUSSIAN_METHODS)
 
 
 def method_names(names: str | Iterable[str], choices: Collection[str] = METHODS) -> tuple[str, ...]:

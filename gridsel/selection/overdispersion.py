@@ -1,6 +1,6 @@
 """The test between nested families of counts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -35,8 +35,11 @@ def family_test(
     count_variance: bool = SelectionSettings.count_variance,
     max_predictors: int | None = None,
     always: str | Iterable[str] | None = None,
+    apart: Iterable[Iterable[str]] | None = None,
+    requires: Mapping[str, Iterable[str]] | None = None,
     leave_out: int = SelectionSettings.leave_out,
     trials: int | xr.DataArray | None = None,
+    errors: str = SelectionSettings.errors,
     dim: str = DEFAULT_DIM,
 ) -> xr.Dataset:
     """Test whether counts vary more than the Poisson or the binomial distribution allows.
@@ -49,7 +52,7 @@ def family_test(
     {predictand, predictors}
     family : {"negbin", "betabinomial"}, default "negbin"
         The first is tested against the Poisson, and the second against the binomial.
-    {min_years, alpha, count_variance, max_predictors, always, leave_out, trials, dim}
+    {min_years, alpha, count_variance, max_predictors, always, apart, requires, leave_out, trials, errors, dim}
 
     Returns
     -------
@@ -79,7 +82,7 @@ def family_test(
     record = paired.record(Kind.FAMILY_TEST, candidates.settings)
     schema = Schema.of(record, families=f"{family} against {NESTED_FAMILIES[family]}")
     dtypes = schema.dtypes(["family_statistic", "family_p", "family_dispersion"])
-    job = CellJob(partial(_test_cells, candidates, TrainingSet.of(paired)), dtypes, cost=50)
+    job = CellJob(partial(TrainingSet.of(paired).fill, partial(_test_cells, candidates)), dtypes, cost=50)
     return record.attach(schema.describe(paired.map_cells(job)))
 
 
@@ -87,7 +90,7 @@ def _test_cells(candidates: Candidates, training: TrainingSet, tile: Tile, out: 
     sample = training.sample(tile)
     masks = np.full(sample.cell_count, NOT_FITTED)
     for cells in sample.split(candidates.status(sample) == Status.FITTED):
-        masks[cells] = fullest_models(sample, sample.group(cells), candidates.subsets)
+        masks[cells] = fullest_models(sample, sample.group(cells), candidates.subsets.of_sample(sample))
     family = candidates.family
     dispersed = family.fit(sample, masks)
     nested = replace(family, name=NESTED_FAMILIES[family.name]).fit(sample, masks)

@@ -15,17 +15,18 @@ from gridsel.kernels.search import choose_by_fit
 from gridsel.results.models import NOT_FITTED
 from gridsel.results.status import Status
 from gridsel.selection.candidates import Candidates
+from gridsel.selection.correlated import Ar1
 from gridsel.selection.families import STATUS_OF_FAILURE, Counts
 from gridsel.selection.likelihood import Likelihoods
 from gridsel.selection.limits import refuse_slow_search, refuse_too_many_models
-from gridsel.selection.methods import MAX_COUNT_MODELS, METHODS, method_names
+from gridsel.selection.methods import MAX_COUNT_MODELS, MAX_ENUMERATED, METHODS, method_names
 from gridsel.selection.stepwise import STEPWISE, backward
 
 
 class Choice(NamedTuple):
     """At the cells of one group."""
 
-    masks: dict[str, np.ndarray]  # each method's model at each cell, or -1
+    masks: dict[str, np.ndarray]  # each method's model at each cell, as a mask of the sample's columns, or -1
     failure: np.ndarray  # why no method could choose at a cell, if a fit broke down there
 
 
@@ -53,10 +54,12 @@ class Selector(ABC):
         unsuited = [name for name in names if name not in family.methods]
         if unsuited:
             raise GridselError(
-                f"{', '.join(unsuited)} makes no sense for the {family.name} family. Use: {', '.join(family.methods)}."
+                f"{', '.join(unsuited)} makes no sense for {family.words}. Use: {', '.join(family.methods)}."
             )
         if isinstance(family, Counts):
             return _CountSelector(candidates, names, family)
+        if isinstance(family, Ar1):
+            return _Ar1Selector(candidates, names)
         return _GaussianSelector(candidates, names)
 
     @abstractmethod
@@ -94,17 +97,14 @@ class _GaussianSelector(Selector):
         super().__init__(candidates, methods)
         subsets = candidates.subsets
         refuse_too_many_models(subsets, {name: METHODS[name].max_models for name in methods}, suggest_methods=True)
-        refuse_slow_search(subsets, min(candidates.min_years, candidates.year_count), candidates.redundant)
+        fewest_years = min(candidates.min_years, candidates.year_count)
+        refuse_slow_search(subsets, candidates.years_to_search, fewest_years, candidates.redundant)
         self._criteria = {
             name: candidates.score_terms(name) for name in methods if METHODS[name].penalty or name == "cp"
         }
         alpha = candidates.settings.alpha
         levels = {"ftest": alpha, "ftest_bonferroni": alpha / max(len(subsets) - 1, 1)}
-        self._ftests = {
-            name: ftest_table(candidates.year_count, subsets.forced, subsets.most, level)
-            for name, level in levels.items()
-            if name in methods
-        }
+        self._levels = {name: level for name, level in levels.items() if name in methods}
         self._held_out = [name for name in methods if METHODS[name].folds]
         self.cost = self._cost()
 
@@ -119,9 +119,13 @@ class _GaussianSelector(Selector):
         return 0.1 + 5e-3 * walks * len(subsets) + min(enumeration_cost, bound_cost)
 
     def choose_in(self, sample: Sample, group: Group, period: np.ndarray) -> Choice:
-        subsets = self.candidates.subsets
+        subsets = self.candidates.subsets.of_sample(sample)
         settings = self.candidates.settings
-        masks = choose_by_fit(sample, group, subsets, self._criteria, self._ftests)
+        ftests = {
+            name: ftest_table(self.candidates.year_count, subsets.forced, subsets.most, level)
+            for name, level in self._levels.items()
+        }
+        masks = choose_by_fit(sample, group, subsets, self._criteria, ftests)
         for name in self.methods:
             if name in self._held_out:
                 folds = held_out_folds(name, sample.years, period, settings.leave_out)
@@ -141,15 +145,8 @@ def held_out_folds(method: str, years: np.ndarray, period: np.ndarray, window: i
     return Folds.of(held_out.train[has_test], held_out.test[has_test])
 
 
-class _CountSelector(Selector):
+class _LikelihoodSelector(Selector):
     """Maximum likelihood, for which every model has to be fitted."""
-
-    def __init__(self, candidates: Candidates, methods: tuple[str, ...], family: Counts) -> None:
-        super().__init__(candidates, methods)
-        subsets = candidates.subsets
-        refuse_too_many_models(subsets, {"counts": MAX_COUNT_MODELS})
-        self.cost = len(subsets) * (40.0 if family.is_dispersed else 2.0)
-        self.width = len(subsets) * (subsets.count + 3)
 
     def choose_in(self, sample: Sample, group: Group, period: np.ndarray) -> Choice:
         likelihoods = Likelihoods(self.candidates, sample, group)
@@ -157,8 +154,26 @@ class _CountSelector(Selector):
         for name in self.methods:
             if name == "lrt":
                 alpha = self.candidates.settings.alpha
-                chosen = backward(likelihoods.deviance, self.candidates.subsets, len(group.n), alpha)
+                chosen = backward(likelihoods.deviance, likelihoods.subsets, len(group.n), alpha)
             else:
                 chosen = likelihoods.choose(name)
             masks[name] = np.where(likelihoods.failure == Failure.NONE, chosen, NOT_FITTED)
         return Choice(masks, likelihoods.failure)
+
+
+class _CountSelector(_LikelihoodSelector):
+    def __init__(self, candidates: Candidates, methods: tuple[str, ...], family: Counts) -> None:
+        super().__init__(candidates, methods)
+        subsets = candidates.subsets
+        refuse_too_many_models(subsets, {"counts": MAX_COUNT_MODELS})
+        self.cost = len(subsets) * (40.0 if family.is_dispersed else 2.0)
+        self.width = len(subsets) * (subsets.count + 3)
+
+
+class _Ar1Selector(_LikelihoodSelector):
+    def __init__(self, candidates: Candidates, methods: tuple[str, ...]) -> None:
+        super().__init__(candidates, methods)
+        subsets = candidates.subsets
+        refuse_too_many_models(subsets, {"errors: ar1": MAX_ENUMERATED})
+        self.cost = 1 + len(subsets) * (0.05 + 0.002 * subsets.count**2)
+        self.width = len(subsets)

@@ -1,6 +1,6 @@
 """All models of one series, ranked."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from scipy import special
 
 from gridsel.errors import GridselError
 from gridsel.inputs.columns import Predictors
-from gridsel.inputs.pairing import pair
+from gridsel.inputs.factors import Term
+from gridsel.inputs.pairing import Paired, pair
 from gridsel.inputs.training import one_series
 from gridsel.kernels.glm import Failure, ModelFit
 from gridsel.kernels.residuals import holdout_errors
@@ -42,9 +43,12 @@ def table(
     count_variance: bool = SelectionSettings.count_variance,
     max_predictors: int | None = None,
     always: str | Iterable[str] | None = None,
+    apart: Iterable[Iterable[str]] | None = None,
+    requires: Mapping[str, Iterable[str]] | None = None,
     leave_out: int = SelectionSettings.leave_out,
     family: str = SelectionSettings.family,
     trials: int | xr.DataArray | None = None,
+    errors: str = SelectionSettings.errors,
     dim: str = DEFAULT_DIM,
 ) -> pd.DataFrame:
     """One row for each model of one series, best first, as MuMIn's `dredge` gives it.
@@ -56,7 +60,7 @@ def table(
     {predictors}
     rank : {"aic", "aicc", "bic", "qaic", "qaicc"}, default "aicc"
         The criterion behind the order, `delta`, `weight` and `evidence_ratio`. The last two are for counts.
-    {min_years, alpha, count_variance, max_predictors, always, leave_out, family, trials}
+    {min_years, alpha, count_variance, max_predictors, always, apart, requires, leave_out, family, trials, errors}
     {dim}
 
     Returns
@@ -65,7 +69,8 @@ def table(
         `model` (the mask), `terms`, `df`, `loglik`, the criteria, `delta`, `weight`, `evidence_ratio` and `n`; and
         `intercept` and `coef_<predictor>`, with their errors `se_intercept` and `se_<predictor>`. A Gaussian table
         adds `rss`, `r2`, `cp`, `ftest_p` and each held-out method's squared error. One of counts adds `chat`,
-        `dispersion` and each fit's `status`.
+        `dispersion` and each fit's `status`, and one with AR(1) errors adds only `phi`. A factor has
+        `coef_<predictor>[<level>]` for each level but its first.
 
     Examples
     --------
@@ -79,16 +84,17 @@ def table(
     settings = SelectionSettings.among(locals())
     paired = pair(predictand, predictors, dim)
     candidates = Candidates.of(paired, settings)
-    subsets = candidates.subsets
     (rank,) = method_names(Selector.of(candidates, [rank]).methods, candidates.family.criteria)
-    refuse_too_many_models(subsets, {"table": MAX_ENUMERATED})
-    sample = _with_point_at_zero(one_series(paired))
+    refuse_too_many_models(candidates.subsets, {"table": MAX_ENUMERATED})
+    sample, terms = one_series(paired)
+    sample = _with_point_at_zero(sample)
+    subsets = candidates.subsets.of_sample(sample)
     _refuse_unfitted(candidates, sample)
 
     likelihoods = Likelihoods(candidates, sample, sample.group())
     fit = candidates.family.fit(sample, subsets.masks, cells=np.zeros(len(subsets), int))
     columns: Columns = {
-        "model": subsets.masks.astype(np.int32),
+        "model": sample.predictor_masks(subsets.masks).astype(np.int32),
         "terms": [model_name(mask, paired.names) for mask in subsets.masks],
         "df": likelihoods.parameters,
         "loglik": likelihoods.loglik[:, 0],
@@ -100,20 +106,22 @@ def table(
         columns |= {"delta": delta, "weight": weight, "evidence_ratio": np.exp(delta / 2), "n": sample.moments.n[0]}
     if isinstance(candidates.family, Counts):
         columns |= _count_columns(likelihoods, fit)
+    elif fit.phi is not None:
+        columns["phi"] = fit.phi
     else:
         columns |= _least_squares_columns(candidates, sample, fit, paired.years)
-    columns |= _coefficient_columns(fit, subsets.masks, paired.names)
+    columns |= _coefficient_columns(fit, subsets.masks, terms, paired)
 
     order = best_first(delta, subsets, len(subsets))
     order = order[fit.failure[order] != Failure.NO_CANDIDATE]
     models = pd.DataFrame(columns).iloc[order].reset_index(drop=True)
-    models.attrs = {"family": candidates.family.name, "rank": rank}
+    models.attrs = {"family": candidates.family.name, "rank": rank, "predictors": paired.names}
     return models
 
 
 def _with_point_at_zero(sample: Sample) -> Sample:
     """With a last row in which every predictor is zero, so that a fit's value there is its intercept."""
-    return Sample.of(sample.y, [np.append(column, 0) for column in sample.columns()], sample.years)
+    return sample.with_columns([np.append(column, 0) for column in sample.columns()])
 
 
 def _refuse_unfitted(candidates: Candidates, sample: Sample) -> None:
@@ -132,7 +140,7 @@ def _count_columns(likelihoods: Likelihoods, fit: ModelFit) -> Columns:
 
 
 def _least_squares_columns(candidates: Candidates, sample: Sample, fit: ModelFit, period: np.ndarray) -> Columns:
-    subsets = candidates.subsets
+    subsets = candidates.subsets.of_sample(sample)
     group = sample.group()
     n = sample.moments.n[0]
     sse = fit.residual_squares
@@ -154,10 +162,12 @@ def _least_squares_columns(candidates: Candidates, sample: Sample, fit: ModelFit
     return columns
 
 
-def _coefficient_columns(fit: ModelFit, masks: np.ndarray, names: list[str]) -> Columns:
+def _coefficient_columns(fit: ModelFit, masks: np.ndarray, terms: list[Term], paired: Paired) -> Columns:
     columns = {"intercept": fit.value, "se_intercept": np.sqrt(fit.value_variance)}
-    is_in_model = holds(masks, len(names))
-    for place, name in enumerate(names):
+    is_in_model = holds(masks, len(terms))
+    for term in sorted(terms):
+        place = terms.index(term)
+        name = paired.label(term)
         columns[f"coef_{name}"] = np.where(is_in_model[place], fit.slopes[place], np.nan)
         columns[f"se_{name}"] = np.where(is_in_model[place], np.sqrt(fit.slope_variances[place]), np.nan)
     return columns

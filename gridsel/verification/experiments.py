@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gridsel.inputs.factors import indicators
 from gridsel.inputs.training import TrainingSet
 from gridsel.kernels.sample import Sample
 from gridsel.results.models import NOT_FITTED
@@ -64,11 +65,10 @@ class Experiment:
 
     def yardstick(self, tile: Tile) -> Yardstick:
         candidates = self.selector.candidates
-        every_predictor = (1 << candidates.subsets.count) - 1
         misfits = np.empty((len(self.yardstick_phases), tile.y.shape[1]))
         for trial, sample in enumerate(self._samples(tile, self.tested_together, self.yardstick_phases)):
             for cells in sample.split(np.ones(sample.cell_count, bool)):
-                masks = np.full(len(cells), every_predictor)
+                masks = np.full(len(cells), (1 << sample.column_count) - 1)
                 misfits[trial, cells] = candidates.family.misfit(sample, sample.group(cells), masks)
         return Yardstick(misfits.mean(axis=0), misfits.std(axis=0))
 
@@ -78,6 +78,10 @@ class Experiment:
 
     def _samples(self, tile: Tile, tested: frozenset[int], all_phases: np.ndarray) -> Iterator[Sample]:
         learnt = frozenset(self.training.learnt_places())
+        # A factor's surrogate is that of its columns, which are turned together.
+        terms = self.training.terms(len(tile.columns))
+        tile = tile._replace(columns=indicators(tile.columns, terms))
+        tested = frozenset(column for column, term in enumerate(terms) if term.place in tested)
         # A surrogate keeps its regression on the shared series that stay real, and its trend unless that is tested.
         kept = [tile.columns[place] for place in range(len(tile.columns)) if place not in tested | learnt]
         kept = [column for column in kept if column.ndim == 1]
@@ -93,7 +97,7 @@ class Experiment:
             learners = dict(real_learners)
             for place, source in of_learners.items():
                 learners[place] = replace(learners[place], values=source.turned(phases))
-            yield replace(self.training, learners=learners).sample(tile._replace(columns=columns))
+            yield replace(self.training, learners=learners, has_codes=False).sample(tile._replace(columns=columns))
 
     def _select(self, sample: Sample) -> Selected:
         """At cells that can all be fitted."""

@@ -1,6 +1,6 @@
 """What selection would find in noise."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -58,9 +58,12 @@ def noise_test(
     count_variance: bool = SelectionSettings.count_variance,
     max_predictors: int | None = None,
     always: str | Iterable[str] | None = None,
+    apart: Iterable[Iterable[str]] | None = None,
+    requires: Mapping[str, Iterable[str]] | None = None,
     leave_out: int = SelectionSettings.leave_out,
     family: str = SelectionSettings.family,
     trials: int | xr.DataArray | None = None,
+    errors: str = SelectionSettings.errors,
     dim: str = DEFAULT_DIM,
 ) -> xr.Dataset:
     """Repeat `select`, screening included, on surrogate predictors that have nothing to do with the predictand.
@@ -78,7 +81,7 @@ def noise_test(
         The seed of their random phases.
     fdr : float, default 0.1
         The false discovery rate that the maps of significance are held to.
-    {min_years, alpha, count_variance, max_predictors, always, leave_out, family, trials}
+    {min_years, alpha, count_variance, max_predictors, always, apart, requires, leave_out, family, trials, errors}
     {dim}
 
     Returns

@@ -129,7 +129,7 @@ def _by_trend(past: xr.Dataset, record: Record) -> Hindcaster:
     """The hindcast's own method and folds, with a trend as the only candidate."""
     paired, is_base = _with_base_period(_paired(past, Trend()), past)
     had_forced_trend = set(record.trends) & set(record.selection.always or ())
-    selection = replace(record.selection, always=paired.names if had_forced_trend else None, max_predictors=None)
+    selection = replace(record.selection.for_other_predictors(), always=paired.names if had_forced_trend else None)
     folds = hindcast_folds(paired, record.folds, selection.min_years, is_base)
     return Hindcaster(paired, _driver(paired, record, record.method, selection), folds)
 
@@ -137,7 +137,7 @@ def _by_trend(past: xr.Dataset, record: Record) -> Hindcaster:
 def _by_latest_years(past: xr.Dataset, record: Record) -> Hindcaster:
     """Climatology, with each fold's 30 latest training years as its base period."""
     paired = _paired(past, Trend())
-    no_predictors = replace(record.selection, always=None, max_predictors=0)
+    no_predictors = replace(record.selection.for_other_predictors(), max_predictors=0, errors=SelectionSettings.errors)
     has_data = _years_with_data(past["observed"])
 
     def on_latest_years(fold: Fold) -> Fold:
@@ -158,7 +158,7 @@ def _by_persistence(past: xr.Dataset, record: Record) -> Hindcaster:
     # The next year's predictor is the target's own observation, so that year must be left out too.
     scheme = replace(record.folds, leave_out=max(record.folds.leave_out, 3))
     folds = hindcast_folds(paired, scheme, _PERSISTENCE_MIN_YEARS, is_base)
-    selection = replace(record.selection, always=None, max_predictors=None)
+    selection = replace(record.selection.for_other_predictors(), errors=SelectionSettings.errors)
     return Hindcaster(paired, _driver(paired, record, record.method, selection), folds)
 
 

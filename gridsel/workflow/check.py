@@ -1,19 +1,21 @@
 """What a config's inputs hold, without fitting anything."""
 
-from itertools import combinations
-
 import numpy as np
 import xarray as xr
+import yaml
 
 from gridsel.errors import GridselError
 from gridsel.inputs.columns import Column, column_of
 from gridsel.inputs.pairing import Paired, checked_predictand, pair, year_span
+from gridsel.inputs.predictors import Product
 from gridsel.inputs.timeline import origin
 from gridsel.inputs.whole_fields import SystemsLearner
 from gridsel.io.folder import OutputFolder
+from gridsel.kernels.rules import Rules
 from gridsel.report.summary import cell_counts, indented, why_nothing_fits
 from gridsel.results.status import Status
 from gridsel.selection.candidates import Candidates
+from gridsel.selection.collinearity import COLLINEAR, collinear_pairs
 from gridsel.selection.coverage import coverage
 from gridsel.selection.selector import Selector
 from gridsel.settings import SelectionSettings
@@ -21,8 +23,6 @@ from gridsel.workflow.estimates import estimate
 from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
 from gridsel.workflow.schema import Config
 from gridsel.workflow.stages import check_settings, skill_method
-
-_COLLINEAR = 0.8
 
 
 def check(config: Config) -> str:
@@ -45,7 +45,7 @@ def _season_lines(sources: Sources, inputs: Inputs) -> list[str]:
     lines = [
         *_input_lines(sources, inputs, paired, survey),
         *_coverage_lines(paired, survey, candidates.min_years),
-        *_collinearity_lines(paired),
+        *_collinearity_lines(paired, candidates.subsets.rules, survey),
     ]
     if not (survey["status"] == Status.FITTED).any():
         raise GridselError("\n".join([*lines, why_nothing_fits(survey, candidates.min_years)]))
@@ -74,7 +74,9 @@ def _input_lines(sources: Sources, inputs: Inputs, paired: Paired, survey: xr.Da
         "Predictors",
     ]
     for name, predictor in inputs.predictors.items():
-        column = column_of(name, predictor, predictand, years)
+        column = (
+            paired.columns[name] if isinstance(predictor, Product) else column_of(name, predictor, predictand, years)
+        )
         lines.append(f"  {name}: {column.sentence(column.first_covered)}")
         for system in column.learner.sources if isinstance(column.learner, SystemsLearner) else ():
             contents = _contents(sources.series[f"{name}.{system.name}"])
@@ -83,6 +85,10 @@ def _input_lines(sources: Sources, inputs: Inputs, paired: Paired, survey: xr.Da
             continue
         source = sources.series[name]
         lines.append(f"    {_sharing(column)}: {_contents(source)}; how: {_how(sources.config, name)}")
+        if column.levels:
+            codes = paired.columns[name].values.values
+            counts = [f"{level} {(codes == code).sum()}" for code, level in enumerate(column.levels)]
+            lines.append(f"    years of each level: {', '.join(counts)}")
         first_column = name if name in paired.columns else f"{name}_1"
         empty_years = paired.years[survey["is_empty"].sel(series=first_column).values]
         lost_years = np.union1d(years[~column.is_covered], empty_years)
@@ -117,16 +123,21 @@ def _coverage_lines(paired: Paired, survey: xr.Dataset, min_years: int) -> list[
     return lines
 
 
-def _collinearity_lines(paired: Paired) -> list[str]:
-    """Local predictors are judged by their typical cell."""
-    series = {name: xr.DataArray(column.values) for name, column in paired.columns.items()}
+def _collinearity_lines(paired: Paired, rules: Rules, survey: xr.Dataset) -> list[str]:
+    """With the rule that would part each pair, unless one of the two needs the other."""
     lines = []
-    for first, second in combinations(series, 2):
-        with np.errstate(all="ignore"):
-            correlations = np.ravel(xr.corr(series[first], series[second], paired.dim))
-        correlations = correlations[~np.isnan(correlations)]
-        if len(correlations) and abs(np.median(correlations)) >= _COLLINEAR:
-            lines.append(f"Strongly collinear: {first} and {second} correlate at {np.median(correlations):.2f}")
-    if not lines:
-        return [f"No two predictors correlate beyond {_COLLINEAR}"]
-    return lines
+    to_part = []
+    for first, second, correlation, share in collinear_pairs(paired, survey["status"].values == Status.FITTED):
+        names = [paired.names[first], paired.names[second]]
+        line = f"Strongly collinear: {names[0]} and {names[1]} correlate at {correlation:.2f}"
+        if share is not None:
+            line += f", at {share:.0%} of cells"
+        if rules.excludes[first] >> second & 1:
+            line += ", and are kept apart"
+        elif not (rules.needs[first] >> second & 1 or rules.needs[second] >> first & 1):
+            to_part.append(names)
+        lines.append(line)
+    if to_part:
+        groups = yaml.safe_dump(to_part, default_flow_style=True, allow_unicode=True, width=10**6).strip()
+        lines.append(f"  So that no model holds both, add under selection:  apart: {groups}")
+    return lines or [f"No two predictors correlate beyond {COLLINEAR}"]

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,8 +12,9 @@ import xarray as xr
 
 from gridsel.errors import GridselError
 from gridsel.geography import position_names, positions
+from gridsel.inputs.factors import cut
 from gridsel.inputs.grids import regrid
-from gridsel.inputs.predictors import BestRegion, Concurrent, EOFs, MultiModel, Pattern, Screened, Trend
+from gridsel.inputs.predictors import BestRegion, Concurrent, EOFs, MultiModel, Pattern, Product, Screened, Trend
 from gridsel.inputs.regions import box_mean, boxes_of_index, mask, region
 from gridsel.inputs.seasons import seasonal, without_empty_ends
 from gridsel.inputs.steps import is_yearly
@@ -24,6 +25,7 @@ from gridsel.io.indices import open_index
 from gridsel.io.sources import fetched, is_url
 from gridsel.months import Season, month_label
 from gridsel.polygons import box_around, is_polygon_file
+from gridsel.settings import SelectionSettings
 from gridsel.workflow.leads import NoRun, Target, latest_months, latest_start
 from gridsel.workflow.schema import MONTHS_BEFORE, Config, Data, Predictand, Predictor
 
@@ -93,7 +95,7 @@ class Sources:
                 self._add_series(f"{name}.{key}", self._without_late_files(key, system))
         elif spec.kind == "persistence":
             self.series[name] = self.field
-        elif spec.kind != "trend":
+        elif spec.kind not in ("trend", "product"):
             with under(f"predictors.{name}"):
                 self.series[name] = self._open(spec)
 
@@ -137,10 +139,10 @@ class Sources:
         if isinstance(spec, Predictor):
             name = spec.column or spec.variable
             is_lone_table = spec.kind is None and not spec.positions and file_kind(files[0]) == "table"
-            if spec.kind == "index" or is_lone_table:
+            if spec.kind in ("index", "factor") or is_lone_table:
                 if keywords:
                     raise GridselError(f"{next(iter(keywords))} is for a field, and not for an index.")
-                return open_index(files, name, **spec.reading)
+                return open_index(files, name, **spec.reading, factor=spec.kind == "factor" and not spec.breaks)
         if not spec.positions:
             return open_field(files, name, **keywords, **spec.reading)
         with fetched(spec.positions) as position_files:
@@ -162,6 +164,8 @@ class Sources:
         """One predictor, as the public functions take it."""
         if spec.kind == "trend":
             return Trend()
+        if spec.of:
+            return Product(*(_as_named(self.config, part) for part in spec.of))
         if spec.systems:
             return self._multimodel(name, spec, target)
         learning = spec.given("modes", "keep", "within")
@@ -171,7 +175,9 @@ class Sources:
                 series[key] = self._predictor(f"{name}.{key}", candidate, target, predictand)
             return Screened(series, **learning)
         data = self._seasonal_predictor(name, spec, target)
-        if spec.regrid:
+        if spec.breaks:
+            data = cut(data, spec.breaks, spec.levels)
+        elif spec.regrid:
             data = regrid(data, predictand, spec.regrid)
         elif spec.kind not in _LEARNT_KINDS and data.ndim > 1 and position_names(data):
             data = self._in_zones(data)
@@ -315,9 +321,19 @@ def _predictor_season(data: xr.DataArray, spec: Predictor, target: Target) -> Se
 def selection_keywords(config: Config) -> dict[str, Any]:
     """The `selection` section's keywords that every stage takes."""
     keywords = config.selection.keywords("methods", "coefficients")
-    # Like the rest of a config, the names in `always` may be in any letter case.
+    settings = SelectionSettings.among(keywords)
+
+    def as_named(names: Iterable[str]) -> list[str]:
+        return [_as_named(config, name) for name in names]
+
+    return keywords | {
+        "always": as_named(settings.always or ()),
+        "apart": [as_named(group) for group in settings.apart or ()],
+        "requires": {_as_named(config, name): as_named(needs) for name, needs in (settings.requires or {}).items()},
+    }
+
+
+def _as_named(config: Config, name: str) -> str:
+    """Like the rest of a config, a mention of a predictor may be in any letter case."""
     by_lower_case = {name.lower(): name for name in config.predictors}
-    always = []
-    for name in config.selection.always or []:
-        always.append(name if name in config.predictors else by_lower_case.get(name.lower(), name))
-    return keywords | {"always": always}
+    return name if name in config.predictors else by_lower_case.get(name.lower(), name)

@@ -43,6 +43,7 @@ _KIND_OF_KEY = {
     "candidates": "screened",
     "within": "best_region",
     "systems": "multimodel",
+    "of": "product",
 }
 
 
@@ -110,7 +111,18 @@ Issue = Annotated[str, BeforeValidator(_issue)]
 
 
 Kind = Literal[
-    "index", "field", "hindcast", "trend", "persistence", "eofs", "screened", "best_region", "multimodel", "pattern"
+    "index",
+    "field",
+    "hindcast",
+    "trend",
+    "persistence",
+    "eofs",
+    "screened",
+    "best_region",
+    "multimodel",
+    "pattern",
+    "factor",
+    "product",
 ]
 
 
@@ -258,6 +270,7 @@ class Predictand(Data):
 class Predictor(Data):
     kind: Annotated[Kind | None, Lower] = _key(
         "`trend`; `persistence`, the predictand's own earlier season; `multimodel`, for forecast systems; "
+        "`factor`, for a table's column of words; `product`, of two other predictors; "
         "or `pattern`, `eofs`, `screened` or `best_region`, which are learnt in each fold. "
         "Otherwise the kind is found from the file, "
         "but a CSV of stations needs `field`."
@@ -280,6 +293,11 @@ class Predictor(Data):
     minus: BoxOrName = _key("With `box`: a second one, whose mean is subtracted.")
     regrid: Annotated[Literal["linear", "nearest"] | None, Lower] = _key("Put a field on the predictand's cells.")
 
+    breaks: Annotated[list[float] | None, Listed] = _key(
+        "Make an index a factor, by cutting it at these values, such as `[-0.5, 0.5]`. One on a break goes above it."
+    )
+    levels: Annotated[list[str] | None, Words] = _key("With `breaks`: the names, such as `[cold, neutral, warm]`.")
+    of: tuple[str, str] | None = _key("With `product`: two predictors before it, such as `[nino34, nino34]`.")
     modes: int | None = _key("With `eofs`: how many. By default 3.", ge=1)
     keep: int | None = _key("With `screened`: how many candidates each cell keeps. By default 1.", ge=1)
     candidates: dict[str, "Predictor"] | None = _key(
@@ -299,9 +317,13 @@ class Predictor(Data):
         for key, kind in _KIND_OF_KEY.items():
             if key in given and self.kind != kind:
                 raise ValueError(f"{key} goes with kind: {kind}")
+        if self.kind == "product" and given.keys() != {"kind", "of"}:
+            raise ValueError("a product takes of: [FIRST, SECOND], and no other key")
         if self.kind == "multimodel":
             self._check_systems()
-        needs_path = self.kind not in ("trend", "persistence", "multimodel") and not self.candidates
+        if self.breaks is not None or self.levels:
+            self._check_breaks()
+        needs_path = self.kind not in ("trend", "persistence", "multimodel", "product") and not self.candidates
         if needs_path != bool(self.path):
             raise ValueError("give either a path, or kind: trend or kind: persistence")
         if self.season and (self.months_before or self.gap):
@@ -311,6 +333,15 @@ class Predictor(Data):
         if self.kind == "persistence" and self.concurrent:
             raise ValueError("persistence cannot be concurrent, as it would be the predictand itself")
         return self
+
+    def _check_breaks(self) -> None:
+        if not self.breaks or self.breaks != sorted(set(self.breaks)):
+            raise ValueError("breaks must be values that rise, such as [-0.5, 0.5]")
+        count = len(self.breaks) + 1
+        if self.levels and (len(self.levels) != count or len(set(self.levels)) != count):
+            raise ValueError(f"these breaks need {count} different levels")
+        if self.kind not in (None, "index", "factor", "field", "hindcast", "persistence"):
+            raise ValueError(f"breaks cannot cut a predictor of kind: {self.kind}")
 
     def _check_systems(self) -> None:
         if self.path or not self.systems:
@@ -325,7 +356,7 @@ class Predictor(Data):
 
 class Selection(Section):
     methods: Annotated[list[Name] | None, Words] = _key(
-        "By default, Tippett's nine or, for counts, all that suit them."
+        "By default, Tippett's nine or, for counts and `errors: ar1`, all that suit them."
     )
     min_years: int | None = _key("The fewest complete years at a cell. By default 70% of the period, and at least 10.")
     alpha: float = _key("The level of the significance tests.", SelectionSettings.alpha)
@@ -334,11 +365,20 @@ class Selection(Section):
     )
     max_predictors: int | None = _key("The most that a model may hold, those of `always` included.")
     always: Annotated[list[str] | None, Listed] = _key("Predictors that every model holds.")
+    apart: list[list[str]] | list[str] | None = _key(
+        "Groups of predictors, such as `[[nino3, nino34]]`. No model holds two of one group."
+    )
+    requires: dict[str, Annotated[list[str], Words]] | None = _key(
+        "What a predictor needs beside it, such as `{iod: [nino34]}`. A product needs its parts anyway."
+    )
     leave_out: int = _key("The odd window of years that the method `cv` leaves out.", SelectionSettings.leave_out)
     family: Name = _key(
         "`gaussian`; or for counts `poisson`, `negbin`, `binomial` or `betabinomial`.", SelectionSettings.family
     )
     trials: int | None = _key("The most that a binomial count can be. `how: count` supplies it.")
+    errors: Name = _key(
+        "`independent`; or `ar1`, if a year's error carries over into the next.", SelectionSettings.errors
+    )
     coefficients: Name | None = _key("The method whose coefficients are saved. By default `aicc`, or else the first.")
 
     @property
@@ -395,7 +435,7 @@ class Forecast(Section):
     year: int | None = _key("By the season's last month. By default, the year after the predictand's last.")
     method: Name | None = _key(
         "`pooled`, `cca`, `average_aicc`, `average_bic` or a selection method. "
-        f"By default `{DEFAULT_FORECAST_METHOD}` or, for counts, `{DEFAULT_CRITERION}`."
+        f"By default `{DEFAULT_FORECAST_METHOD}` or, for counts and `errors: ar1`, `{DEFAULT_CRITERION}`."
     )
     base_period: Years | None = _key(
         "`[first, last]` year of the normal, for the forecast and for its skill. By default, the training years."

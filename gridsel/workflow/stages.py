@@ -22,6 +22,7 @@ from gridsel.selection.candidates import Candidates
 from gridsel.selection.comparison import compare
 from gridsel.selection.diagnostics import diagnose, diagnosing_selector
 from gridsel.selection.families import NESTED_FAMILIES
+from gridsel.selection.independence import with_autocorrelation
 from gridsel.selection.maps import lead_method, select
 from gridsel.selection.methods import METHODS
 from gridsel.selection.overdispersion import family_test
@@ -34,6 +35,7 @@ from gridsel.settings import (
     OutlookSettings,
     SelectionSettings,
 )
+from gridsel.tiles import in_memory
 from gridsel.verification.attachments import with_price, with_skill, with_trend_skill
 from gridsel.verification.noise import noise_test
 from gridsel.verification.slabs import Against, Keep, Watch, scores_of_plan
@@ -96,7 +98,7 @@ def analyse(config: Config, inputs: Inputs, season: str, shelf: Shelf, warnings:
     all_inputs = inputs
     inputs = with_forecast_systems(config, inputs)
     with stage(f"{season}: selecting"):
-        shelf.put(select_stage(config, inputs))
+        shelf.put(_with_autocorrelation(config, inputs, in_memory(select_stage(config, inputs))))
         maps = results[Kind.SELECTION]
         shelf.put(compare(maps))
     if not results[Kind.COMPARISON]["n_cells"].any():
@@ -159,6 +161,12 @@ def select_stage(config: Config, inputs: Inputs) -> xr.Dataset:
     section = config.selection
     with under("selection"):
         return select(*inputs, section.methods, coefficients=section.lead, **selection_keywords(config))
+
+
+def _with_autocorrelation(config: Config, inputs: Inputs, maps: xr.Dataset) -> xr.Dataset:
+    paired = pair(*inputs)
+    candidates = Candidates.of(paired, SelectionSettings.among(selection_keywords(config)))
+    return with_autocorrelation(maps, paired, candidates)
 
 
 def hindcast_plan(

@@ -19,7 +19,7 @@ CHANCES = ["prob_below", "prob_normal", "prob_above", "prob_over_p90"]
 
 def in_full(monkeypatch):
     monkeypatch.setattr(averaging, "_MOST_KEPT_APART", 2**18)
-    monkeypatch.setattr(batches, "_MOST_LISTED", 2**18)
+    monkeypatch.setattr(batches, "MOST_LISTED", 2**18)
 
 
 def largest_gap(first, second):
@@ -40,7 +40,7 @@ def test_four_components_stand_for_the_whole_mixture(seed, count, n, rho, signal
     x, y = regression(seed, n + 1, count, 70, rho, signal, gaps=0.01)
     x[-1] *= far
     sample = Sample.of(y[:-1], list(x.T), np.arange(n))
-    arguments = sample, Subsets(count, 0, count), averaging.Prior(np.full(count, prior[0]), prior[1])
+    arguments = sample, Subsets.of_all(count), averaging.Prior(np.full(count, prior[0]), prior[1])
     few = averaging.Average(*arguments).mixture()
     with pytest.MonkeyPatch.context() as patch:
         in_full(patch)
@@ -57,7 +57,7 @@ def test_the_sums_are_those_of_a_fit_of_every_model(seed, count, gaps):
     x, y = regression(seed, 25, count, 3, gaps=gaps)
     inclusion = np.random.default_rng(seed).uniform(0.05, 0.9, count)
     average = averaging.Average(
-        Sample.of(y[:-1], list(x.T), np.arange(24)), Subsets(count, 0, count), averaging.Prior(inclusion, 3.0)
+        Sample.of(y[:-1], list(x.T), np.arange(24)), Subsets.of_all(count), averaging.Prior(inclusion, 3.0)
     )
     for cell in range(3):
         rows = np.append(np.isfinite(y[:-1, cell]), True)

@@ -36,12 +36,14 @@ def test_every_result_says_its_kind_and_keeps_its_record_in_a_file(results, stor
         assert all(variable.long_name for variable in result.data_vars.values())
         with gridsel.open_result(stored(result, f"{name}.nc")) as opened:
             assert Record.of(opened) == record
-    assert Record.of(results["skill"]).selection == SelectionSettings(always=("trend",), family="negbin")
+    assert Record.of(results["skill"]).selection == SelectionSettings(always=("trend",), family="negbin").checked()
 
 
 @given(names=st.lists(st.text(min_size=1), min_size=1, max_size=4, unique=True), alpha=st.floats(0.001, 0.999))
 def test_any_names_survive_the_attributes_and_the_table(results, names, alpha):
-    selection = SelectionSettings(always=tuple(names[:1]), alpha=alpha)
+    selection = SelectionSettings(
+        always=tuple(names[:1]), alpha=alpha, apart=[[*names, "x y"]], requires={names[0]: names}
+    ).checked()
     record = replace(Record.of(results["forecast"]), predictors=tuple(names), selection=selection)
     assert Record.of(record.attach(xr.Dataset())) == record
     described = Schema.of(record, fitted="mean", fitted_units="K").describe(xr.Dataset({"model": 0}))

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gridsel.forecasting.methods.ar1_model import Ar1Model
 from gridsel.forecasting.methods.cca import Cca
 from gridsel.forecasting.methods.count_model import CountModel
 from gridsel.forecasting.methods.criterion_average import AiccAverage, BicAverage
@@ -15,11 +16,12 @@ class Row(NamedTuple):
     title: str
     for_gaussian: type[ForecastMethod]
     for_counts: type[ForecastMethod] | None = None
+    for_ar1: type[ForecastMethod] | None = None
 
 
 FORECAST_METHODS = {
     # Any method of selection forecasts by the model that it chooses.
-    **{name: Row(method.title, OneModel, CountModel) for name, method in METHODS.items()},
+    **{name: Row(method.title, OneModel, CountModel, Ar1Model) for name, method in METHODS.items()},
     "average_aicc": Row("Average by AICc weights", AiccAverage),
     "average_bic": Row("Average by BIC weights", BicAverage),
     "pooled": Row("Pooled average", Pooled),

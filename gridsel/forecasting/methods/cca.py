@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gridsel.errors import GridselError
 from gridsel.forecasting.distributions import Baseline, Regression
 from gridsel.forecasting.methods.interface import MapMethod, Prediction, Training, WholeMap
 from gridsel.forecasting.patterns import Modes, year_products
 from gridsel.forecasting.signals import Signal
+from gridsel.inputs.pairing import Paired
 from gridsel.inputs.whole_fields import FoldField, standardised
 from gridsel.kernels.kendall import mean_kendall
 
@@ -49,6 +51,10 @@ class _Member(NamedTuple):
 
 class Cca(MapMethod):
     cost = 1.0
+
+    def refuse_unsuited(self, paired: Paired) -> None:
+        if paired.levels or self.candidates.subsets.rules.ruled:
+            raise GridselError("cca uses each predictor on its own, so it takes no factor, product, apart or requires.")
 
     def learn(self, whole_map: WholeMap) -> list[_Member]:
         sample = whole_map.sample

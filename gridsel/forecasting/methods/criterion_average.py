@@ -9,8 +9,10 @@ from gridsel.forecasting.distributions import Regression
 from gridsel.forecasting.methods.interface import Evidence, ForecastMethod, Prediction, Training
 from gridsel.forecasting.signals import Signal
 from gridsel.kernels.averaging import Average
+from gridsel.kernels.batches import MOST_LISTED
 from gridsel.kernels.sample import Sample
 from gridsel.selection.candidates import Candidates
+from gridsel.selection.limits import refuse_too_many_models
 
 
 class AveragingMethod(ForecastMethod):
@@ -18,6 +20,8 @@ class AveragingMethod(ForecastMethod):
 
     def __init__(self, name: str, candidates: Candidates) -> None:
         super().__init__(name, replace(candidates, years_to_search=0))
+        if candidates.subsets.rules.ruled or candidates.further:
+            refuse_too_many_models(candidates.subsets, {f"{name} with rules or factors": MOST_LISTED})
         self.width = candidates.subsets.count**2 // 2
         self.cost = 0.1 + 0.002 * min(len(candidates.subsets), 2**16)
         if len(candidates.subsets) > 2**16:

@@ -14,6 +14,7 @@ from gridsel.forecasting.distributions import Baseline, Continuous, Distribution
 from gridsel.forecasting.normals import Normals
 from gridsel.forecasting.signals import Signal
 from gridsel.forecasting.transforms import Transform
+from gridsel.inputs.pairing import Paired
 from gridsel.inputs.whole_fields import FoldFields
 from gridsel.kernels.glm import Failure
 from gridsel.kernels.sample import Sample
@@ -80,6 +81,10 @@ class Prediction:
         """For a predictor of whole fields, by its place: what each field adds at each cell in the target year."""
         return {}
 
+    def carried_over(self) -> np.ndarray | None:
+        """What the errors of earlier years add in the target year, if they are taken to be correlated."""
+        return None
+
     def failure(self) -> np.ndarray:
         """Why the fit broke down at each cell, if it did."""
         return np.full(self.sample.cell_count, Failure.NONE)
@@ -108,6 +113,10 @@ class ForecastMethod(ABC):
     def __init__(self, name: str, candidates: Candidates) -> None:
         self.name = name
         self.candidates = candidates
+
+    def refuse_unsuited(self, paired: Paired) -> None:
+        """An error for predictors that the method cannot use as the settings ask."""
+        return
 
     @abstractmethod
     def predict(self, training: Training, learnt: Any) -> Prediction:

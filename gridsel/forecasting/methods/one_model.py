@@ -59,11 +59,11 @@ class ModelPrediction(Prediction):
         self._masks = masks
 
     def model(self) -> np.ndarray:
-        return self._masks
+        return self.sample.predictor_masks(self._masks)
 
     def evidence(self) -> Evidence:
         is_in_model = holds(self._masks, self.sample.predictor_count)
-        return Evidence(self._masks, np.where(self._masks == NOT_FITTED, np.nan, is_in_model))
+        return Evidence(self.model(), np.where(self._masks == NOT_FITTED, np.nan, is_in_model))
 
     def find_signal(self) -> Signal:
         return Signal(self.sample, fit_models(self.sample, self._masks).slopes)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gridsel.errors import GridselError
 from gridsel.forecasting.bands import Band, split_by_scale
 from gridsel.forecasting.distributions import Regression
 from gridsel.forecasting.field_fits import FieldFit
@@ -23,7 +24,8 @@ from gridsel.forecasting.priors import learn_prior, starting_prior
 from gridsel.forecasting.ridge import Rivals
 from gridsel.forecasting.signals import Signal
 from gridsel.geography import area_mean
-from gridsel.inputs.whole_fields import FoldFields, standardised, without_reversed
+from gridsel.inputs.pairing import Paired
+from gridsel.inputs.whole_fields import FieldsLearner, FoldFields, standardised, without_reversed
 from gridsel.kernels.averaging import Average, Prior
 from gridsel.kernels.batches import ROUGH
 from gridsel.kernels.sample import Sample
@@ -35,12 +37,13 @@ from gridsel.sites import Sites
 class _ScaleFit(NamedTuple):
     """The second stage, in standard deviations of what the first leaves."""
 
-    anomalies: np.ndarray  # (predictor, row): of each shared predictor, or of a local one's mean over the map
+    anomalies: np.ndarray  # (column, row): of each shared column, or of a local one's mean over the map
     bands: list[Band]
-    slopes: list[np.ndarray]  # for each band, (predictor, node)
+    slopes: list[np.ndarray]  # for each band, (column, node)
+    owners: list[int]  # the predictor of each column. A cell with gaps may have fewer columns than the map
 
     def slopes_at(self, sample: Sample, sites: Sites) -> np.ndarray:
-        """The slopes (predictor, cell) on those anomalies, in the sample's units."""
+        """The slopes (column, cell) on those anomalies, in the sample's units."""
         slopes = np.zeros((len(self.anomalies), sample.cell_count))
         for band, of_band in zip(self.bands, self.slopes, strict=True):
             slopes += band.at(sites, of_band)
@@ -56,11 +59,19 @@ class Pool(NamedTuple):
 
 
 class Pooled(AveragingMethod, MapMethod):
+    def refuse_unsuited(self, paired: Paired) -> None:
+        for place, learner in paired.learners.items():
+            if isinstance(learner, FieldsLearner) and self.candidates.subsets.rules.ruled >> place & 1:
+                raise GridselError(
+                    f"pooled always uses the fields of {paired.names[place]}, so no rule can name it. "
+                    "Drop the rule, or forecast by average_aicc."
+                )
+
     def learn(self, whole_map: WholeMap) -> Pool:
         subsets = self.candidates.subsets
         sample = whole_map.sample
         sites = whole_map.sites
-        no_scales = _ScaleFit(np.zeros((subsets.count, len(sample.y) + 1)), [], [])
+        no_scales = _ScaleFit(np.zeros((subsets.count, len(sample.y) + 1)), [], [], list(range(subsets.count)))
         if not sample.cell_count:
             return Pool({}, no_scales, starting_prior(subsets))
 
@@ -127,7 +138,7 @@ class _PooledPrediction(Prediction):
             for place in self._training.fields:
                 if columns[place].ndim == 2:
                     columns[place] = without_reversed(columns[place], sample.y)
-            sample = Sample.of(sample.y, columns, sample.years)
+            sample = sample.with_columns(columns)
         # This prior owes nothing to the map. Its g is worth one year of data.
         prior = starting_prior(self._subsets, g=float(len(sample.y)))
         subsets = _free_of_fields(self._subsets, self._training.fields)
@@ -138,11 +149,13 @@ class _PooledPrediction(Prediction):
     def find_signal(self) -> Signal:
         slopes = self._average.slopes.copy()
         added = {place: of_field.series for place, of_field in self._of_fields.items()}
-        for place, column in enumerate(self.sample.columns()):
-            if column.ndim == 1:
-                slopes[place] += self._scale_slopes[place]
-            elif place not in added:
-                added[place] = self._pool.scales.anomalies[place][:, None] * self._scale_slopes[place]
+        scales = self._pool.scales
+        columns = self.sample.columns()
+        for column, place in enumerate(scales.owners):
+            if columns[place].ndim == 1 and scales.owners.count(place) == 1:
+                slopes[place] += self._scale_slopes[column]
+            elif place not in self._of_fields:
+                added[place] = added.get(place, 0) + scales.anomalies[column][:, None] * self._scale_slopes[column]
         return Signal(self.sample, slopes, added)
 
     def source_parts(self) -> dict[int, dict[str, np.ndarray]]:
@@ -173,7 +186,7 @@ def _without_fields(sample: Sample, fields: dict[int, FoldFields]) -> Sample:
         return sample
     constant = np.zeros(len(sample.y) + 1)
     columns = [constant if place in fields else column for place, column in enumerate(sample.columns())]
-    return Sample.of(sample.y, columns, sample.years)
+    return sample.with_columns(columns)
 
 
 def _free_of_fields(subsets: Subsets, fields: dict[int, FoldFields]) -> Subsets:
@@ -181,13 +194,13 @@ def _free_of_fields(subsets: Subsets, fields: dict[int, FoldFields]) -> Subsets:
     forced_fields = subsets.base & sum(1 << place for place in fields)
     if not forced_fields:
         return subsets
-    return Subsets(subsets.count, subsets.base ^ forced_fields, subsets.most - forced_fields.bit_count())
+    return replace(subsets, base=subsets.base ^ forced_fields).with_at_most(subsets.most - forced_fields.bit_count())
 
 
 def _map_series(sample: Sample, sites: Sites, screened: list[int]) -> np.ndarray:
-    """Each shared predictor, or a local one's mean over the map, as (predictor, row)."""
+    """Each shared predictor, or a local one's mean over the map, as (column, row)."""
     training_count = len(sample.y)
-    predictors = np.zeros((sample.predictor_count, training_count + 1))
+    predictors = np.zeros((sample.column_count, training_count + 1))
     for place, column in enumerate(sample.columns()):
         if column.ndim == 1:
             predictors[place] = column
@@ -211,22 +224,25 @@ def _rivals(map_series: np.ndarray, later_folds: list[FoldFields]) -> Rivals:
 def _fit_scales(sample: Sample, sites: Sites, predictors: np.ndarray, subsets: Subsets) -> _ScaleFit:
     training_count = len(sample.y)
     bands = split_by_scale(standardised(sample.y, training_count), sites)
-    slopes = [_band_slopes(Sample.of(band.series, list(predictors), sample.years), band, subsets) for band in bands]
+    slopes = [
+        _band_slopes(Sample.of(band.series, list(predictors), sample.years, sample.further), band, subsets)
+        for band in bands
+    ]
     anomalies = predictors - predictors[:, :-1].mean(axis=1, keepdims=True)
     # The tiles need the nodes, but not the predictand's series at them.
-    return _ScaleFit(anomalies, [band._replace(series=np.empty(0)) for band in bands], slopes)
+    return _ScaleFit(anomalies, [band._replace(series=np.empty(0)) for band in bands], slopes, sample.owners)
 
 
 def _band_slopes(sample: Sample, band: Band, subsets: Subsets) -> np.ndarray:
-    """The slopes (predictor, node) of one band's series, or zeros where it has none to fit."""
+    """The slopes (column, node) of one band's series, or zeros where it has none to fit."""
     is_regional = band.nodes is not None
     prior = learn_prior(sample, band.area, subsets) if is_regional else starting_prior(subsets)
-    slopes = np.zeros((subsets.count, sample.cell_count))
+    slopes = np.zeros((sample.column_count, sample.cell_count))
     # A band of a map that is the same everywhere holds only rounding.
     for nodes in sample.split(sample.moments.norm > 1e-9):
         average = Average(sample.at(nodes), subsets, prior, ROUGH)
         slopes[:, nodes] = average.slopes
         if is_regional:
             # Among so many regions some depart by chance, so a doubtful departure is discounted a second time.
-            slopes[:, nodes] *= average.inclusion()
+            slopes[:, nodes] *= average.inclusion()[sample.owners]
     return np.nan_to_num(slopes)

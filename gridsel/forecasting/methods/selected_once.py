@@ -20,9 +20,10 @@ class SelectedOnce(ForecastMethod):
         self._honest = honest
         # The pairing may reach beyond the period, to a base period, so its own default would ask too much.
         min_years = honest.candidates.settings.min_years or default_min_years(len(period))
-        self._masks = honest.selector.choose(all_years, period, min_years).masks[honest.name]
+        chosen = honest.selector.choose(all_years, period, min_years)
+        self._masks = all_years.predictor_masks(chosen.masks[honest.name])
 
     def predict(self, training: Training, learnt: Any) -> Prediction:
-        masks = self._masks[training.cells]
+        masks = training.sample.column_masks(self._masks[training.cells])
         choice = Choice({self.name: masks}, np.full(len(masks), Failure.NONE))
         return self._honest.refit(training, training.sample.group(), choice)
