@@ -76,7 +76,12 @@ def with_rules() -> Iterator[str]:
         fours = [[f"x{first + place}" for place in range(4)] for first in range(0, work.count - 3, 4)]
         apart = [four[:2] for four in fours]
         requires = {four[3]: [four[2]] for four in fours}
-        rules = [{}, {"apart": apart[:1]}, {"requires": {"x3": ["x2"]}}, {"apart": apart, "requires": requires}]
+        rules: list[dict[str, Any]] = [
+            {},
+            {"apart": apart[:1]},
+            {"requires": {"x3": ["x2"]}},
+            {"apart": apart, "requires": requires},
+        ]
         # The turns alternate, so that a slow spell of the machine falls on all alike.
         turns = [[cpu_seconds(partial(job, **keywords), turns=1) for keywords in rules] for _ in range(6)]
         without, *ruled = np.min(turns, axis=0)

@@ -1,5 +1,7 @@
 """The model that each criterion and F-test chooses, by whichever exact search is the faster."""
 
+from math import comb
+
 import numpy as np
 
 from gridsel.kernels.bound import bound_leaders
@@ -13,6 +15,8 @@ Tables = dict[str, np.ndarray]
 
 # Up to this many models, trying them all takes less time than branch and bound.
 _MOST_TO_ENUMERATE = 2**13
+# Rules speed branch and bound too, and leave gaps in the walk. So where they cut more models down, fewer must be left.
+_MOST_LEFT_BY_RULES = 2**11
 
 
 def choose_by_fit(sample: Sample, group: Group, subsets: Subsets, criteria: Tables, ftests: Tables) -> Tables:
@@ -32,7 +36,9 @@ def choose_by_fit(sample: Sample, group: Group, subsets: Subsets, criteria: Tabl
 
 
 def _enumeration_is_faster(subsets: Subsets) -> bool:
-    return len(subsets) <= _MOST_TO_ENUMERATE
+    free = subsets.count - subsets.forced
+    without_rules = sum(comb(free, size) for size in range(subsets.most - subsets.forced + 1))
+    return without_rules <= _MOST_TO_ENUMERATE or len(subsets) <= _MOST_LEFT_BY_RULES
 
 
 def _leaders(sample: Sample, group: Group, subsets: Subsets, criteria: Tables, ftests: Tables) -> Leaders:
