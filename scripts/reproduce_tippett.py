@@ -34,7 +34,6 @@ CONFIG = Path(__file__).resolve().parent.parent / "configs" / "tippett2010.yaml"
 METHOD_COLOURS = dict(zip(map(method_title, TIPPETT), (*MODEL_COLOURS, INK), strict=True))
 CANDIDATE_COUNTS = [1, 2, 3, 5, 7, 10]
 LARGEST_MODEL = 12
-ALPHA = 0.05
 
 
 def random_predictors(predictand: xr.DataArray, count: int, rng: np.random.Generator) -> dict[str, xr.DataArray]:
@@ -88,11 +87,10 @@ def fooled(predictand: xr.DataArray, subtitle: str, rng: np.random.Generator) ->
         Panel("Random candidates", "Real MSSS, selecting in each fold", real_lines, guide=zero),
     ]
     # The title is read off the chart, so that it stays true of other data.
-    most_fooled = {name: max(line.y) for name, line in selecting_lines.items()}
-    resisting = [name for name, percent in most_fooled.items() if percent <= 100 * ALPHA]
-    title = "With more random candidates, methods select more of them"
+    resisting = [name for name, line in selecting_lines.items() if line.y[-1] <= line.y[0]]
+    title = "The more random candidates, the more often each method selects one"
     if resisting:
-        title += f"; only {' and '.join(resisting)} stays under {ALPHA:.0%}"
+        title += ", except " + " and ".join(name.replace(", ", " with ") for name in resisting)
     return line_charts(panels, METHOD_COLOURS, title, f"{subtitle}, with random predictors")
 
 
@@ -149,11 +147,11 @@ def overfitting(predictand: xr.DataArray, real: dict[str, Any], subtitle: str, r
 
 
 def cp_against_p(inputs: Inputs, maps: xr.Dataset) -> Figure:
-    """At the first cell that lacks no year, and where Cp chooses NINO3.4 without the trend, if there is one."""
-    merit = (maps.model_cp == 1) + 2 * (maps.n_years == maps.n_years.max()) + 4 * (maps.status == Status.FITTED)
-    cell = inputs.predictand.isel(merit.argmax(...))
+    """At the cell that Cp's model fits best."""
+    explained = gridsel.select(*inputs, "cp", coefficients="cp", min_years=maps.min_years).r2
+    cell = inputs.predictand.isel(explained.argmax(...))
     place = place_name(None, None, float(cell.lat), float(cell.lon))
-    return cp_page(gridsel.table(cell, inputs.predictors), f"{subject(maps)}, at {place}")
+    return cp_page(gridsel.table(cell, inputs.predictors), f"{subject(maps)}\n{place}")
 
 
 def figures(inputs: Inputs, maps: xr.Dataset, shares: xr.Dataset) -> Iterator[tuple[str, Figure]]:

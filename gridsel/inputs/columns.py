@@ -26,8 +26,8 @@ Learnt: TypeAlias = EOFs | Screened | BestRegion | Pattern
 # A system is told from the predictand by this many years, at about this many of the predictand's cells.
 _TELLING_YEARS = 10
 _COMPARED_CELLS = 5000
-# The square of the year itself would be too nearly a multiple of the year.
-_TREND_ORIGIN = 2000
+# The parts of a product are measured from their means in so many first years, which owe nothing to the future.
+_ORIGIN_YEARS = 10
 
 
 @dataclass(frozen=True)
@@ -130,11 +130,17 @@ def product_column(name: str, product: Product, earlier: Mapping[str, Column]) -
         if earlier[part].levels or earlier[part].learnt_as:
             raise GridselError(f"Predictor {name} cannot be a product of {part}, which is a factor or is learnt.")
     first, second = (earlier[part] for part in parts)
-    first_values, second_values = (
-        column.values - _TREND_ORIGIN if column.is_trend else column.values.astype(float) for column in (first, second)
-    )
-    is_covered = first.is_covered & second.is_covered
-    return Column(first_values * second_values, is_covered, first.timings + second.timings, parts=parts)
+    values = _from_origin(first) * _from_origin(second)
+    return Column(values, first.is_covered & second.is_covered, first.timings + second.timings, parts=parts)
+
+
+def _from_origin(column: Column) -> xr.Variable:
+    """The square of 27 °C is nearly a straight line in it, and the two would have huge effects that cancel."""
+    values = column.values.astype(float)
+    dim = values.dims[0]
+    is_early = values.notnull().cumsum(dim) <= _ORIGIN_YEARS
+    early = values.where(is_early)
+    return values - early.sum(dim) / np.maximum(early.count(dim), 1)
 
 
 def _is_same_data(first: xr.Variable, second: xr.Variable) -> bool:

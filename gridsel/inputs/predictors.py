@@ -25,7 +25,8 @@ class Trend:
 class Product:
     """The product of two other predictors or, of one with itself, its square. No model holds it without its parts.
 
-    Each part is first paired with the predictand, so they may be of different seasons. A trend counts from 2000.
+    Each part is first paired with the predictand, so they may be of different seasons. It is then measured from
+    its mean in its first ten years. That changes no fit, but keeps the coefficients of the parts near their usual size.
 
     Parameters
     ----------

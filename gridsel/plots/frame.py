@@ -94,12 +94,14 @@ class Frame:
         return cls(projection, Extent(-radius, radius, -radius, radius), is_polar=True)
 
     @classmethod
-    def on_axes(cls, bounds: Bounds, projection: Any) -> "Frame":
-        """For a user's axes. Those without a projection take longitudes and latitudes as they are."""
-        if projection is None:
-            usual = cls.in_degrees(bounds)
-            extent = Extent(bounds.west, bounds.east, bounds.south, bounds.north)
-            return cls(ccrs.PlateCarree(), extent, stretch=usual.stretch)
+    def as_it_is(cls, bounds: Bounds) -> "Frame":
+        """For axes without a projection, whose coordinates are the longitudes and latitudes."""
+        extent = Extent(bounds.west, bounds.east, bounds.south, bounds.north)
+        return cls(ccrs.PlateCarree(), extent, stretch=cls.in_degrees(bounds).stretch)
+
+    @classmethod
+    def in_projection(cls, bounds: Bounds, projection: Any) -> "Frame":
+        """The part of a user's projection that holds the bounds."""
         lon, lat = np.meshgrid(np.linspace(bounds.west, bounds.east, 721), np.linspace(bounds.south, bounds.north, 181))
         points = projection.transform_points(ccrs.PlateCarree(), lon.ravel(), lat.ravel())
         x, y, _ = points[np.isfinite(points).all(axis=1)].T

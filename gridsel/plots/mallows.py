@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 from gridsel.plots.style import BLUE, HEADING_FONT, INK, MID_GREY, SMALL_FONT, VERMILION, Page, plain
 from gridsel.selection.inference import coefficient_counts
 
-HEADING = "Cp against P: a model near the dashed line lacks nothing"
-# Up to this many models all get their names. Among more, the best of each size does, if it holds few predictors.
+_HEADING = "Cp against P. The lowest is red, and an adequate model lies near the line Cp = P"
+# Up to this many models all get their names. Among more, only that with the lowest Cp does.
 _MOST_NAMED = 4
 _LONGEST_NAME = 30
 
@@ -46,10 +46,12 @@ def draw_cp(axes: Any, models: pd.DataFrame) -> None:
     linear_up_to = 2 * models["p"].max() + 4
     if models["cp"].max() > 3 * linear_up_to:
         axes.set_yscale("symlog", linthresh=linear_up_to, linscale=1.5)
+        axes.minorticks_off()
         powers = 10 ** np.arange(1, np.log10(models["cp"].max()) + 0.3)
         ticks = [0, linear_up_to // 2, linear_up_to, *powers[powers > 2 * linear_up_to]]
         axes.set_yticks(ticks, [f"{tick:,.0f}" for tick in ticks])
+    axes.margins(y=0.08)
     axes.set_ylim(bottom=min(0, lowest["cp"] - 1))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="P, the count of coefficients with the intercept", ylabel="Cp")
-    axes.set_title(HEADING, size=HEADING_FONT, loc="left", pad=3)
+    axes.set_title(_HEADING, size=HEADING_FONT, loc="left", pad=3)

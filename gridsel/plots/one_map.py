@@ -1,20 +1,32 @@
 """Any one map of any result, on a figure of its own or on the user's axes."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.transforms import ScaledTranslation
 
 from gridsel.errors import GridselError, unknown
 from gridsel.geography import positions
 from gridsel.plots import diagnostics, outlook, selection, skill
 from gridsel.plots.canvas import NO_CLASS, Canvas, bounds_of
-from gridsel.plots.frame import Frame
+from gridsel.plots.frame import Bounds, Frame
 from gridsel.plots.scales import Palette, Scale
 from gridsel.plots.sheets import colour_bytes
-from gridsel.plots.style import DARK_GREY, FONT, HEADING_FONT, MODEL_COLOURS, SMALL_FONT, new_figure, plain, subject
+from gridsel.plots.style import (
+    CHARACTER_WIDTH,
+    DARK_GREY,
+    FONT,
+    HEADING_FONT,
+    MODEL_COLOURS,
+    SMALL_FONT,
+    new_figure,
+    plain,
+    subject,
+)
 from gridsel.results.kinds import Kind
 from gridsel.results.migrations import upgraded
 from gridsel.results.models import NOT_FITTED
@@ -23,11 +35,18 @@ from gridsel.results.record import Record
 # Inches.
 _WIDEST = 7.0
 _TALLEST = 5.0
-_ROOM_FOR_TEXT = 1.4
+_ROOM_FOR_TITLE = 0.75
+_SIDE_MARGINS = 1.2
+_MARGIN = 0.08
+_LEGEND_ROW = 0.2
+_SWATCH_WIDTH = 0.6
+_NARROWEST_KEY = 3.6
 _GAP_BELOW_MAP = 0.32
 _BAR_HEIGHT = 0.11
-_BAR_WITH_LABELS = 0.52
+_BAR_WITH_LABELS = 0.6
 _WIDEST_BAR = 4.5
+_LONGEST_LABEL = 36  # characters
+_WHOLE_CIRCLE = 330  # degrees, or more
 # What is drawn of each kind of result, unless something else is asked for: the first variable whose name so begins.
 _FIRST_CHOICES = {
     Kind.SELECTION: "model_",
@@ -83,19 +102,20 @@ def plot(result: xr.Dataset, name: str | None = None, *, ax: Any = None) -> Figu
     result = upgraded(result)
     layer = _layer(result, record, _checked_name(result, record, name))
     bounds = bounds_of(result, record.boundaries)
-    frame = Frame.around(bounds) if ax is None else Frame.on_axes(bounds, getattr(ax, "projection", None))
     if ax is None:
-        width = min(_WIDEST, _TALLEST / frame.shape)
-        figure = new_figure(max(width, _WIDEST_BAR) + 1, width * frame.shape + _ROOM_FOR_TEXT, layout="constrained")
-        ax = figure.add_subplot(projection=frame.projection)
+        frame = Frame.around(bounds)
+        ax = _new_axes(frame, layer)
+    else:
+        frame = _frame_on(ax, result, bounds)
     canvas = Canvas(result, frame=frame)
     canvas.draw(ax, layer.classes, colour_bytes(layer.colours), label_longitudes=True, label_latitudes=True)
     ax.tick_params(labelsize=SMALL_FONT)
-    # The axes shrink to the map's shape, and all that follows is measured against them.
+    # The axes shrink to the map's shape.
     ax.apply_aspect()
-    characters = max(int(13 * ax.bbox.width / ax.figure.dpi), 36)
+    map_width = ax.bbox.width / ax.figure.dpi
+    characters = int(max(map_width, _NARROWEST_KEY) / CHARACTER_WIDTH)
     ax.set_title(f"{plain(layer.title, characters)}\n{plain(_subject(result), characters)}", size=HEADING_FONT)
-    _draw_key(ax, layer)
+    _draw_key(ax, layer, map_width)
     return ax.get_figure(root=True)
 
 
@@ -183,23 +203,60 @@ def _scale(name: str, values: xr.DataArray, record: Record) -> Scale:
     return Scale.spanning(values, label)
 
 
-def _draw_key(ax: Any, layer: _Layer) -> None:
+def _frame_on(ax: Any, result: xr.Dataset, bounds: Bounds) -> Frame:
+    if hasattr(ax, "projection"):
+        return Frame.in_projection(bounds, ax.projection)
+    # What the user draws over the map will be in the longitudes of the data.
+    least_lon = float(positions(result)[1].min())
+    if bounds.east - bounds.west > _WHOLE_CIRCLE:
+        west = -180 if least_lon < 0 else 0
+        return Frame.as_it_is(bounds._replace(west=west, east=west + 360))
+    turn = 360 * np.floor((least_lon - bounds.west) / 360)
+    return Frame.as_it_is(bounds._replace(west=bounds.west + turn, east=bounds.east + turn))
+
+
+def _new_axes(frame: Frame, layer: _Layer) -> Any:
+    """On a figure that has room for the map, its title and its key."""
+    width = min(_WIDEST, _TALLEST / frame.shape)
+    height = width * frame.shape
+    legend_rows = math.ceil(len(layer.legend) / _legend_columns(layer, width)) if layer.legend else 0
+    below = _legend_top(layer) + _LEGEND_ROW * legend_rows + _MARGIN
+    page_width = max(width, _WIDEST_BAR) + _SIDE_MARGINS
+    page_height = below + height + _ROOM_FOR_TITLE
+    place = ((1 - width / page_width) / 2, below / page_height, width / page_width, height / page_height)
+    return new_figure(page_width, page_height).add_axes(place, projection=frame.projection)
+
+
+def _legend_top(layer: _Layer) -> float:
+    return _GAP_BELOW_MAP + _BAR_WITH_LABELS if layer.scales else _GAP_BELOW_MAP
+
+
+def _legend_columns(layer: _Layer, map_width: float) -> int:
+    longest = min(max(map(len, layer.legend)), _LONGEST_LABEL)
+    return max(int(max(map_width, _NARROWEST_KEY) / (_SWATCH_WIDTH + 0.8 * CHARACTER_WIDTH * longest)), 1)
+
+
+def _draw_key(ax: Any, layer: _Layer, map_width: float) -> None:
     """The colour bars side by side below the map, and then the legend."""
-    width, height = ax.bbox.size / ax.figure.dpi
-    below = _GAP_BELOW_MAP
-    strip = np.clip(0.9 * width, 1.1 * len(layer.scales) + 1, _WIDEST_BAR) / width
+    # In inches from the middle of the map's lower edge, so that a layout may still resize the map.
+    inches = ax.figure.dpi_scale_trans + ScaledTranslation(0.5, 0, ax.transAxes)
+    strip = np.clip(0.9 * map_width, _NARROWEST_KEY, _WIDEST_BAR)
     for place, scale in enumerate(layer.scales):
         share = strip / len(layer.scales)
-        left = 0.5 - strip / 2 + share * (place + 0.05)
-        scale.draw_bar(ax.inset_axes((left, -(below + _BAR_HEIGHT) / height, 0.9 * share, _BAR_HEIGHT / height)))
-        ax.child_axes[-1].tick_params(labelsize=SMALL_FONT)
-    if layer.scales:
-        below += _BAR_WITH_LABELS
+        left = share * (place + 0.05) - strip / 2
+        bar = ax.inset_axes((left, -_GAP_BELOW_MAP - _BAR_HEIGHT, 0.9 * share, _BAR_HEIGHT), transform=inches)
+        scale.draw_bar(bar)
+        bar.tick_params(labelsize=SMALL_FONT)
     if layer.legend:
-        labels = [plain(label, 30) for label in layer.legend]
-        swatches = [Patch(facecolor=colour, edgecolor=DARK_GREY, linewidth=0.5) for colour in layer.legend.values()]
-        columns = max(int(max(width, 3.5) / (0.6 + 0.065 * max(map(len, labels)))), 1)
-        anchor = (0.5, -(below - 0.1) / height)
         ax.legend(
-            swatches, labels, loc="upper center", bbox_to_anchor=anchor, ncols=columns, frameon=False, fontsize=FONT
+            [Patch(facecolor=colour, edgecolor=DARK_GREY, linewidth=0.5) for colour in layer.legend.values()],
+            [plain(label, _LONGEST_LABEL, lines=1) for label in layer.legend],
+            loc="upper center",
+            bbox_to_anchor=(0, -_legend_top(layer)),
+            bbox_transform=inches,
+            borderaxespad=0,
+            borderpad=0,
+            ncols=_legend_columns(layer, map_width),
+            frameon=False,
+            fontsize=FONT,
         )

@@ -82,8 +82,8 @@ class _Figure(Figure):
         return image.getvalue()
 
 
-def new_figure(width: float, height: float, **options: Any) -> Figure:
-    figure = _Figure((width, height), dpi=DPI, **options)
+def new_figure(width: float, height: float) -> Figure:
+    figure = _Figure((width, height), dpi=DPI)
     # This attaches itself to the figure, which can then be drawn without pyplot.
     FigureCanvasAgg(figure)
     return figure

@@ -24,10 +24,11 @@ def independence_sentences(record: Record) -> list[str]:
     """How far a selection's residuals are from independent, if a run has measured that, and what that does."""
     if record.autocorrelated_share is None:
         return []
-    residuals = "Residuals, once errors: ar1 is allowed for," if record.selection.errors == "ar1" else "Residuals"
+    correlate = f"correlate from year to year at {record.autocorrelated_share:.0%} of cells"
+    if record.selection.errors == "ar1":
+        return [f"With errors: ar1, the residuals still {correlate}"]
     sentences = [
-        f"{residuals} correlate from year to year at {record.autocorrelated_share:.0%} of cells, where chance gives "
-        f"5%; the median is {record.autocorrelation:z.2f}"
+        f"Residuals {correlate}, where chance gives 5%; the median correlation is {record.autocorrelation:z.2f}"
     ]
     if record.ar1_method:
         sentences.append(

@@ -9,7 +9,7 @@ import gridsel
 from gridsel import GridselError
 from gridsel.plots.mallows import cp_page
 from gridsel.plots.style import MODEL_COLOURS
-from samples import labelled, regression
+from samples import labelled, regression, world
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +61,22 @@ def test_every_map_of_every_result_can_be_drawn(inputs):
             assert axes.images and (axes.get_legend() or axes.child_axes)
     assert gridsel.plot(issued, "anomaly")._repr_png_().startswith(b"\x89PNG")
     assert gridsel.plot(issued).axes[0].get_title().startswith("Most likely tercile")
+
+
+@pytest.mark.parametrize("name", ["outlook", "model", "mean"])
+@pytest.mark.parametrize("lon", [slice(None), slice(200, 210)])
+def test_nothing_runs_off_a_figure_of_its_own(inputs, name, lon):
+    figure = gridsel.plot(gridsel.forecast(*inputs, 2011).sel(lon=lon), name)
+    drawn = figure.get_tightbbox()
+    assert (drawn.min >= 0).all() and (drawn.max <= figure.get_size_inches()).all()
+
+
+@pytest.mark.parametrize("lon", [range(-175, 180, 10), range(5, 360, 10), range(-100, -50, 10), range(-20, 30, 10)])
+def test_plain_axes_keep_the_longitudes_of_the_data(lon):
+    _, field = world()
+    axes = Figure().add_subplot()
+    gridsel.plot(gridsel.select(field(lon=lon), {"trend": gridsel.Trend()}), ax=axes)
+    assert axes.get_xlim() == (lon[0] - 5, lon[-1] + 5)
 
 
 def test_what_is_no_map_gets_a_message(inputs):

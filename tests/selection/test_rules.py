@@ -278,8 +278,21 @@ def test_a_product_pairs_each_part_by_its_own_season():
     by_hand = parts["autumn"].to_series() * parts["winter"].to_series()
     by_hand.index += 1
     expected = gridsel.table(sst, parts | {"both": gridsel.ByLabel(by_hand)}, requires={"both": list(parts)})
-    pd.testing.assert_frame_equal(models, expected)
+    columns = ["terms", "loglik", "coef_both", "se_both", "loo"]
+    pd.testing.assert_frame_equal(models[columns], expected[columns])
     assert len(models) == 5
+
+
+@pytest.mark.parametrize("is_local", [False, True])
+def test_a_product_does_not_depend_on_the_zero_of_its_parts(is_local):
+    x, noise = regression(count=1, signal=0)
+    x = x + noise[::-1] if is_local else x[:, 0]
+    y, predictors = labelled([x], (x**2).reshape(30, -1) + noise)
+    predictors["x1"][2] = np.nan
+    square = {"square": gridsel.Product("x1", "x1")}
+    in_kelvin = {"x1": (predictors["x1"] + 300).chunk()}
+    issued = gridsel.forecast(y, predictors | square, 2000)
+    xr.testing.assert_allclose(gridsel.forecast(y, in_kelvin | square, 2000), issued)
 
 
 @pytest.mark.parametrize(
