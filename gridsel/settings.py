@@ -3,7 +3,7 @@
 Settings are checked here as far as that needs no data.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Any, Literal, Self, get_args
@@ -84,6 +84,14 @@ class SelectionSettings(Settings):
             leave_out=odd_window("leave_out", self.leave_out),
             errors=errors,
         )
+
+    def without_rules_on(self, names: Collection[str]) -> Self:
+        def others(listed: Iterable[str]) -> tuple[str, ...]:
+            return tuple(name for name in listed if name not in names)
+
+        apart = tuple(group for group in map(others, self.apart or ()) if len(group) > 1)
+        requires = {name: others(needed) for name, needed in (self.requires or {}).items() if name not in names}
+        return replace(self, apart=apart, requires=requires)
 
     def for_other_predictors(self) -> Self:
         """Without the settings that name or count predictors."""

@@ -29,10 +29,10 @@ from gridsel.inputs.pairing import Paired, checked_predictand, pair_all_years
 from gridsel.inputs.seasons import without_empty_ends
 from gridsel.inputs.subsample import maps_at
 from gridsel.inputs.systems import with_only_systems
-from gridsel.inputs.timeline import season_dates, season_months
+from gridsel.inputs.timeline import dates_like, season_months
 from gridsel.kernels.climate import Climate
 from gridsel.kernels.glm import Failure
-from gridsel.months import Season, month_label
+from gridsel.months import month_label
 from gridsel.parameters import shared_parameters
 from gridsel.results.kinds import Kind
 from gridsel.results.models import NOT_FITTED
@@ -227,13 +227,7 @@ def _up_to_target(predictand: xr.DataArray, year: int | None, dim: str) -> xr.Da
     yearly_coords = [name for name, coord in predictand.coords.items() if dim in coord.dims and name != "trials"]
     known = predictand.drop_vars(yearly_coords).assign_coords({dim: years})[: len(labels) - 1]
     extended = known.reindex({dim: labels})
-    dates = season_months(predictand)
-    if dates is None:
-        return extended
-    season = Season.spanning(dates.first[0], dates.last[0])
-    # A user may have relabelled the years, so that a season ends in another year than its label's.
-    label_offset = dates.last[0] // 12 - years[0]
-    return extended.assign_coords(season_dates(season, labels + label_offset, dim))
+    return extended.assign_coords(dates_like(predictand, years[0], labels))
 
 
 def _summing_to(total: np.ndarray, parts: np.ndarray) -> np.ndarray:

@@ -195,7 +195,10 @@ def _as_data_array(name: str, predictor: Any, predictand: xr.DataArray) -> xr.Da
     if isinstance(predictor, np.ndarray | list | tuple) and np.ndim(predictor) == 1:
         predictor = xr.DataArray(predictor, dims=[dim])
     if not isinstance(predictor, xr.DataArray) or predictor.dtype.kind not in "fiub":
-        raise GridselError(f"Predictor {name} must be a DataArray of numbers or, for a factor, of strings.")
+        raise GridselError(
+            f"Predictor {name} must be a DataArray of numbers, a series of strings, or gridsel.Trend(). "
+            "What is screened or learnt from must be numbers."
+        )
     if not predictor.sizes.get(dim):
         raise GridselError(f"Predictor {name} has no values along '{dim}'. Reduce it with gridsel.seasonal first.")
     return predictor

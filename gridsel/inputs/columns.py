@@ -45,6 +45,7 @@ class Column:
     fields: dict[str, xr.DataArray] = field(default_factory=dict)  # whose patterns it uses, on the same years
     levels: tuple[str, ...] = ()  # of a factor, whose values are their places
     parts: tuple[str, ...] = ()  # the names of the predictors that it is the product of
+    formula: str = ""  # and that product in words
 
     @property
     def is_shared(self) -> bool:
@@ -58,8 +59,8 @@ class Column:
         """What predicts what in one year."""
         if self.is_trend:
             return "a linear trend"
-        if self.parts:
-            return " times ".join(self.parts)
+        if self.formula:
+            return self.formula
         undated = f"paired by {self.values.dims[0]}, without dates"
         sentences = [timing.sentence(place) if timing else undated for timing in self.timings]
         if self.learnt_as:
@@ -127,20 +128,27 @@ def product_column(name: str, product: Product, earlier: Mapping[str, Column]) -
     for part in parts:
         if part not in earlier:
             raise unknown(f"part of the product {name}, among the predictors before it:", part, earlier)
-        if earlier[part].levels or earlier[part].learnt_as:
-            raise GridselError(f"Predictor {name} cannot be a product of {part}, which is a factor or is learnt.")
+        if earlier[part].levels or earlier[part].learnt_as or earlier[part].parts:
+            raise GridselError(
+                f"Predictor {name} cannot be a product of {part}, which is a factor, a product or is learnt. "
+                "Give it as a series of its own, with requires."
+            )
     first, second = (earlier[part] for part in parts)
-    values = _from_origin(first) * _from_origin(second)
-    return Column(values, first.is_covered & second.is_covered, first.timings + second.timings, parts=parts)
+    origins = _origin(first), _origin(second)
+    values = (first.values - origins[0]) * (second.values - origins[1])
+    origin_words = ["its early mean" if origin.ndim else f"{float(origin):.7g}" for origin in origins]
+    formula = " times ".join(f"({part} less {words})" for part, words in zip(parts, origin_words, strict=True))
+    is_covered = first.is_covered & second.is_covered
+    return Column(values, is_covered, first.timings + second.timings, parts=parts, formula=formula)
 
 
-def _from_origin(column: Column) -> xr.Variable:
-    """The square of 27 °C is nearly a straight line in it, and the two would have huge effects that cancel."""
+def _origin(column: Column) -> xr.Variable:
+    """Measured from 0, the square of 27 °C is nearly a line in it, and the two have huge effects that cancel."""
     values = column.values.astype(float)
     dim = values.dims[0]
     is_early = values.notnull().cumsum(dim) <= _ORIGIN_YEARS
     early = values.where(is_early)
-    return values - early.sum(dim) / np.maximum(early.count(dim), 1)
+    return early.sum(dim) / np.maximum(early.count(dim), 1)
 
 
 def _is_same_data(first: xr.Variable, second: xr.Variable) -> bool:

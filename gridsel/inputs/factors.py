@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from gridsel.errors import GridselError
+from gridsel.errors import GridselError, unknown
 from gridsel.inputs.predictors import ByLabel, Concurrent
 
 # More distinct numbers than this are measurements that were read as text.
 _MOST_NUMBERED_LEVELS = 10
+# NumPy and pandas write a missing value so when they turn it into text.
+_GAPS = ("", "nan", "<NA>")
 
 
 class Factor(NamedTuple):
@@ -58,16 +60,22 @@ def _categories(name: str, predictor: Any) -> pd.Categorical | None:
     if not any(isinstance(value, str | bytes) for value in present):
         return None
     words = present.map(lambda value: value.decode() if isinstance(value, bytes) else str(value)).str.strip()
-    words = words[words != ""]
-    distinct = words.drop_duplicates()
-    is_number = pd.to_numeric(distinct.str.replace(",", "."), errors="coerce").notna()
-    if is_number.sum() > _MOST_NUMBERED_LEVELS:
+    words = words[~words.isin(_GAPS)]
+    declared = list(getattr(predictor, "attrs", {}).get("levels", ()))
+    if not declared:
+        _refuse_numbers_as_text(name, words)
+    return pd.Categorical(words.reindex(values.index), [*declared, *sorted(set(words) - set(declared))])
+
+
+def _refuse_numbers_as_text(name: str, words: pd.Series) -> None:
+    is_number = pd.to_numeric(words.str.replace(",", "."), errors="coerce").notna()
+    has_stray_words = 0.5 < is_number.mean() < 1
+    if has_stray_words or words[is_number].nunique() > _MOST_NUMBERED_LEVELS:
+        strays = f", and words such as '{words[~is_number].iloc[0]}'" if has_stray_words else ""
         raise GridselError(
-            f"Predictor {name} holds numbers as text, such as '{distinct[is_number].iloc[0]}'. Convert them with "
+            f"Predictor {name} holds numbers as text, such as '{words[is_number].iloc[0]}'{strays}. Convert them with "
             "pandas.to_numeric or, if they are the levels of a factor, with pandas.Categorical."
         )
-    in_order = list(getattr(predictor, "attrs", {}).get("levels", ()))
-    return pd.Categorical(words.reindex(values.index), [*in_order, *sorted(set(distinct) - set(in_order))])
 
 
 def holds_words(data: xr.DataArray) -> bool:
@@ -83,6 +91,14 @@ def cut(data: xr.DataArray, breaks: Sequence[float], levels: Sequence[str] | Non
     values = data.values.astype(float)
     codes = np.digitize(values + 1e-6 * np.abs(values), breaks)
     return _in_words(data, np.where(np.isnan(values), -1, codes), levels)
+
+
+def with_levels_first(data: xr.DataArray, levels: Sequence[str]) -> xr.DataArray:
+    """A series from `seasonal` with these levels in this order, and then any others."""
+    for level in levels:
+        if level not in data.attrs["levels"]:
+            raise unknown("level", level, data.attrs["levels"])
+    return data.assign_attrs(levels=list(dict.fromkeys([*levels, *data.attrs["levels"]])))
 
 
 def prevailing_level(data: xr.DataArray, mean_of: Callable[[xr.DataArray], xr.DataArray]) -> xr.DataArray:

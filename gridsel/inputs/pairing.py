@@ -37,6 +37,11 @@ class Paired:
         return list(self.columns)
 
     @property
+    def is_numbered(self) -> bool:
+        """Whether its labels are no years, so that `years` only counts its rows."""
+        return _years_of(self.predictand[self.dim]) is None
+
+    @property
     def arrays(self) -> list[Any]:
         """The values of each predictor, which may be lazy."""
         return [column.values.data for column in self.columns.values()]

@@ -26,12 +26,13 @@ class Product:
     """The product of two other predictors or, of one with itself, its square. No model holds it without its parts.
 
     Each part is first paired with the predictand, so they may be of different seasons. It is then measured from
-    its mean in its first ten years. That changes no fit, but keeps the coefficients of the parts near their usual size.
+    its mean in its first ten years, which a result's `pairing` gives. That changes no fit, but keeps the coefficients
+    of the parts near their usual size.
 
     Parameters
     ----------
     first : str
-        The name of a predictor of numbers, or of a `Trend`, that is listed before this one.
+        The name of a predictor of numbers, or of a `Trend`, that is listed before this one and is no product.
     second : str
         The name of another, or the same.
 

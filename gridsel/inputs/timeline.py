@@ -67,6 +67,17 @@ def whole_months(first: np.ndarray, count: np.ndarray | int) -> dict[str, Any]:
     return {"time": first_days(first), "days": ("time", days_in_months(first, count))}
 
 
+def dates_like(data: xr.DataArray, first_label: int, labels: np.ndarray) -> dict[Any, Any]:
+    """The dates that some yearly data would have at other labels, if they have any. The years are their first axis."""
+    dates = season_months(data)
+    if dates is None:
+        return {}
+    season = Season.spanning(dates.first[0], dates.last[0])
+    # A user may have relabelled the years, so that a season ends in another year than its label's.
+    label_offset = dates.last[0] // 12 - first_label
+    return dict(season_dates(season, labels + label_offset, str(data.dims[0])))
+
+
 def season_dates(season: Season, years: np.ndarray, dim: str = "year") -> dict[str, tuple[str, np.ndarray]]:
     """Make the coordinates that give each year's season its first and last day."""
     first_months = season.start(0) + 12 * np.asarray(years)

@@ -129,6 +129,8 @@ def _from_table(path: Path, column: str | int | None, options: Options, as_words
         values = masked(values, options, codes + _padding_codes(values) if layout.is_wide else codes)
         Guard.of(path, name, {}, options).check(values)
     series = xr.DataArray(values, layout.coords(), dims=layout.dim, name=name, attrs={"source_file": path.name})
+    if as_words:
+        series.attrs["levels"] = sorted(set(values) - {None})
     try:
         return in_order(series, layout.dim)
     except GridselError as error:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation
@@ -31,6 +32,8 @@ from gridsel.results.kinds import Kind
 from gridsel.results.migrations import upgraded
 from gridsel.results.models import NOT_FITTED
 from gridsel.results.record import Record
+from gridsel.results.variables import OUTLOOK
+from gridsel.selection.methods import METHODS
 
 # Inches.
 _WIDEST = 7.0
@@ -46,6 +49,7 @@ _BAR_HEIGHT = 0.11
 _BAR_WITH_LABELS = 0.6
 _WIDEST_BAR = 4.5
 _LONGEST_LABEL = 36  # characters
+_NEAR_DATE_LINE = 174  # a cell at 180 may reach back to here
 _WHOLE_CIRCLE = 330  # degrees, or more
 # What is drawn of each kind of result, unless something else is asked for: the first variable whose name so begins.
 _FIRST_CHOICES = {
@@ -99,6 +103,8 @@ def plot(result: xr.Dataset, name: str | None = None, *, ax: Any = None) -> Figu
     record = Record.of(
         result, refusal="plot takes a whole result, and the name of its variable: plot(maps, 'model_bic')."
     )
+    if not isinstance(ax, Axes | None):
+        raise GridselError(f"ax must be one of Matplotlib's axes, not a {type(ax).__name__}.")
     result = upgraded(result)
     layer = _layer(result, record, _checked_name(result, record, name))
     bounds = bounds_of(result, record.boundaries)
@@ -134,7 +140,7 @@ def _checked_name(result: xr.Dataset, record: Record, name: str | None) -> str:
     if not map_dims:
         raise GridselError("This result is of one cell, and has no map to draw.")
     names = [str(name) for name, values in result.data_vars.items() if map_dims <= set(values.dims)]
-    if record.kind == Kind.FORECAST:
+    if record.kind == Kind.FORECAST and {*OUTLOOK, "status"} <= set(names):
         names = ["outlook", "anomaly", *names]
     if name is None:
         name = min(names, key=lambda name: not name.startswith(_FIRST_CHOICES.get(record.kind, "")), default="")
@@ -158,11 +164,19 @@ def _layer(result: xr.Dataset, record: Record, name: str) -> _Layer:
         return _by_value("Anomaly", anomaly, outlook.anomaly_scale(anomaly, record))
     values = result[name].compute()
     title = values.attrs.get("long_name", name)
-    if name.startswith("model"):
+    if values.dtype == bool:
+        legend = {"false": MODEL_COLOURS[0], "true": MODEL_COLOURS[1]}
+        return _Layer(name, values.astype(int), list(legend.values()), [], legend)
+    # Masking has made floats of whole numbers, and what a user has computed keeps the attributes of its parts.
+    is_model = name == "model" or name in [f"model_{method}" for method in METHODS]
+    is_flag = name == "status" or name.startswith("significant_")
+    if is_model or is_flag:
+        values = values.fillna(NOT_FITTED).astype(int)
+    if is_model:
         legend = selection.model_legend(record.predictors)
         classes = selection.model_classes(values, record.predictors)
         return _Layer(title, classes, list(legend.values()), [], legend)
-    if "flag_values" in values.attrs:
+    if is_flag and "flag_values" in values.attrs:
         return _by_flag(title, values)
     if name.startswith("prob_"):
         return _by_value(title, 100 * values, outlook.CHANCE_SCALE)
@@ -209,9 +223,12 @@ def _frame_on(ax: Any, result: xr.Dataset, bounds: Bounds) -> Frame:
     # What the user draws over the map will be in the longitudes of the data.
     least_lon = float(positions(result)[1].min())
     if bounds.east - bounds.west > _WHOLE_CIRCLE:
-        west = -180 if least_lon < 0 else 0
+        west = -180.0 if least_lon < 0 else 0.0
         return Frame.as_it_is(bounds._replace(west=west, east=west + 360))
-    turn = 360 * np.floor((least_lon - bounds.west) / 360)
+    # Across the date line they have to go past 180, and across Greenwich below 0.
+    turn = -360 * math.floor((bounds.west + bounds.east) / 720)
+    if bounds.east + turn > 360 or (least_lon < 0 and bounds.west + turn > _NEAR_DATE_LINE):
+        turn -= 360
     return Frame.as_it_is(bounds._replace(west=bounds.west + turn, east=bounds.east + turn))
 
 

@@ -179,7 +179,7 @@ def _forecast(issued: xr.Dataset) -> list[str]:
         heading,
         *indented(record.pairing),
         f"  Cells: {cell_counts(issued['status'].values)}",
-        f"  Mean probabilities: {', '.join(chances)}",
+        f"  Mean probabilities: {', '.join(chances) if issued['prob_below'].notnull().any() else 'none'}",
         *_share_lines(issued),
         *(f"  Warning: {caution}" for caution in cautions(issued)),
         *outlook_lines(issued),

@@ -89,4 +89,9 @@ def _family(paired: Paired, settings: SelectionSettings) -> Family:
         return family
     if family is not GAUSSIAN:
         raise GridselError(f"errors: ar1 is for the gaussian family, not {family.name}.")
+    if paired.is_numbered:
+        raise GridselError(
+            f"errors: ar1 needs to know how far apart the rows are, so label '{paired.dim}' with whole numbers, such "
+            f"as years, and not with the like of {paired.predictand[paired.dim].values[0]}."
+        )
     return Ar1(family.name)

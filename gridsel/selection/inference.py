@@ -46,7 +46,7 @@ def likelihood_ratio(models: pd.DataFrame, reduced: Model, full: Model) -> pd.Se
     >>> bool(gridsel.likelihood_ratio(models, "nino34", ["nino34", "trend"])["p_value"] < 0.05)
     True
     """
-    if not isinstance(models, pd.DataFrame):
+    if not isinstance(models, pd.DataFrame) or not {"model", "df", "loglik"} <= set(models):
         raise GridselError(
             "likelihood_ratio takes the result of gridsel.table or of gridsel.rank, and two of its models."
         )

@@ -142,12 +142,15 @@ class _Selection:
         family = self.selector.candidates.family
         fit = family.fit(sample, masks)
         slopes = dict(zip(training.terms(sample.predictor_count), fit.slopes, strict=True))
-        # Where gaps hide a factor's first level, the first that is left takes its part. A hidden one has no value.
-        for place, codes in training.levels.items():
-            slopes[Term(place, codes[0])] = np.where(np.isnan(fit.value), np.nan, 0)
         for term, name in self.slope_names.items():
             out[name][:] = slopes.get(term, np.nan)
         out["intercept"][:] = fit.value - (fit.slopes * sample.point()).sum(axis=0)
+        # Where gaps hide a factor's first level, nothing can be measured from it.
+        for place, codes in training.levels.items():
+            if Term(place, codes[0]) in self.slope_names:
+                of_factor = [name for term, name in self.slope_names.items() if term.place == place]
+                for name in ("intercept", *of_factor):
+                    out[name][masks >> place & 1 == 1] = np.nan
         with np.errstate(all="ignore"):
             explained = 1 - fit.residual_squares / sample.moments.norm**2
         # Climatology explains nothing, whatever the rounding.

@@ -65,6 +65,8 @@ def rank(fits: Mapping[str, Any], rank: str = DEFAULT_CRITERION) -> pd.DataFrame
         assert penalty
         values = -2 * models["loglik"] + penalty(models["df"].to_numpy(), np.array(read[0].n))
         models[name] = values.where(np.isfinite(values))
+    if models[criterion].isna().all():
+        raise GridselError(f"{read[0].n} observations are too few for the {criterion} of any fit. Rank them by aic.")
     delta, weight = AkaikeWeights.of(models[criterion].to_numpy())
     with np.errstate(over="ignore"):
         models = models.assign(delta=delta, weight=weight, evidence_ratio=np.exp(delta / 2), n=read[0].n)
@@ -86,7 +88,7 @@ def _refuse_other_samples(fits: list[ForeignFit]) -> None:
         if not fit.has_sample_of(first):
             raise GridselError(
                 f"{first.name} and {fit.name} are fitted to different samples, or to different transforms of one, so "
-                "their likelihoods cannot be compared. Fit all to the same values of the response."
+                "their likelihoods cannot be compared. Fit all to the same values of the response, in the same rows."
             )
 
 

@@ -15,6 +15,11 @@ def allowed_subsets(paired: Paired, settings: SelectionSettings) -> Subsets:
     names = paired.names
     _refuse_too_many_columns(paired)
 
+    for place, codes in paired.levels.items():
+        if len(codes) == 1 and paired.is_complete.any():
+            level = paired.columns[names[place]].levels[codes[0]]
+            raise GridselError(f"The factor {names[place]} has only the level '{level}' in these years. It needs two.")
+
     def place_of(name: str, setting: str) -> int:
         if name not in names:
             raise unknown(f"predictor in {setting}:", name, names)

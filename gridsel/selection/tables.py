@@ -114,6 +114,8 @@ def table(
 
     order = best_first(delta, subsets, len(subsets))
     order = order[fit.failure[order] != Failure.NO_CANDIDATE]
+    if not len(order):
+        raise GridselError("No model can be fitted: the predictors in always are collinear, or too many for the years.")
     models = pd.DataFrame(columns).iloc[order].reset_index(drop=True)
     models.attrs = {"family": candidates.family.name, "rank": rank, "predictors": paired.names}
     return models

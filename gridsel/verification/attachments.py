@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import xarray as xr
@@ -139,6 +140,8 @@ def _refuse_other_settings(forecast: Record, skill: Record) -> None:
                 "The skill is not of the forecast's own predictand, method, predictors and season: it has the "
                 f"{words} '{_in_words(of_skill)}', and the forecast '{_in_words(of_forecast)}'."
             )
+    if _structure(skill) != _structure(forecast):
+        raise GridselError("The skill is not of the forecast's own method: they differ in errors, apart or requires.")
     # Results of format 1 do not record the timing.
     if skill.timing and forecast.timing and skill.timing != forecast.timing:
         raise GridselError(f"The skill's predictors are of other months than the forecast's:\n{skill.pairing}")
@@ -150,6 +153,14 @@ def _refuse_other_settings(forecast: Record, skill: Record) -> None:
             f"The skill is of years up to {skill.last_year}, which a forecast of {forecast.year} could not have "
             f"known. Hindcast predictand.sel(year=slice({forecast.year - 1}))."
         )
+
+
+def _structure(record: Record) -> tuple[Any, ...]:
+    """The errors and the rules, in whatever order those were given."""
+    settings = record.selection
+    apart = {frozenset(pair) for group in settings.apart or () for pair in combinations(group, 2)}
+    requires = {(name, other) for name, needed in (settings.requires or {}).items() for other in needed}
+    return settings.errors, apart, requires
 
 
 def _in_words(value: str | tuple[str, ...]) -> str:

@@ -13,8 +13,10 @@ from gridsel.forecasting.driver import Driver
 from gridsel.forecasting.hindcasts import Hindcaster
 from gridsel.forecasting.transforms import Scale
 from gridsel.inputs.folds import Fold, hindcast_folds
+from gridsel.inputs.issues import unfinished_years
 from gridsel.inputs.pairing import Paired, pair
 from gridsel.inputs.predictors import ByLabel, Trend
+from gridsel.inputs.timeline import dates_like
 from gridsel.results.kinds import Kind
 from gridsel.results.record import Record
 from gridsel.settings import REFERENCES, MethodSettings, SelectionSettings
@@ -127,7 +129,7 @@ def _aligned(observed: xr.DataArray, reference: xr.Dataset) -> xr.Dataset:
 
 def _by_trend(past: xr.Dataset, record: Record) -> Hindcaster:
     """The hindcast's own method and folds, with a trend as the only candidate."""
-    paired, is_base = _with_base_period(_paired(past, Trend()), past)
+    paired, is_base = _with_base_period(_paired(past, record, Trend()), past)
     had_forced_trend = set(record.trends) & set(record.selection.always or ())
     selection = replace(record.selection.for_other_predictors(), always=paired.names if had_forced_trend else None)
     folds = hindcast_folds(paired, record.folds, selection.min_years, is_base)
@@ -136,7 +138,7 @@ def _by_trend(past: xr.Dataset, record: Record) -> Hindcaster:
 
 def _by_latest_years(past: xr.Dataset, record: Record) -> Hindcaster:
     """Climatology, with each fold's 30 latest training years as its base period."""
-    paired = _paired(past, Trend())
+    paired = _paired(past, record, Trend())
     no_predictors = replace(record.selection.for_other_predictors(), max_predictors=0, errors=SelectionSettings.errors)
     has_data = _years_with_data(past["observed"])
 
@@ -150,20 +152,26 @@ def _by_latest_years(past: xr.Dataset, record: Record) -> Hindcaster:
 
 
 def _by_persistence(past: xr.Dataset, record: Record) -> Hindcaster:
-    """The hindcast's own method, with last year's value as the only candidate."""
-    paired, is_base = _with_base_period(_paired(past, ByLabel(_year_before(past["observed"]))), past)
+    """The hindcast's own method, with the latest value that was known at the issue as the only candidate."""
+    lag = 1 + unfinished_years(_observed(past, record))
+    paired, is_base = _with_base_period(_paired(past, record, ByLabel(_years_before(past["observed"], lag))), past)
     if is_base is None:
         # The years that lack last year's value still count towards the terciles.
         is_base = np.ones(len(paired.years), bool)
-    # The next year's predictor is the target's own observation, so that year must be left out too.
-    scheme = replace(record.folds, leave_out=max(record.folds.leave_out, 3))
+    # A later year's predictor is the target's own observation, so that year must be left out too.
+    scheme = replace(record.folds, leave_out=max(record.folds.leave_out, 2 * lag + 1))
     folds = hindcast_folds(paired, scheme, _PERSISTENCE_MIN_YEARS, is_base)
     selection = replace(record.selection.for_other_predictors(), errors=SelectionSettings.errors)
     return Hindcaster(paired, _driver(paired, record, record.method, selection), folds)
 
 
-def _paired(past: xr.Dataset, predictor: Trend | ByLabel) -> Paired:
-    observed = past["observed"]
+def _observed(past: xr.Dataset, record: Record) -> xr.DataArray:
+    """With the hindcast's lead, so that a reference knows no more than it did."""
+    return past["observed"] if record.lead is None else past["observed"].assign_attrs(months_ahead=record.lead)
+
+
+def _paired(past: xr.Dataset, record: Record, predictor: Trend | ByLabel) -> Paired:
+    observed = _observed(past, record)
     return pair(observed, {"reference": predictor}, str(observed.dims[0]))
 
 
@@ -194,6 +202,7 @@ def _with_base_period(paired: Paired, past: xr.Dataset) -> tuple[Paired, np.ndar
     # An added year takes the place of the nearest later one, or else of the last.
     places = np.searchsorted(paired.years, years).clip(max=len(paired.years) - 1)
     coords = {name: coord for name, coord in predictand.coords.items() if dim not in coord.dims}
+    coords |= dates_like(predictand, paired.years[0], years)
     if "trials" in predictand.coords:
         coords["trials"] = xr.DataArray(predictand["trials"].values[places], dims=[dim])
     columns = {
@@ -202,14 +211,14 @@ def _with_base_period(paired: Paired, past: xr.Dataset) -> tuple[Paired, np.ndar
         )
         for name, column in paired.columns.items()
     }
-    return Paired(xr.DataArray(values, coords, predictand.dims), years, columns), is_base
+    return Paired(xr.DataArray(values, coords, predictand.dims, attrs=predictand.attrs), years, columns), is_base
 
 
-def _year_before(observed: xr.DataArray) -> xr.DataArray:
+def _years_before(observed: xr.DataArray, lag: int) -> xr.DataArray:
     dim = observed.dims[0]
-    earlier = observed.shift({dim: 1})
+    earlier = observed.shift({dim: lag})
     labels = observed[dim].values
     if labels.dtype.kind not in "fiu":
         return earlier
-    follows_on = np.diff(labels, prepend=labels[0]) == 1
-    return earlier.where(xr.Variable(dim, follows_on))
+    without_dates = observed.reset_coords(drop=True)
+    return earlier.copy(data=without_dates.reindex({dim: labels - lag}).data)

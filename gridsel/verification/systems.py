@@ -1,5 +1,6 @@
 """What each forecast system is worth, alone and together, and beside CPT's method."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +12,13 @@ from gridsel.forecasting.hindcasts import HindcastPlan
 from gridsel.inputs.columns import Predictors, by_name
 from gridsel.inputs.pairing import pair
 from gridsel.inputs.systems import system_names, with_only_systems
+from gridsel.inputs.whole_fields import FieldsLearner
 from gridsel.parameters import shared_parameters
 from gridsel.results.kinds import Kind
 from gridsel.results.record import Record
 from gridsel.results.schema import as_result
 from gridsel.results.variables import HEADLINE_SCORES, SUMMARIES
+from gridsel.selection.rules import allowed_subsets
 from gridsel.settings import DEFAULT_DIM, DEFAULT_REFERENCE, FoldSettings, MethodSettings, SelectionSettings
 from gridsel.verification.slabs import Against, scores_of_plan
 
@@ -36,18 +39,20 @@ def system_skill(
     transform: str | None = MethodSettings.transform,
     dry_below: float | None = None,
     min_years: int | None = None,
+    apart: Iterable[Iterable[str]] | None = None,
+    requires: Mapping[str, Iterable[str]] | None = None,
     dim: str = DEFAULT_DIM,
 ) -> xr.Dataset:
     """The skill of each system of a `MultiModel` alone, of all together, and of CPT's method on the same data.
 
     Every row is a hindcast by the default method, but for the one by "cca". So this takes as long as one hindcast for
-    each system, and four more.
+    each system, and four more. That method always uses whole fields, so it follows only the rules among the others.
 
     Parameters
     ----------
     {predictand, predictors}
     {folds}
-    {transform, dry_below, min_years, dim}
+    {transform, dry_below, min_years, apart, requires, dim}
 
     Returns
     -------
@@ -78,12 +83,18 @@ def system_skill(
     # All rows have the period that every predictor reaches, so that they can be compared.
     paired = pair(predictand, everything, dim)
     folds = FoldSettings.among({"scheme": scheme, "leave_out": leave_out, "initial_years": initial_years})
-    selection = SelectionSettings.among({"min_years": min_years})
+    selection = SelectionSettings.among({"min_years": min_years, "apart": apart, "requires": requires})
+    # This refuses any rule that is wrong in itself.
+    allowed_subsets(paired, selection)
+    of_fields = {
+        paired.names[place] for place, learner in paired.learners.items() if isinstance(learner, FieldsLearner)
+    }
     against_climatology = Against(DEFAULT_REFERENCE, is_brief=True)
 
     def plan_of(some: dict[str, Any], method: str | None = None) -> HindcastPlan:
         settings = MethodSettings.among({"method": method, "transform": transform, "dry_below": dry_below})
-        return HindcastPlan.of(paired.predictand, some, folds, settings, selection, dim=dim)
+        left_out = of_fields if some.keys() & others.keys() else paired.names
+        return HindcastPlan.of(paired.predictand, some, folds, settings, selection.without_rules_on(left_out), dim=dim)
 
     def skill_of(plan: HindcastPlan) -> xr.Dataset:
         (skill,) = scores_of_plan(plan, [against_climatology])

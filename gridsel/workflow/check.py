@@ -11,7 +11,7 @@ from gridsel.inputs.predictors import Product
 from gridsel.inputs.timeline import origin
 from gridsel.inputs.whole_fields import SystemsLearner
 from gridsel.io.folder import OutputFolder
-from gridsel.kernels.rules import Rules
+from gridsel.kernels.subsets import Subsets
 from gridsel.report.summary import cell_counts, indented, why_nothing_fits
 from gridsel.results.status import Status
 from gridsel.selection.candidates import Candidates
@@ -45,7 +45,7 @@ def _season_lines(sources: Sources, inputs: Inputs) -> list[str]:
     lines = [
         *_input_lines(sources, inputs, paired, survey),
         *_coverage_lines(paired, survey, candidates.min_years),
-        *_collinearity_lines(paired, candidates.subsets.rules, survey),
+        *_collinearity_lines(paired, candidates.subsets, survey),
     ]
     if not (survey["status"] == Status.FITTED).any():
         raise GridselError("\n".join([*lines, why_nothing_fits(survey, candidates.min_years)]))
@@ -123,8 +123,13 @@ def _coverage_lines(paired: Paired, survey: xr.Dataset, min_years: int) -> list[
     return lines
 
 
-def _collinearity_lines(paired: Paired, rules: Rules, survey: xr.Dataset) -> list[str]:
-    """With the rule that would part each pair, unless one of the two needs the other."""
+def _comes_with(subsets: Subsets, place: int, other: int) -> bool:
+    return bool((subsets.base | subsets.rules.needs[other]) >> place & 1)
+
+
+def _collinearity_lines(paired: Paired, subsets: Subsets, survey: xr.Dataset) -> list[str]:
+    """With the rule that would part each pair, unless one of the two is in every model that holds the other."""
+    rules = subsets.rules
     lines = []
     to_part = []
     for first, second, correlation, share in collinear_pairs(paired, survey["status"].values == Status.FITTED):
@@ -134,7 +139,7 @@ def _collinearity_lines(paired: Paired, rules: Rules, survey: xr.Dataset) -> lis
             line += f", at {share:.0%} of cells"
         if rules.excludes[first] >> second & 1:
             line += ", and are kept apart"
-        elif not (rules.needs[first] >> second & 1 or rules.needs[second] >> first & 1):
+        elif not (_comes_with(subsets, first, second) or _comes_with(subsets, second, first)):
             to_part.append(names)
         lines.append(line)
     if to_part:

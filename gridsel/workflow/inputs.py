@@ -12,7 +12,7 @@ import xarray as xr
 
 from gridsel.errors import GridselError
 from gridsel.geography import position_names, positions
-from gridsel.inputs.factors import cut
+from gridsel.inputs.factors import cut, with_levels_first
 from gridsel.inputs.grids import regrid
 from gridsel.inputs.predictors import BestRegion, Concurrent, EOFs, MultiModel, Pattern, Product, Screened, Trend
 from gridsel.inputs.regions import box_mean, boxes_of_index, mask, region
@@ -177,6 +177,8 @@ class Sources:
         data = self._seasonal_predictor(name, spec, target)
         if spec.breaks:
             data = cut(data, spec.breaks, spec.levels)
+        elif spec.levels:
+            data = with_levels_first(data, [level.lower() for level in spec.levels])
         elif spec.regrid:
             data = regrid(data, predictand, spec.regrid)
         elif spec.kind not in _LEARNT_KINDS and data.ndim > 1 and position_names(data):

@@ -296,7 +296,10 @@ class Predictor(Data):
     breaks: Annotated[list[float] | None, Listed] = _key(
         "Make an index a factor, by cutting it at these values, such as `[-0.5, 0.5]`. One on a break goes above it."
     )
-    levels: Annotated[list[str] | None, Words] = _key("With `breaks`: the names, such as `[cold, neutral, warm]`.")
+    levels: Annotated[list[str] | None, Words] = _key(
+        "With `breaks`: the names, such as `[cold, neutral, warm]`. With `factor`: the words' order. The first level "
+        "is the one that the others are measured from."
+    )
     of: tuple[str, str] | None = _key("With `product`: two predictors before it, such as `[nino34, nino34]`.")
     modes: int | None = _key("With `eofs`: how many. By default 3.", ge=1)
     keep: int | None = _key("With `screened`: how many candidates each cell keeps. By default 1.", ge=1)
@@ -321,7 +324,9 @@ class Predictor(Data):
             raise ValueError("a product takes of: [FIRST, SECOND], and no other key")
         if self.kind == "multimodel":
             self._check_systems()
-        if self.breaks is not None or self.levels:
+        if self.levels and self.breaks is None and self.kind != "factor":
+            raise ValueError("levels goes with breaks, or with kind: factor")
+        if self.breaks is not None:
             self._check_breaks()
         needs_path = self.kind not in ("trend", "persistence", "multimodel", "product") and not self.candidates
         if needs_path != bool(self.path):

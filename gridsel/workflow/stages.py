@@ -154,7 +154,8 @@ def _system_skill(config: Config, inputs: Inputs, issued: Record | None) -> xr.D
     """Beside a forecast, it is of the years before that."""
     predictand = inputs.predictand.sel(year=slice(issued.last_year)) if issued else inputs.predictand
     keywords = (config.skill or Skill()).keywords("method", "reference", "leads") | _scale_keywords(config)
-    return system_skill(predictand, inputs.predictors, min_years=config.selection.min_years, **keywords)
+    keywords |= {key: selection_keywords(config).get(key) for key in ("min_years", "apart", "requires")}
+    return system_skill(predictand, inputs.predictors, **keywords)
 
 
 def select_stage(config: Config, inputs: Inputs) -> xr.Dataset:

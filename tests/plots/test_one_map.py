@@ -79,6 +79,27 @@ def test_plain_axes_keep_the_longitudes_of_the_data(lon):
     assert axes.get_xlim() == (lon[0] - 5, lon[-1] + 5)
 
 
+def test_a_map_across_the_date_line_runs_past_180():
+    _, field = world()
+    axes = Figure().add_subplot()
+    gridsel.plot(gridsel.select(field(lon=[-175, -165, 165, 175]), {"trend": gridsel.Trend()}), ax=axes)
+    assert axes.get_xlim() == pytest.approx((160, 200))
+
+
+def test_results_that_a_user_has_masked_cut_or_added_to_can_be_drawn(inputs):
+    maps = gridsel.select(*inputs, ["aic", "bic"])
+
+    def legend(*arguments):
+        return [text.get_text() for text in gridsel.plot(*arguments).axes[0].get_legend().get_texts()]
+
+    assert legend(maps.where(maps.lat > 0)) == legend(maps)
+    assert legend(maps.where(maps.lat > 0), "status") == ["fitted", "no data"]
+    assert legend(maps.assign(differs=maps.model_aic != maps.model_bic), "differs") == ["false", "true"]
+    assert "highest third" in gridsel.plot(gridsel.forecast(*inputs, 2011)[["prob_above"]]).axes[0].get_title()
+    with pytest.raises(GridselError, match="not a Figure"):
+        gridsel.plot(maps, ax=Figure())
+
+
 def test_what_is_no_map_gets_a_message(inputs):
     maps = gridsel.select(*inputs, "bic")
     for arguments, message in [

@@ -81,6 +81,13 @@ def test_models_that_cannot_be_fitted_are_left_out():
     assert set(gridsel.table(inputs[0][:, 2], inputs[1], errors="ar1")["model"]) == {0, 1, 2, 3, 4, 6}
 
 
+@pytest.mark.parametrize("relabel", [lambda years: years + 0.5, lambda years: years.astype(str)])
+def test_labels_that_do_not_say_how_far_apart_rows_are_are_refused(relabel):
+    y, _ = labelled(*regression())
+    with pytest.raises(GridselError, match="with whole numbers"):
+        gridsel.select(y.assign_coords(year=relabel(y.year.values)), {"trend": gridsel.Trend()}, errors="ar1")
+
+
 @pytest.mark.parametrize("lag", [1, 3])
 def test_a_forecast_carries_over_the_latest_error(lag):
     x, _ = regression(1, 40, 1)

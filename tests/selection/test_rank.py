@@ -79,6 +79,9 @@ def test_rows_in_another_order_and_reml_with_the_same_fixed_effects_are_accepted
         (lambda data: smf.rlm("y ~ x1", data).fit(), "not fitted by maximum likelihood"),
         (lambda data: smf.glm("count ~ x1", data, family=sm.families.Poisson()).fit(scale="X2"), "quasi"),
         (lambda data: smf.ols("y ~ x1", data), "must be a fitted model"),
+        (lambda data: smf.glm("count ~ x1", data, var_weights=data.t, family=sm.families.Poisson()).fit(), "var_w"),
+        (lambda data: smf.phreg("positive ~ x1", data).fit(), "cannot read"),
+        (lambda data: sm.tsa.VAR(data[["y", "x1"]]).fit(1), "cannot read"),
         (lambda data: (np.nan, 3, 42), "no finite number"),
         (lambda data: (-50, 42, 3), "The order is"),
     ],
@@ -93,6 +96,23 @@ def test_reml_with_other_fixed_effects_is_refused(data, formula):
     fits = {terms: smf.mixedlm(terms, data, groups="site").fit() for terms in ("y ~ x1", formula)}
     with pytest.raises(GridselError, match="fixed effects differ"):
         gridsel.rank(fits)
+
+
+def test_balanced_designs_and_responses_with_the_same_values_are_told_apart(data):
+    data = data[:40].assign(a=list("ab") * 20, b=list("aabb") * 10, low=[0, 1] * 20, high=[0, 0, 1, 1] * 10)
+    with pytest.raises(GridselError, match="fixed effects differ"):
+        gridsel.rank({name: smf.mixedlm(f"y ~ {name}", data, groups="site").fit() for name in "ab"})
+    with pytest.raises(GridselError, match="different samples"):
+        gridsel.rank({name: smf.logit(f"{name} ~ x1", data).fit(disp=0) for name in ("low", "high")})
+    tables = {"as given": data, "sorted": data.sort_values("x1")}
+    fits = {name: smf.mixedlm("y ~ center(x1)", rows, groups="site").fit() for name, rows in tables.items()}
+    assert gridsel.rank(fits)["delta"].max() < 1e-4
+
+
+def test_a_covariance_that_is_held_at_zero_is_no_parameter(data):
+    free = sm.regression.mixed_linear_model.MixedLMParams.from_components(np.ones(2), np.eye(2))
+    fit = smf.mixedlm("y ~ x1", data, groups="site", re_formula="~x1").fit(reml=False, free=free)
+    assert gridsel.rank({"diagonal": fit})["df"][0] == 5
 
 
 def test_models_that_are_not_nested_get_no_test(data):

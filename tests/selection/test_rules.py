@@ -17,7 +17,7 @@ from gridsel.kernels import search as searches
 from gridsel.kernels.rules import Rules
 from gridsel.kernels.subsets import Subsets
 from gridsel.selection.methods import TIPPETT
-from samples import METHODS, labelled, reference, regression
+from samples import METHODS, labelled, reference, regression, world
 
 RULES = {"apart": [["x2", "x3"]], "requires": {"x1sq": ["x1"]}}
 LEVELS = np.array(["cold", "neutral", "warm", "wild"])
@@ -183,7 +183,7 @@ def test_any_way_to_write_a_factor_gives_the_same_models(written):
     np.testing.assert_allclose(models["aicc"], gridsel.table(y, x[["phase"]], dim="t")["aicc"])
 
 
-@pytest.mark.parametrize("blank", [None, np.nan, ""])
+@pytest.mark.parametrize("blank", [None, np.nan, "", "nan"])
 def test_a_blank_level_is_a_gap(blank):
     y, x = structured("s1")
     assert set(gridsel.table(y, {"phase": [blank, *x["phase"][1:]]}, dim="t")["n"]) == {41}
@@ -191,11 +191,14 @@ def test_a_blank_level_is_a_gap(blank):
 
 def test_a_level_that_gaps_hide_is_dropped_at_that_cell_alone():
     y, x = structured("s1")
-    both = xr.DataArray(np.column_stack([y, y.where(x["phase"] != "cold")]), {"t": y.index}, ("t", "cell"))
+    without = [y.where(x["phase"] != level) for level in ("none", "cold", "neutral")]
+    both = xr.DataArray(np.column_stack(without), {"t": y.index}, ("t", "cell"))
     maps = gridsel.select(both, x[["phase"]], "aic", always="phase", coefficients="aic", min_years=10, dim="t")
     means = y.groupby(x["phase"]).mean()
-    np.testing.assert_allclose(maps.intercept, means[["cold", "neutral"]])
-    np.testing.assert_allclose(maps.intercept + maps.coef_phase_warm, means["warm"])
+    np.testing.assert_allclose(maps.intercept, [means["cold"], np.nan, means["cold"]])
+    np.testing.assert_allclose(maps.intercept + maps.coef_phase_warm, [means["warm"], np.nan, means["warm"]])
+    assert maps.coef_phase_neutral.notnull().values.tolist() == [True, False, False]
+    assert maps.r2[1] == pytest.approx(smf.ols("y ~ phase", x.assign(y=y).query("phase != 'cold'")).fit().rsquared)
 
 
 def phases(seed=0, years=36, cells=40):
@@ -270,6 +273,32 @@ def test_references_do_not_inherit_the_rules(against):
     assert gridsel.score(past, reference=against, resamples=0).msss_mean > 0.2
 
 
+def test_a_product_of_a_product_is_refused():
+    y, x = phases()
+    with pytest.raises(GridselError, match="cannot be a product of both"):
+        gridsel.select(y, x | {"both": gridsel.Product("x1", "x2"), "again": gridsel.Product("both", "x1")})
+
+
+@pytest.mark.parametrize("other", [{"apart": ["x1", "x2"]}, {"requires": {"x1": "x2"}}, {"errors": "ar1"}])
+def test_a_forecast_takes_no_skill_that_had_other_rules_or_errors(other):
+    y, x = phases()
+    skill = gridsel.score(gridsel.hindcast(y[:-1], x, "aicc", **other), resamples=0)
+    assert "rpss" in gridsel.with_skill(gridsel.forecast(y, x, 2006, "aicc", **other), skill)
+    with pytest.raises(GridselError, match="errors, apart or requires"):
+        gridsel.with_skill(gridsel.forecast(y, x, 2006, "aicc"), skill)
+
+
+def test_the_table_of_systems_follows_the_rules_among_the_other_predictors():
+    y, field = world()
+    others = {"x1": field().mean(["lat", "lon"]), "x2": field().mean(["lat", "lon"]), "trend": gridsel.Trend()}
+    predictors = {"models": gridsel.MultiModel({"one": field()})} | others
+    skills = gridsel.system_skill(y, predictors, apart=["x1", "x2", "models"], requires={"x1": "trend"})
+    alone = gridsel.score(gridsel.hindcast(y, others, apart=["x1", "x2"], requires={"x1": "trend"}))
+    assert skills.msss_mean.sel(forecast="other predictors alone") == pytest.approx(float(alone.msss_mean), abs=1e-9)
+    with pytest.raises(GridselError, match="always uses the fields of models"):
+        gridsel.hindcast(y, predictors, apart=["x1", "models"])
+
+
 def test_a_product_pairs_each_part_by_its_own_season():
     sst = gridsel.seasonal(gridsel.open_field(gridsel.SAMPLE / "pacific_sst.nc"), "NDJFM").sel(lat=2.5, lon=212.5)
     index = gridsel.open_index(gridsel.SAMPLE / "nino34.csv")
@@ -320,7 +349,9 @@ def test_what_a_factor_or_a_product_cannot_be_is_refused():
         (x["x1"].astype(str), "numbers as text"),
         (x["x1"].copy(data=[f"year {number}" for number in range(36)]), "new has 36"),
         (y.copy(data=np.full(y.shape, "warm")), "one series for all cells"),
-        (gridsel.Product("x1", "phase"), "a factor or is learnt"),
+        (gridsel.Product("x1", "phase"), "a factor, a product or is learnt"),
+        (x["x1"].copy(data=np.array(["-", *range(5), *range(5)] * 4, object)[:36]), "words such as '-'"),
+        (x["x1"].copy(data=["same"] * 36), "only the level 'same'"),
         (gridsel.Product("x1", "x7"), "Unknown part"),
     ]:
         with pytest.raises(GridselError, match=message):

@@ -16,7 +16,9 @@ from scipy import stats
 
 import gridsel
 from gridsel.plots.outlook import outlook_map
+from gridsel.results.record import Record
 from gridsel.results.shading import whole_percents
+from gridsel.verification.references import reference_forecasts
 from samples import command, monthly_field, monthly_index, project
 
 PAGE = (Path(__file__).parents[2] / "docs" / "monthly.md").read_text(encoding="utf-8")
@@ -100,6 +102,19 @@ def test_python_pairs_at_the_lead_even_if_the_predictors_are_whole():
     late = gridsel.seasonal(model().mean(["lat", "lon"]), "DJF", issued="Oct")
     with pytest.raises(gridsel.GridselError, match="started after the issue date"):
         gridsel.hindcast(winter, {"model": late})
+
+
+@pytest.mark.parametrize("base_period", [None, (1971, 1990)])
+def test_no_reference_sees_a_season_that_is_unfinished_at_the_issue(base_period):
+    predictand = gridsel.seasonal(monthly_field(), "OND", known_by="2001-11")
+    past = gridsel.hindcast(predictand, {"trend": gridsel.Trend()}, scheme="past", base_period=base_period)
+    changed = past.copy(deep=True)
+    changed["observed"].loc[{"year": 1995}] += 5
+    assert abs(gridsel.score(past, reference="trend", resamples=0).msss).max() < 1e-9
+    for reference in ("trend", "normal", "persistence"):
+        before, after = (reference_forecasts(one, Record.of(past), reference)[1].mean for one in (past, changed))
+        has_moved = past.year[(abs(after - before) > 1e-9).any(axis=1)]
+        assert has_moved.min() == 1997
 
 
 def test_a_hindcast_does_not_see_a_season_that_is_unfinished_at_its_issue():

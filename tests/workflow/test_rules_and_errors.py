@@ -71,6 +71,13 @@ def test_words_are_read_among_titles_gaps_and_numbers(tmp_path):
     assert words.to_dict() == {1991: "el niño", 1992: "none", 1993: "gap", 1994: "gap", 1995: "la niña"}
 
 
+def test_levels_choose_what_a_factor_is_measured_from(tmp_path):
+    phases().to_csv(tmp_path / "phase.csv")
+    phase = {"kind": "factor", "path": "phase.csv", "season": "SON", "levels": "Neutral"}
+    command("run", project(tmp_path, predictors={"phase": phase}))
+    assert "above neutral" in xr.load_dataset(tmp_path / "results" / "selection.nc").coef_phase_cold.long_name
+
+
 def test_a_season_takes_its_prevailing_word():
     words = ["warm"] * 2 + ["cold"] * 10 + ["warm", None] + ["none"] * 10
     series = pd.Series(words, pd.date_range("2000-01", periods=24, freq="MS"))
