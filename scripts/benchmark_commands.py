@@ -15,7 +15,6 @@ import xarray as xr
 import gridsel
 from benchmark import PAGE, hardware, rewrite
 from benchmark_files import command, write_field, write_index
-from gridsel.plots.gallery import gallery
 
 CONFIG = """
 predictand: {path: field.nc, season: DJF, years: [1971, 2013]}
@@ -61,16 +60,22 @@ def functions(folder: Path) -> dict[str, float]:
     watch.time("regrid", lambda: gridsel.regrid(past[:, ::2, ::2], past))
 
     maps = watch.time("select", lambda: gridsel.select(past, predictors, coefficients="aicc"))
+    watch.time("select, AR(1) errors", lambda: gridsel.select(past, predictors, coefficients="aicc", errors="ar1"))
+    nino = predictors["nino"]
+    with_factor = predictors | {"phase": xr.where(nino > 0.2, "warm", xr.where(nino < -0.2, "cold", "neutral"))}
+    watch.time("select, with a factor", lambda: gridsel.select(past, with_factor, coefficients="aicc"))
     watch.time("compare", lambda: gridsel.compare(maps))
     models = watch.time("table", lambda: gridsel.table(past[:, 3, 3], predictors))
     watch.time("importance", lambda: gridsel.importance(models))
     watch.time("averaged", lambda: gridsel.averaged(models))
     watch.time("likelihood_ratio", lambda: gridsel.likelihood_ratio(models, ["nino"], ["nino", "trend"]))
+    watch.time("rank", lambda: gridsel.rank({"line": (-52.1, 2, 30), "curve": (-47.3, 3, 30)}))
     watch.time("diagnose", lambda: gridsel.diagnose(past, predictors))
     watch.time("family_test", lambda: gridsel.family_test(_as_counts(past), predictors))
     watch.time("noise_test", lambda: gridsel.noise_test(past, predictors))
 
     watch.time("hindcast, AICc", lambda: gridsel.hindcast(past, predictors, "aicc"))
+    watch.time("hindcast, AR(1) errors", lambda: gridsel.hindcast(past, predictors, errors="ar1"))
     hindcasts = watch.time("hindcast, pooled", lambda: gridsel.hindcast(past, predictors))
     skill = watch.time("score", lambda: gridsel.score(hindcasts))
     forecast = watch.time("forecast", lambda: gridsel.forecast(past, predictors))
@@ -81,6 +86,7 @@ def functions(folder: Path) -> dict[str, float]:
     watch.time("to_netcdf, a selection", lambda: maps.to_netcdf(folder / "selection.nc"))
     watch.time("open_result", lambda: gridsel.open_result(folder / "selection.nc").load().close())
     watch.time("verify", lambda: gridsel.verify(forecast, winters))
+    watch.time("plot", lambda: gridsel.plot(maps).savefig(folder / "a.png"))
     watch.time("the panel of nine maps", lambda: _save_panel(maps, folder / "a.png"))
     return watch.seconds
 
@@ -91,7 +97,7 @@ def _as_counts(temperature: xr.DataArray) -> xr.DataArray:
 
 
 def _save_panel(maps: xr.Dataset, path: Path) -> None:
-    draw_panel = gallery({"selection": maps})["panel"]
+    draw_panel = gridsel.gallery({"selection": maps})["panel"]
     draw_panel().savefig(path)
 
 

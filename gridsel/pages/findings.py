@@ -25,8 +25,6 @@ def findings(results: Mapping[str, xr.Dataset]) -> list[str]:
     ]
     if Kind.COMPARISON in results:
         sentences += _of_selection(results[Kind.COMPARISON], record.lead_method, cells)
-    if record.ar1_method:
-        sentences += [f"{sentence}." for sentence in independence_sentences(record)]
     if Kind.FORECAST in results:
         sentences.append(_of_outlook(results[Kind.FORECAST]))
     scored = next((results[kind] for kind in (Kind.FORECAST, Kind.SKILL) if "rpss_mean" in results.get(kind, ())), None)
@@ -34,6 +32,8 @@ def findings(results: Mapping[str, xr.Dataset]) -> list[str]:
         sentences.append(_of_skill(scored))
     if Kind.FORECAST in results:
         sentences += [f"Take care: {caution}." for caution in cautions(results[Kind.FORECAST])]
+    if record.ar1_method or record.selection.errors == "ar1":
+        sentences += [f"{sentence}." for sentence in independence_sentences(record)]
     return sentences
 
 

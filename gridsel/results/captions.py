@@ -32,7 +32,7 @@ def independence_sentences(record: Record) -> list[str]:
     ]
     if record.ar1_method:
         sentences.append(
-            f"Such years are not independent, and can fake a trend. With errors: ar1, {record.ar1_method} chooses "
+            f"That can fake a trend. With errors: ar1, {record.ar1_method} chooses "
             f"another model at {record.ar1_changed_share:.0%} of cells"
         )
     return sentences

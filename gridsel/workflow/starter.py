@@ -47,6 +47,7 @@ predictors:
 selection:
   # methods: [aicc, bic, loo]    # by default, Tippett's nine
   # always: [trend]
+  # errors: ar1                  # if one year carries over into the next
 
 # skill: {{scheme: cv}}              # hindcasts, with selection repeated in each fold
 # noise: {{surrogates: 1000}}        # how much of the map noise would colour

@@ -110,7 +110,7 @@ def test_a_run_says_what_correlated_years_change(tmp_path):
     config = project(tmp_path, red_field(0.7), selection={"methods": "bic"})
     output = command("run", config)
     ordinary = xr.load_dataset(tmp_path / "results" / "selection.nc")
-    assert "Such years" not in command("run", config, "--set", "selection.errors=ar1")
+    assert "fake a trend" not in command("run", config, "--set", "selection.errors=ar1")
     with_ar1 = xr.load_dataset(tmp_path / "results" / "selection.nc")
     changed = float((ordinary.model_bic != with_ar1.model_bic).mean())
     assert changed > 0.2 and f"With errors: ar1, bic chooses another model at {changed:.0%} of cells" in output
