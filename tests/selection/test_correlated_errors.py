@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal, stats
@@ -7,6 +8,8 @@ from scipy import signal, stats
 import brute_force
 import gridsel
 from gridsel import GridselError
+from gridsel.kernels.sample import Sample
+from gridsel.selection.correlated import forecast_with_ar1
 from samples import labelled, reference, regression
 
 
@@ -61,6 +64,37 @@ def test_the_fit_is_the_maximum_of_the_whole_likelihood(seed, phi, n, gaps, is_l
         _, beta, covariance, _ = brute_force.gls(*data, model["phi"])
         found = model[["intercept", "coef_x1", "se_intercept", "se_x1"]].astype(float)
         np.testing.assert_allclose(found, [*beta[:2], *np.sqrt(np.diag(covariance))[:2]], rtol=1e-5, atol=1e-7)
+
+
+def test_the_deeper_of_two_dips_is_found():
+    # With one pair of successive years, the sign of phi is nearly open.
+    years = np.array([0, *range(1, 41, 2)])
+    y = xr.DataArray(red_noise(0.85, 41, 8)[years], {"year": years}, ("year", "cell"))
+    y[0] = y[1] * np.resize([1, -1], 8)
+    phi = gridsel.select(y, {}, "aic", errors="ar1", coefficients="aic").phi
+    assert (phi > 0.3).any() and (phi < -0.3).any()
+    np.testing.assert_allclose(
+        phi, [brute_force.best_phi(np.empty((21, 0)), one, years) for one in y.values.T], atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("target", [0, 17, 39])
+def test_a_prediction_is_that_of_the_full_matrices_and_carries_nothing_back(target):
+    x, _ = regression(2, 40, 1)
+    y = x + red_noise(0.7, 40, 1)
+    years = np.setdiff1d(range(40), [target - 1, target])
+    sample = Sample.of(y[years], [x[[*years, target], 0]], years)
+    found = forecast_with_ar1(sample, np.array([1]), target)
+
+    phi = brute_force.best_phi(x[years], y[years, 0], years)
+    _, beta, covariance, variance = brute_force.gls(x[years], y[years, 0], years, phi)
+    design = np.column_stack([np.ones(40), x])
+    carried = phi**2 if target else 0
+    error = y[target - 2, 0] - design[target - 2] @ beta if target else 0
+    weights = design[target] - carried * design[target - 2]
+    of_phi = (1 - phi**2) / len(years) * (2 * phi * error) ** 2
+    assert found.location == pytest.approx(design[target] @ beta + carried * error, abs=1e-6)
+    assert found.scale**2 == pytest.approx(variance * (1 - carried**2) + weights @ covariance @ weights + of_phi, 1e-5)
 
 
 @pytest.mark.parametrize(("phi", "least_without", "most_with"), [(0, 0.04, 0.08), (0.3, 0.12, 0.09), (0.6, 0.28, 0.11)])
