@@ -176,7 +176,7 @@ def _records_by_steps(start: xr.DataArray, step: xr.DataArray) -> _Records:
     if not ends_a_month.any(start.dims).all():
         raise _not_monthly()
     # No month ends at the start, so if there is a step of zero, the steps mark the months' beginnings.
-    marks_beginnings = (step == np.timedelta64(0)).any()
+    marks_beginnings = (step == np.timedelta64(0, "s")).any()
     valid = _months(end) if marks_beginnings else _months(end) - 1
     return _Records(start, _first_whole_month(start), valid.where(ends_a_month, _NO_MONTH))
 
