@@ -7,6 +7,7 @@ make selection among two predictors three times as slow.
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, pairwise
@@ -16,6 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
 from gridsel.sites import Sites
 
@@ -69,6 +71,22 @@ def is_lazy(*arrays: Any) -> bool:
     return any(getattr(array, "chunks", None) is not None for array in arrays)
 
 
+def one_blas_thread() -> AbstractContextManager:
+    """Keep matrix products to the thread that asks for them, within the block.
+
+    The tasks already fill every core. The library's own threads would only compete with them, and spin as they wait.
+    """
+    return threadpool_limits(1, user_api="blas")
+
+
+def run_tasks(tasks: Sequence[Any]) -> tuple[Any, ...]:
+    """The results of some dask.delayed tasks, in their order."""
+    import dask
+
+    with one_blas_thread():
+        return dask.compute(*tasks)
+
+
 def map_cells(job: CellJob, predictand: xr.DataArray, columns: Sequence[Any], context: Any = None) -> xr.Dataset:
     """The job's outputs as maps, which are lazy if any input is.
 
@@ -95,7 +113,8 @@ def in_memory(result: xr.Dataset) -> xr.Dataset:
     if not lazy or not tasks_share_memory():
         return result.compute()
     arrays = {name: np.empty(values.shape, values.dtype) for name, values in lazy.items()}
-    dask.array.store(list(lazy.values()), list(arrays.values()), lock=False)
+    with one_blas_thread():
+        dask.array.store(list(lazy.values()), list(arrays.values()), lock=False)
     return result.copy(
         data={name: arrays.get(name, values.data) for name, values in result.data_vars.items()}
     ).compute()
@@ -145,7 +164,7 @@ def _in_memory(job: CellJob, tasks: int, y: np.ndarray, sites: Any, context: Any
         # An even number of tasks keeps two cores busy to the end.
         edges = np.linspace(0, cells, 2 * ceil(tasks / 2) + 1).astype(int)
         spans = [dask.delayed(partial(_fill_span, job, whole, maps, *span))() for span in pairwise(edges)]
-        dask.compute(*spans)
+        run_tasks(spans)
     return {name: values.reshape(leading_shape + y.shape[1:]) for name, values in maps.items()}
 
 

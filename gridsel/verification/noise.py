@@ -24,7 +24,7 @@ from gridsel.selection.methods import METHODS
 from gridsel.selection.selector import Selector
 from gridsel.settings import DEFAULT_DIM, NoiseSettings, SelectionSettings
 from gridsel.sites import Sites
-from gridsel.tiles import CellJob, Maps, Tile, in_memory
+from gridsel.tiles import CellJob, Maps, Tile, in_memory, run_tasks
 from gridsel.verification.discoveries import discoveries
 from gridsel.verification.experiments import Experiment, Selected, Yardstick
 from gridsel.verification.surrogates import random_phases
@@ -170,7 +170,7 @@ def _in_batches(work: Callable[[Experiment], Any], experiment: Experiment) -> tu
     import dask
 
     batches = np.split(experiment.phases, range(_BATCH, len(experiment.phases), _BATCH))
-    return dask.compute(*(dask.delayed(partial(work, replace(experiment, phases=batch)))() for batch in batches))
+    return run_tasks([dask.delayed(partial(work, replace(experiment, phases=batch)))() for batch in batches])
 
 
 class _Counts(NamedTuple):

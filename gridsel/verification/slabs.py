@@ -13,7 +13,7 @@ from gridsel.forecasting.hindcasts import Hindcaster, HindcastPlan
 from gridsel.inputs.subsample import at_cells
 from gridsel.results.record import Record
 from gridsel.sites import Sites
-from gridsel.tiles import CellJob, Maps, fill_maps
+from gridsel.tiles import CellJob, Maps, fill_maps, run_tasks
 from gridsel.verification.cell_scores import CellScores, Scoring
 from gridsel.verification.measures import Trial
 from gridsel.verification.references import Forecasts, another_hindcast, flat, reference_hindcaster
@@ -161,7 +161,7 @@ def _by_slabs(
         tasks.append(
             dask.delayed(_score_slab)(shared_work, slab, arrays_at(take, hindcaster), of_references, take(sites))
         )
-    by_slab = dask.compute(*tasks)
+    by_slab = run_tasks(tasks)
     if watch:
         watch.means = hindcaster.means_at(watch.cells, work.maker.context)
 

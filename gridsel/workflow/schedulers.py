@@ -8,6 +8,7 @@ import dask.system
 import dask.threaded
 
 from gridsel.errors import GridselError, unknown
+from gridsel.tiles import one_blas_thread
 from gridsel.workflow.schema import Compute
 
 
@@ -17,7 +18,7 @@ def scheduler(compute: Compute) -> Iterator[None]:
     name = compute.scheduler.strip()
     if name.lower() == "threads":
         # Given its name, dask would import the whole of distributed, which takes a quarter of a second.
-        with dask.config.set(scheduler=dask.threaded.get, num_workers=compute.workers):
+        with dask.config.set(scheduler=dask.threaded.get, num_workers=compute.workers), one_blas_thread():
             yield
         return
     if name.lower() != "distributed" and ":" not in name:
