@@ -11,15 +11,13 @@ from gridsel.errors import ChoiceNeeded, GridselError, unknown
 from gridsel.inputs.timeline import in_order
 from gridsel.io.codes import LARGE_CODE, Guard, looks_like_code, masked
 from gridsel.io.fields import file_kind, read_field
-from gridsel.io.headers import DAY_NAMES, YEAR_NAMES
 from gridsel.io.layouts import layout_of
 from gridsel.io.numbers import is_blank, is_number
 from gridsel.io.options import TABLE_KEYS, Options
 from gridsel.io.sources import Source, fetched
 from gridsel.io.tables import Table, read_table
-from gridsel.io.text import heading, key
-
-_DATE_PART_NAMES = YEAR_NAMES | DAY_NAMES | {"month", "doy", "season"}
+from gridsel.io.text import key
+from gridsel.io.values import likely_values, rows_of_element
 
 
 def open_index(
@@ -111,6 +109,11 @@ def _from_field(files: list[Path], column: str | int | None, options: Options) -
 
 def _from_table(path: Path, column: str | int | None, options: Options, as_words: bool) -> xr.DataArray:
     table = read_table(path, options, takes_words=as_words)
+    element = None
+    if not as_words:
+        table, element = rows_of_element(table, None if column is None else str(column).strip(), "column")
+    if element:
+        column = None
     layout = layout_of(table, options.date_format)
     codes = table.declared_codes()
     if layout.is_wide:
@@ -122,6 +125,7 @@ def _from_table(path: Path, column: str | int | None, options: Options, as_words
     else:
         name, place = _choose_column(table, layout.columns, column, as_words)
         places = [place]
+    name = element or name
     if as_words:
         values = _words(table, places, [*codes, *(options.missing or ())])
     else:
@@ -170,8 +174,7 @@ def _choose_column(table: Table, columns: list[int], wanted: str | int | None, a
     if not place_by_name:
         raise GridselError(f"{table.path} has dates, but no column of values. {TABLE_KEYS}")
     if wanted is None:
-        likely = [name for name, place in place_by_name.items() if _may_be_index(table, place)]
-        matches = likely or list(place_by_name)
+        matches = likely_values(table, place_by_name)
     else:
         matches = _matching_columns(table, place_by_name, str(wanted).strip())
         if not matches:
@@ -201,15 +204,6 @@ def _value_columns(table: Table, columns: list[int], as_words: bool) -> dict[str
             name = str(place + 1)
         place_by_name[name] = place
     return place_by_name
-
-
-def _may_be_index(table: Table, place: int) -> bool:
-    """Rule out R's row numbers, a part of the date, and a station's number, which is the same on every row."""
-    if not any(table.names):
-        return True
-    is_row_numbers = place == 0 and not table.names[place]
-    is_part_of_date = heading(table.names[place]) in _DATE_PART_NAMES
-    return not is_row_numbers and not is_part_of_date and len(table.column(place).texts) > 1
 
 
 def _matching_columns(table: Table, place_by_name: dict[str, int], wanted: str) -> list[str]:

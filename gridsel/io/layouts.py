@@ -153,7 +153,7 @@ def _refuse_unclear_months(table: Table, season_by_column: dict[int, Season]) ->
         raise table.refuse(row, f"only {len(row.cells)} columns, so the months are unclear. Mark gaps with NaN")
 
 
-def _season_of(cell: str) -> Season | None:
+def season_of(cell: str) -> Season | None:
     """Read a month or a season, but not a word for the whole year."""
     if not cell or key(cell) in ("year", "annual"):
         return None
@@ -165,7 +165,7 @@ def _season_of(cell: str) -> Season | None:
 
 def _season_of_heading(name: str) -> Season | None:
     """Two letters, such as SO, may as well be an index's name; and so may MEI, which is also Dutch for May."""
-    season = Season(1, 12) if key(name) == "annual" else _season_of(name)
+    season = Season(1, 12) if key(name) == "annual" else season_of(name)
     if season is None or len(name) < 3:
         return None
     is_foreign_month = season.length == 1 and not key(name).startswith(key(season))
@@ -183,7 +183,7 @@ def _season_columns(table: Table, columns: list[int]) -> dict[int, Season]:
     """Find the columns that are months or seasons. Beside all twelve months, seasons and the year add nothing."""
     seasons = {}
     for place in columns:
-        season = _season_of(table.names[place])
+        season = season_of(table.names[place])
         if season:
             seasons[place] = season
     months = {place: season for place, season in seasons.items() if season.length == 1}
@@ -227,7 +227,7 @@ def _has_twelve_months(table: Table, columns: list[int]) -> bool:
 
 def _holds_months(table: Table, place: int) -> bool:
     cells = table.rows.at(slice(_ROWS_FOR_MONTHS)).columns([place])
-    is_month = cells.each(lambda cell: bool(month_of(cell) or _season_of(cell)))
+    is_month = cells.each(lambda cell: bool(month_of(cell) or season_of(cell)))
     return bool(np.mean(is_month) > _SHARE_OF_MONTHS)
 
 
@@ -249,7 +249,7 @@ def _month_column(table: Table, years: np.ndarray) -> int | None:
 
 
 def _is_unnamed_month_column(table: Table, place: int, years: np.ndarray) -> bool:
-    if _season_of(table.names[place]) or not _holds_months(table, place):
+    if season_of(table.names[place]) or not _holds_months(table, place):
         return False
     cells = table.column(place).texts
     if cells[0].isalpha():
@@ -289,7 +289,7 @@ def _months_of_rows(table: Table, years: np.ndarray, month_column: int) -> tuple
     cells = table.column(month_column)
     seasons = []
     for code, text in enumerate(cells.texts):
-        season = _season_of(text)
+        season = season_of(text)
         if not season:
             raise table.refuse(table.rows[np.argmax(cells.codes == code)], f"'{text}' is not a month or a season")
         seasons.append(season)

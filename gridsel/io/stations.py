@@ -18,6 +18,7 @@ from gridsel.io.rows import Row, split_rows
 from gridsel.io.sources import unpacked
 from gridsel.io.tables import Table, read_table
 from gridsel.io.text import heading, read_lines
+from gridsel.io.values import likely_values, rows_of_element
 
 _ID_NAMES = {"id", "station", "stations", "stationid", "stn", "name", "stationname", "stationnumber"}
 _LAT_NAMES = {"lat", "latitude", "cpty"}
@@ -72,9 +73,10 @@ def _no_positions(path: Path) -> GridselError:
 
 def _read_in_rows(table: Table, variable: str | None, options: Options) -> xr.DataArray:
     """Read a table in which each row names its station."""
+    table, element = rows_of_element(table, variable, "variable")
     stations, station_of_row = _stations_of_rows(table, options.positions)
     layout = layout_of(table, options.date_format)
-    name, values = _values_row_by_row(table, layout, variable)
+    name, values = _values_row_by_row(table, layout, None if element else variable, station_of_row)
     values_per_row = len(values) // len(table.rows)
     station_of_value = np.repeat(station_of_row, values_per_row)
 
@@ -85,7 +87,7 @@ def _read_in_rows(table: Table, variable: str | None, options: Options) -> xr.Da
     if is_overwritten.any():
         row = table.rows[is_overwritten.argmax() // values_per_row]
         raise table.refuse(row, "this station and date occur again below, with other values")
-    return _as_field(table, name, field, layout.coords(first_of_step), stations, options)
+    return _as_field(table, element or name, field, layout.coords(first_of_step), stations, options)
 
 
 def _steps(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
@@ -129,17 +131,20 @@ def _stations_of_rows(table: Table, positions: Path | None) -> tuple[_Stations, 
     return stations, station_of_row
 
 
-def _values_row_by_row(table: Table, layout: Layout, variable: str | None) -> tuple[str, np.ndarray]:
+def _values_row_by_row(
+    table: Table, layout: Layout, variable: str | None, station_of_row: np.ndarray
+) -> tuple[str, np.ndarray]:
     """Return the variable's name and its values. No other column is parsed."""
     if layout.is_wide:
         return variable or "value", table.numbers(layout.columns).ravel()
-    place_by_name = {table.names[place] or str(place + 1): place for place in layout.columns}
-    variables = []
-    for name, place in place_by_name.items():
+    place_by_name = {}
+    for place in layout.columns:
+        name = table.names[place] or str(place + 1)
         if name == variable or _holds_values(table, name, place):
-            variables.append(name)
-    if variables == ["value"] and variable:
+            place_by_name[name] = place
+    if list(place_by_name) == ["value"] and variable:
         return variable, table.numbers([place_by_name["value"]]).ravel()
+    variables = list(place_by_name) if variable else likely_values(table, place_by_name, station_of_row)
     name = choose(table.path, variables, variable)
     return name, table.numbers([place_by_name[name]]).ravel()
 

@@ -102,3 +102,10 @@ def heading(name: str) -> str:
     """Return the `key` of a column's name, less any units in round or square brackets."""
     before_brackets = re.split(r"[(\[]", name)[0]
     return key(before_brackets)
+
+
+def words(name: str) -> list[str]:
+    """Split a column's name, less any units in brackets, into its words in lower case. DayOfYear has three."""
+    before_brackets = re.split(r"[(\[]", name)[0]
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", before_brackets)
+    return re.findall(r"[^\W\d_]+", spaced.lower())

@@ -196,16 +196,15 @@ class _Opener:
         try:
             data = reader(missing=self.missing or None)
         except ChoiceNeeded as error:
-            # NOAA's tables give the date a second time, as a decimal year.
-            choices = [name for name in error.choices if name.lower() != "decimal"]
+            choices = error.choices
             anomalies = [name for name in choices if "anom" in name.lower()]
             chosen = anomalies[-1] if choice_key == "column" and anomalies else choices[0]
             alternatives = ", ".join(name for name in choices if name != chosen)
-            lines.append(_line(choice_key, chosen, f"or: {alternatives}"))
+            lines.append(_line(choice_key, chosen, f"A GUESS; or: {alternatives}"))
             data = reader(chosen, missing=self.missing or None)
         pick = _first_of_further_dims(data)
         if pick:
-            lines.append(_line("pick", pick, "the first of each"))
+            lines.append(_line("pick", pick, "A GUESS: the first of each"))
             data = data.isel(dict.fromkeys(pick, 0), drop=True)
         return _Input(sources, data, lines)
 

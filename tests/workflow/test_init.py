@@ -50,6 +50,13 @@ def test_a_column_that_never_changes_is_not_the_index(init):
     assert config["predictors"]["x"].get("column", "nino") == "nino"
 
 
+def test_a_choice_among_columns_skips_the_bookkeeping_and_is_marked(init):
+    table = monthly_index().to_dataframe()
+    table = table.assign(doy=table.index.day_of_year, month_val=table.index.month, soi=-table["nino"])
+    config, output = init(monthly_field(), table[["doy", "month_val", "nino", "soi"]].to_csv())
+    assert config["predictors"]["x"]["column"] == "nino" and "A GUESS; or: soi\n" in output
+
+
 def test_one_file_s_code_leaves_another_s_guard_on(stored, tmp_path):
     field, index = monthly_field(), monthly_index()
     field[5], index[7] = -9999, -99.9
