@@ -9,7 +9,7 @@ import xarray as xr
 
 from gridsel.errors import GridselError
 from gridsel.geography import cell_edges_leaving_holes, is_stations, nearest_cells, positions, unbroken
-from gridsel.inputs.quantities import is_never_negative, may_be_amount
+from gridsel.inputs.quantities import may_be_amount
 from gridsel.inputs.timeline import month_numbers, origin
 from gridsel.polygons import as_drawn, copies_over, is_inside, read_zones
 
@@ -17,6 +17,8 @@ from gridsel.polygons import as_drawn, copies_over, is_inside, read_zones
 _SAMPLES_ACROSS = 300
 # Degrees. Along a longer edge, the sine of the latitude would be too far from straight.
 _LONGEST_EDGE = 0.25
+# A cell's ratio to its zone is learnt in so many first years. All the later ones would make it little better.
+_LEARNING_YEARS = 10
 _MOST_ROUNDS = 500
 
 
@@ -33,6 +35,8 @@ def zone_means(field: xr.DataArray, path: str | os.PathLike[str], name: str | No
     A gridpoint weighs as much as the area that its cell shares with the zone. Stations inside the zone weigh the same.
     Where some of them lack a value, the zone departs from its normal as the others do from theirs: by their ratio for
     an amount such as rainfall, and otherwise by their difference. So losing a wet station does not dry the zone.
+    Ratios and differences are learnt in each station's first ten years, and its later years change no earlier value.
+    To repeat a past forecast, give `seasonal` its date as `known_by`, which also leaves out the stations opened since.
 
     Parameters
     ----------
@@ -61,8 +65,11 @@ def zone_means(field: xr.DataArray, path: str | os.PathLike[str], name: str | No
     return means_over(field, read_zones(path, name), path)
 
 
-def means_over(field: xr.DataArray, zones: dict[str, Any], path: object) -> xr.DataArray:
-    """`zones` are shapes by their names, and `path` is where they come from."""
+def means_over(field: xr.DataArray, zones: dict[str, Any], path: object, last_year: float = np.inf) -> xr.DataArray:
+    """`zones` are shapes by their names, and `path` is where they come from.
+
+    Nothing is learnt from the years after `last_year`, so a station that opens after it does not count.
+    """
     lat, lon = positions(field)
     cell_dims = list(dict.fromkeys((*lat.dims, *lon.dims)))
     field = field.transpose(..., *cell_dims)
@@ -77,7 +84,7 @@ def means_over(field: xr.DataArray, zones: dict[str, Any], path: object) -> xr.D
     indices = np.unravel_index(np.concatenate([of_zone.cells for of_zone in members.values()]), map_shape)
     touched = [np.unique(index) for index in indices]
     values = field.variable.isel(dict(zip(cell_dims, touched, strict=True))).values
-    months = _calendar_months(field, cell_dims)
+    years, months = _years_and_months(field, cell_dims)
     means = []
     for label, of_zone in members.items():
         places = map(np.searchsorted, touched, np.unravel_index(of_zone.cells, map_shape))
@@ -85,10 +92,13 @@ def means_over(field: xr.DataArray, zones: dict[str, Any], path: object) -> xr.D
         series = values[key].reshape(-1, len(of_zone.cells)).astype(float)
         if np.isnan(series).all():
             raise GridselError(f"Zone {label} of {path} has no value in {origin(field)}. Remove it, or merge it.")
-        is_amount = (is_never_negative(field) or may_be_amount(field)) and np.nanmin(series) >= 0
         mean = np.empty(len(series))
+        # A station's difference from its zone changes with the time of year.
         for month in np.unique(months):
-            mean[months == month] = _steady_mean(series[months == month], of_zone.weights, is_amount)
+            steps = months == month
+            of_month = series[steps]
+            is_learnt_from = _in_learning_years(of_month, years[steps]) & (years[steps] <= last_year)
+            mean[steps] = _steady_mean(of_month, of_zone.weights, is_learnt_from, may_be_amount(field))
         means.append(mean.reshape(values.shape[: -len(cell_dims)]))
 
     coords = {key: coord.variable for key, coord in field.coords.items() if not set(coord.dims) & set(cell_dims)}
@@ -113,13 +123,14 @@ def _zone_coords(zones: dict[str, Any]) -> dict[Any, Any]:
     }
 
 
-def _calendar_months(field: xr.DataArray, cell_dims: list[Any]) -> np.ndarray:
-    """For each map of the field in turn. A station's difference from its zone changes with the time of year."""
+def _years_and_months(field: xr.DataArray, cell_dims: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """For each map of the field in turn."""
     sizes = {dim: size for dim, size in field.sizes.items() if dim not in cell_dims}
-    months = xr.Variable((), 0)
-    if "time" in field.indexes and field["time"].dtype.kind in "MO":
-        months = xr.Variable("time", month_numbers(field["time"]) % 12)
-    return months.set_dims(sizes).values.ravel()
+    numbers = 12 * field["year"].variable if "year" in field.indexes else xr.Variable((), 0)
+    for dim in ("start", "time"):
+        if dim in field.indexes and field[dim].dtype.kind in "MO":
+            numbers = xr.Variable(dim, month_numbers(field[dim]))
+    return np.divmod(numbers.set_dims(sizes).values.ravel(), 12)
 
 
 def _members(field: xr.DataArray, shape: Any) -> _Members:
@@ -173,30 +184,58 @@ def _sampled_areas(field: xr.DataArray, shape: Any) -> np.ndarray:
     return areas
 
 
-def _steady_mean(series: np.ndarray, weights: np.ndarray, is_amount: bool) -> np.ndarray:
+def _in_learning_years(series: np.ndarray, years: np.ndarray) -> np.ndarray:
+    """Marks the rows of (step, cell) that lie in the first years of some cell.
+
+    A dry year tells little of a ratio, so it is not counted. Nor does a year without the oldest cell link the others
+    to that cell, so they go on learning when it returns.
+    """
+    labels, year_of_step = np.unique(years, return_inverse=True)
+    steps_of_year = [series[year_of_step == year] for year in range(len(labels))]
+    is_present = np.array([np.isfinite(steps).any(axis=0) for steps in steps_of_year])
+    is_wet = np.array([(np.abs(steps) > 0).any(axis=0) for steps in steps_of_year])
+    first_years = is_present.argmax(axis=0)
+    oldest = np.where(is_present, first_years, len(labels)).min(axis=1)
+    # (year, earlier year): whether the earlier one had a cell that is as old as any of this one.
+    is_counted = np.tril(oldest <= oldest[:, None], -1)
+    years_learnt = is_counted.astype(float) @ is_wet
+    is_learning = is_present & (years_learnt < _LEARNING_YEARS)
+    return is_learning.any(axis=1)[year_of_step]
+
+
+def _steady_mean(series: np.ndarray, weights: np.ndarray, is_learnt_from: np.ndarray, in_amounts: bool) -> np.ndarray:
     """The weighted mean of each row of (step, cell), as if no cell had a gap.
 
     Each value is taken as the zone's value times the cell's own ratio, or plus its own offset. Those two are fitted in
-    turn. Without gaps this is the plain mean.
+    turn, on the rows that are learnt from. Without gaps this is the plain mean.
     """
-    has_any = np.isfinite(series).any(axis=0)
-    is_present = np.isfinite(series[:, has_any])
-    values = np.where(is_present, series[:, has_any], 0)
-    weights = weights[has_any] / weights[has_any].sum()
+    is_known = np.isfinite(series[is_learnt_from]).any(axis=0)
+    if not is_known.any():
+        return np.full(len(series), np.nan)
+    is_present = np.isfinite(series[:, is_known])
+    values = np.where(is_present, series[:, is_known], 0)
+    weights = weights[is_known] / weights[is_known].sum()
     total = values @ weights
+    present_weight = is_present @ weights
+
+    learnt_values, is_learnt = values[is_learnt_from], is_present[is_learnt_from]
+    is_amount = in_amounts and learnt_values.min() >= 0
+    cell_sums, cell_counts = learnt_values.sum(axis=0), is_learnt.sum(axis=0)
+    # The ratio of a cell that is seldom wet may be nearly 0. Left alone, it would turn a shower into a flood.
+    is_often_wet = (learnt_values > 0).sum(axis=0) >= np.minimum(cell_counts / 2, _LEARNING_YEARS)
+    can_be_scaled = is_present @ is_often_wet
     with np.errstate(invalid="ignore", divide="ignore"):
-        mean = total / (is_present @ weights)
-        if not np.nansum(np.abs(mean)) > 0:
-            return mean
+        mean = total / present_weight
         for _ in range(_MOST_ROUNDS):
-            earlier = mean
-            zone_sums = np.nan_to_num(mean) @ is_present
+            earlier = mean[is_learnt_from]
+            zone_sums = np.nan_to_num(earlier) @ is_learnt
             if is_amount:
-                ratios = np.where(zone_sums > 0, values.sum(axis=0) / zone_sums, 1)
-                mean = total / (is_present @ (weights * ratios)) * (weights @ ratios)
+                ratios = np.where(zone_sums > 0, cell_sums / zone_sums, 1)
+                usual_share = is_present @ (weights * ratios) / (weights @ ratios)
+                mean = total / np.where(can_be_scaled, usual_share, present_weight)
             else:
-                offsets = (values.sum(axis=0) - zone_sums) / is_present.sum(axis=0)
-                mean = (total - is_present @ (weights * offsets)) / (is_present @ weights) + weights @ offsets
-            if np.allclose(mean, earlier, rtol=1e-10, atol=1e-12, equal_nan=True):
+                offsets = (cell_sums - zone_sums) / cell_counts
+                mean = (total - is_present @ (weights * offsets)) / present_weight + weights @ offsets
+            if np.allclose(mean[is_learnt_from], earlier, rtol=1e-10, atol=1e-12, equal_nan=True):
                 break
     return mean

@@ -19,12 +19,12 @@ from gridsel.inputs.regions import box_mean, boxes_of_index, mask, region
 from gridsel.inputs.seasons import seasonal, without_empty_ends
 from gridsel.inputs.steps import is_yearly
 from gridsel.inputs.timeline import month_numbers, origin
-from gridsel.inputs.zones import zone_means
+from gridsel.inputs.zones import means_over
 from gridsel.io.fields import file_kind, open_field
 from gridsel.io.indices import open_index
 from gridsel.io.sources import fetched, is_url
 from gridsel.months import Season, month_label
-from gridsel.polygons import box_around, is_polygon_file
+from gridsel.polygons import box_around, is_polygon_file, read_zones
 from gridsel.settings import SelectionSettings
 from gridsel.workflow.leads import NoRun, Target, latest_months, latest_start
 from gridsel.workflow.schema import MONTHS_BEFORE, Config, Data, Predictand, Predictor
@@ -56,10 +56,12 @@ class Sources:
         self.files: list[Path] = []
         self.notes: list[str] = []  # for the user, on files that were passed over
         self.warnings: dict[Target, list[str]] = {}  # for the forecast, on predictors that are stale or left out
+        zones = config.predictand.zones
         with under("predictand"):
             self.field = self._open(config.predictand)
-        if config.predictand.zones:
-            self.files.append(Path(config.predictand.zones.path))
+            self._zones = read_zones(zones.path, zones.name) if zones else {}
+        if zones:
+            self.files.append(Path(zones.path))
         # The data of each predictor that has any. Candidates and systems are named <predictor>.<their own>.
         self.series: dict[str, xr.DataArray] = {}
         for name, spec in config.predictors.items():
@@ -111,7 +113,8 @@ class Sources:
     def _predictand(self, spec: Predictand, season: str) -> xr.DataArray:
         if _is_yearly_on_trust(self.field, spec) and len(self.config.seasons) > 1:
             raise GridselError(f"{origin(self.field)} has one value a year, so it can give one season only.")
-        predictand = without_empty_ends(self._in_zones(self._reduce(self.field, spec, season)))
+        seasons = self._reduce(self.field, spec, season)
+        predictand = without_empty_ends(self._in_zones(seasons, predictand=seasons))
         lat, lon = positions(predictand)
         for dim in predictand.dims:
             if dim not in ("year", *lat.dims, *lon.dims):
@@ -156,9 +159,20 @@ class Sources:
         data = seasonal(in_region(data, spec), season, **spec.reducing, known_by=month_label(issue) if issue else None)
         return within_mask(data, spec, self.files)
 
-    def _in_zones(self, data: xr.DataArray) -> xr.DataArray:
-        zones = self.config.predictand.zones
-        return zone_means(data, zones.path, zones.name) if zones else data
+    def _in_zones(self, data: xr.DataArray, predictand: xr.DataArray) -> xr.DataArray:
+        """Gaps are bridged by what was known before the season that is forecast."""
+        spec, forecast = self.config.predictand, self.config.forecast
+        if not spec.zones:
+            return data
+        year = int(predictand["year"].max()) + 1
+        if spec.years:
+            year = min(year, spec.years[1] + 1)
+        if forecast and forecast.year:
+            year = min(year, forecast.year)
+        first_month = Season.parse(predictand.attrs["season"]).start(year)
+        # The year of the last season of `data` that had ended when that month began.
+        last_year = (first_month - Season.parse(data.attrs["season"]).last) // 12
+        return means_over(data, self._zones, spec.zones.path, last_year)
 
     def _predictor(self, name: str, spec: Predictor, target: Target, predictand: xr.DataArray) -> Any:
         """One predictor, as the public functions take it."""
@@ -182,7 +196,7 @@ class Sources:
         elif spec.regrid:
             data = regrid(data, predictand, spec.regrid)
         elif spec.kind not in _LEARNT_KINDS and data.ndim > 1 and position_names(data):
-            data = self._in_zones(data)
+            data = self._in_zones(data, predictand)
         if spec.kind in _LEARNT_KINDS:
             # Every fold reads all of a field that is learnt from.
             data = data.compute()

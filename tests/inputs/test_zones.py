@@ -138,3 +138,57 @@ def test_the_dipole_is_a_difference_of_two_boxes():
     west, east = {"lat": [-10, 10], "lon": [50, 70]}, {"lat": [-10, 0], "lon": [90, 110]}
     expected = gridsel.box_mean(globe(), west) - gridsel.box_mean(globe(), east)
     assert gridsel.box_mean(globe(), "IOD") == gridsel.box_mean(globe(), west, minus=east) == expected
+
+
+YEARS = np.arange(1981, 2021)
+
+
+def gauges(values, units="mm"):
+    """Yearly values at stations that all lie in `one_zone`."""
+    position = ("station", np.linspace(1, 2, values.shape[1]))
+    coords = {"year": YEARS, "lat": position, "lon": position}
+    return xr.DataArray(values, coords, ("year", "station"), attrs={"units": units})
+
+
+@pytest.fixture
+def one_zone(tmp_path):
+    return geojson(tmp_path / "zone.json", [shapely.box(0, 0, 5, 5)])
+
+
+@pytest.mark.parametrize("units", ["mm", "K"])
+@pytest.mark.parametrize("factor", [3, -1, np.nan])
+def test_years_after_a_station_s_first_ten_change_no_earlier_value(units, factor, one_zone):
+    values = np.random.default_rng(0).gamma(4, [20, 50, 90], (40, 3))
+    values[:12, 0] = values[[3, 17, 23], 1] = values[20:26, 2] = np.nan
+    before = gridsel.zone_means(gauges(values, units), one_zone)
+    values[25:, 0] *= factor
+    after = gridsel.zone_means(gauges(values, units), one_zone)
+    np.testing.assert_allclose(after[:25], before[:25], rtol=1e-12)
+
+
+def test_a_zone_has_the_level_of_all_its_stations_and_not_of_the_first(one_zone):
+    values = np.random.default_rng(0).gamma(4, [20, 50, 90], (40, 3))
+    values[:12, 1:] = np.nan
+    means = gridsel.zone_means(gauges(values), one_zone)
+    np.testing.assert_allclose(means[12:, 0], values[12:].mean(axis=1))
+
+
+def test_stations_that_open_during_a_long_gap_are_linked_to_the_old_one_later(one_zone):
+    whole = np.random.default_rng(0).gamma(4, 1, (40, 1)) * [20, 50, 90]
+    values = whole.copy()
+    values[12:27, 0] = values[:12, 1:] = np.nan
+    np.testing.assert_allclose(gridsel.zone_means(gauges(values), one_zone)[:, 0], whole.mean(axis=1), rtol=1e-6)
+
+
+@pytest.mark.parametrize("shower", [0, 2])
+def test_a_station_that_is_seldom_wet_is_not_scaled_up_when_left_alone(shower, one_zone):
+    values = np.random.default_rng(0).gamma(4, [0, 5], (40, 2))
+    values[30] = shower, np.nan
+    assert gridsel.zone_means(gauges(values), one_zone).sel(year=2011).item() == pytest.approx(shower)
+
+
+def test_a_desert_station_that_is_left_alone_does_not_dry_its_zone(one_zone):
+    whole = np.random.default_rng(0).gamma(4, 1, (40, 1)) * [2, 500]
+    values = whole.copy()
+    values[25:, 1] = np.nan
+    np.testing.assert_allclose(gridsel.zone_means(gauges(values), one_zone)[:, 0], whole.mean(axis=1), rtol=1e-6)
