@@ -4,7 +4,7 @@ from pathlib import Path
 
 import lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 # The folder of the sample data: pacific_sst.nc, nino34.csv, pacific_zones.geojson, and the config demo.yaml.
 SAMPLE = Path(__file__).parent / "data"
 

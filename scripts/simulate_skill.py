@@ -13,7 +13,7 @@ from scipy import signal
 
 import gridsel
 from benchmark import PAGE, rewrite
-from gridsel.results.shading import Shading, probabilities, shading
+from gridsel.results.verdicts import FAVOURING, probabilities
 from skill_tables import table
 
 SCHEMES = ("cv", "past")
@@ -61,7 +61,7 @@ def _measure_noise(data: Data, scheme: str) -> dict[str, float]:
         measures[f"{name}_passes"] = float(skill[f"{name}_low"] > no_skill)
     measures["significant"] = float((skill["rpss_significant"] == 1).mean())
     measures["reach_40"] = float(np.mean(probabilities(outlook).max(axis=0) >= 0.4))
-    measures["coloured"] = float(np.mean(shading(outlook) == Shading.COLOURED))
+    measures["coloured"] = float(outlook["outlook"].isin(FAVOURING).mean())
     return measures
 
 

@@ -10,8 +10,8 @@ from samples import command
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# What the first release showed its users must keep running.
-EXAMPLES = [*PAGES, ROOT / "tests" / "stored" / "version1" / "examples.md"]
+# What each release showed its users must keep running.
+EXAMPLES = [*PAGES, *sorted((ROOT / "tests" / "stored").glob("version*/examples.md"))]
 
 
 def blocks(page, language):
@@ -25,7 +25,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch, capsys):
     assert re.search(r"\d", capsys.readouterr().out)
 
 
-@pytest.mark.parametrize("text", [text for page in EXAMPLES for text in blocks(page, "yaml")], ids=len)
+@pytest.mark.parametrize("text", sorted({text for page in EXAMPLES for text in blocks(page, "yaml")}), ids=len)
 def test_config_examples_run(text, tmp_path):
     shutil.copytree(gridsel.SAMPLE, tmp_path, dirs_exist_ok=True)
     (tmp_path / "example.yaml").write_text(text)

@@ -15,7 +15,7 @@ issued: "Issued in {month} {year}"
 below: Below normal
 normal: Near normal
 above: Above normal
-map: The most likely outcome, and its chance
+map: The favoured outcome, and its chance
 no_leaning: No outcome is favoured
 too_dry: Usually too dry for an outlook
 no_forecast: No outlook
@@ -36,3 +36,11 @@ trust_some: Tried on past years, outlooks like this one did a little better than
 trust_none: Tried on past years, outlooks like this one did no better overall than expecting a normal season. Do not rely on it.
 trust_unknown: This outlook has not been tried on past years.
 trust_places: Places where they did no better are shown without a favoured outcome.
+
+caution_heading: Take care
+caution_beyond_range: "This year is unlike any that the outlook learnt from, in: {names}. The chances are less sure than they look."
+caution_beyond_range_in_part: "At {percent}% of the places, this year is unlike any that the outlook learnt from, in: {names}."
+caution_left_out: "Some climate models could not be used this time: {names}."
+caution_late: "The newest data had not come in, so older data were used, for: {names}."
+caution_far_ahead: "This outlook looks nearly a year ahead of its data, for: {names}."
+caution_old_record: "The observations ended long ago, so the outlook does not use: {names}."

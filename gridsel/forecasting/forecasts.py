@@ -34,12 +34,14 @@ from gridsel.kernels.climate import Climate
 from gridsel.kernels.glm import Failure
 from gridsel.months import month_label
 from gridsel.parameters import shared_parameters
+from gridsel.results.cautions import Caution, Concern
 from gridsel.results.kinds import Kind
 from gridsel.results.models import NOT_FITTED
 from gridsel.results.record import Record
 from gridsel.results.schema import Schema, predictor_variables
 from gridsel.results.status import Status
 from gridsel.results.variables import OUTLOOK
+from gridsel.results.verdicts import with_outlook
 from gridsel.selection.families import STATUS_OF_FAILURE, Counts
 from gridsel.settings import DEFAULT_DIM, MethodSettings, OutlookSettings, SelectionSettings
 from gridsel.tiles import CellJob, Maps, Tile
@@ -108,6 +110,8 @@ def forecast(
     Returns
     -------
     xarray.Dataset
+        `outlook`, which is what is issued: 1, 2 or 3 for the favoured tercile, from the lowest; 0 for no signal; and
+        -2 where it is too dry. `with_skill` makes it -1 where there is no skill.
         `mean`, `prob_below`, `prob_normal` and `prob_above`, and the intervals and chances asked for; the normal's
         `climatology`, `threshold_low`, `threshold_high`, `climate_below` and `climate_above`; `model`, `status`,
         `extrapolated`, `first_observed` and `last_observed`; and each `contribution_<predictor>` and
@@ -159,14 +163,14 @@ class ForecastPlan:
             kept = [source.name for source in paired.systems if source.name not in left_out]
             paired = pair_all_years(paired.predictand, with_only_systems(by_name(predictors), kept), dim)
         fold = forecast_fold(paired, selection.min_years, method.base_period)
-        warnings = [*left_out.values(), *check_ranges(paired, fold), *_far_apart(paired, fold)]
+        cautions = [*left_out.values(), *check_ranges(paired, fold), *_far_apart(paired, fold)]
         driver = Driver.of(paired, method, selection)
         return cls(
             paired,
             driver,
             fold,
             Request.of(outlook),
-            _record(paired, driver, fold, warnings, tuple(outlook.categories)),
+            _record(paired, driver, fold, cautions, tuple(outlook.categories)),
         )
 
     def run(self, learn_now: bool = False) -> xr.Dataset:
@@ -177,7 +181,7 @@ class ForecastPlan:
             import dask
 
             (context,) = dask.compute(context, traverse=False)
-        return self.record.attach(schema.describe(self.paired.map_cells(job, context)))
+        return self._issued(schema.describe(self.paired.map_cells(job, context)))
 
     def at(self, cells: np.ndarray) -> tuple[xr.Dataset, xr.Dataset]:
         """The forecast at some places of the flattened map, along `cell`; and its curves of exceedance there."""
@@ -193,12 +197,15 @@ class ForecastPlan:
         curves = {
             name: (("chance", "cell"), values) for name, values in maps_at(self.paired, job, context, cells).items()
         }
-        return self.record.attach(schema.describe(issued)), xr.Dataset(curves, {"chance": _CHANCES})
+        return self._issued(schema.describe(issued)), xr.Dataset(curves, {"chance": _CHANCES})
+
+    def _issued(self, maps: xr.Dataset) -> xr.Dataset:
+        return self.record.attach(with_outlook(maps, self.record.is_amount))
 
     def _job(self) -> tuple[CellJob, Schema]:
         tiles = _ForecastTiles.of(self.paired, self.driver, self.request)
         names = [*OUTLOOK, *self.request.names, "first_observed", "last_observed"]
-        names += ["percent_of_normal"] if self.record.is_rainfall or self.record.family != "gaussian" else []
+        names += ["percent_of_normal"] if self.record.is_amount or self.record.family != "gaussian" else []
         names += [*tiles.contribution_names, *tiles.system_names.values(), *tiles.inclusion_names]
         names += ["carried_over"] if self.record.selection.errors == "ar1" else []
         names += ["model", "status", "extrapolated", *tiles.outside_names.values()]
@@ -243,24 +250,27 @@ def _percent_of_normal(mean: np.ndarray, normal: Climate) -> np.ndarray:
     return np.divide(100 * mean, normal.mean, out=np.full(len(mean), np.nan), where=is_amount)
 
 
-def _far_apart(paired: Paired, fold: Fold) -> list[str]:
-    """A warning for a season, or a predictor's months, that an issue date has put nearly a year from itself."""
+def _far_apart(paired: Paired, fold: Fold) -> list[Caution]:
+    """A caution for a season, or a predictor's months, that an issue date has put nearly a year from itself."""
     lead = lead_of(paired.predictand)
     dates = season_months(paired.predictand)
     if lead is None or dates is None:
         return []
     issue = dates.first[fold.target] - lead
-    warnings = []
+    cautions = []
     if lead > NEARLY_A_YEAR:
-        warnings.append(f"{dates.words(fold.target)} begins {lead} months after the issue date, nearly a year ahead")
+        target = dates.words(fold.target)
+        sentence = f"{target} begins {lead} months after the issue date, nearly a year ahead"
+        cautions.append(Caution(Concern.FAR_AHEAD, target, sentence))
     for name, column in paired.columns.items():
         months = column.observed_months
         if months is not None and issue - 1 - months.last[fold.target] >= NEARLY_A_YEAR:
-            warnings.append(f"{name} is of {months.words(fold.target)}, nearly a year before the issue date")
-    return warnings
+            sentence = f"{name} is of {months.words(fold.target)}, nearly a year before the issue date"
+            cautions.append(Caution(Concern.FAR_AHEAD, name, sentence))
+    return cautions
 
 
-def _record(paired: Paired, driver: Driver, fold: Fold, warnings: list[str], categories: tuple[str, ...]) -> Record:
+def _record(paired: Paired, driver: Driver, fold: Fold, cautions: list[Caution], categories: tuple[str, ...]) -> Record:
     training_years = paired.years[fold.is_training]
     normal_years = training_years if fold.is_base is None else paired.years[fold.is_base]
     dates = season_months(paired.predictand)
@@ -276,7 +286,7 @@ def _record(paired: Paired, driver: Driver, fold: Fold, warnings: list[str], cat
         target=dates.words(fold.target) if dates else str(fold.year),
         base_period=f"{normal_years[0]}-{normal_years[-1]}",
         issue=month_label(dates.first[fold.target] - lead) if dates and lead is not None else "",
-        warnings="\n".join(warnings),
+        cautions=tuple(cautions),
     )
 
 

@@ -13,6 +13,7 @@ from gridsel.inputs.pairing import Paired
 from gridsel.inputs.quantities import is_date
 from gridsel.inputs.timeline import origin, season_months
 from gridsel.inputs.whole_fields import FoldFields, SystemsLearner
+from gridsel.results.cautions import Caution, Concern
 from gridsel.tiles import is_lazy
 
 # No real anomaly is this many times as far outside the training range as that range is wide. One dry cell's range
@@ -73,8 +74,8 @@ def refuse_wrapped_dates(predictand: xr.DataArray) -> None:
         )
 
 
-def systems_left_out(paired: Paired, fold: Fold) -> dict[str, str]:
-    """The systems that cannot serve the fold, each with a sentence that says why. At least one must be able to."""
+def systems_left_out(paired: Paired, fold: Fold) -> dict[str, Caution]:
+    """The systems that cannot serve the fold, each with a caution that says why. At least one must be able to."""
     training_rows = np.flatnonzero(fold.is_training & paired.is_complete)
     rows = np.append(training_rows, fold.target)
     dates = season_months(paired.predictand)
@@ -90,39 +91,40 @@ def systems_left_out(paired: Paired, fold: Fold) -> dict[str, str]:
             left_out[system.name] = f"{system.name} has hindcasts of only {years} training years, and is left out"
     if left_out and len(left_out) == len(paired.systems):
         raise GridselError(f"No system can forecast {target}: {'; '.join(left_out.values())}.")
-    return left_out
+    return {name: Caution(Concern.LEFT_OUT, name, sentence) for name, sentence in left_out.items()}
 
 
-def check_ranges(paired: Paired, fold: Fold) -> list[str]:
+def check_ranges(paired: Paired, fold: Fold) -> list[Caution]:
     """Refuses a predictor that is blank, or holds a placeholder, in the fold's year. Lazy fields are not read.
 
-    Returns a warning for each shared one, and each system, that is outside its training range.
+    Returns a caution for each shared one, and each system, that is outside its training range.
     """
-    warnings = []
+    warnings: dict[str, str] = {}
     for name, column in paired.columns.items():
         if column.levels:
-            warnings += _unseen_level(name, column, fold, paired.is_complete)
+            warnings |= _unseen_level(name, column, fold, paired.is_complete)
         for label, values in _values_to_check(name, column).items():
             warning = _check_range(label, fold.year, _missing_message(name, column, fold.year), *_ranges(values, fold))
             if warning and values.ndim == 1:
-                warnings.append(warning)
-    return warnings + _unusual_systems(paired, fold)
+                warnings[label] = warning
+    warnings |= _unusual_systems(paired, fold)
+    return [Caution(Concern.BEYOND_RANGE, name, sentence) for name, sentence in warnings.items()]
 
 
-def _unseen_level(name: str, column: Column, fold: Fold, is_complete: np.ndarray) -> list[str]:
+def _unseen_level(name: str, column: Column, fold: Fold, is_complete: np.ndarray) -> dict[str, str]:
     codes = column.values.values
     if np.isnan(codes[fold.target]):
         raise GridselError(_missing_message(name, column, fold.year))
     if codes[fold.target] in codes[fold.is_training & is_complete]:
-        return []
+        return {}
     level = column.levels[int(codes[fold.target])]
-    return [f"{name} is '{level}' for {fold.year}, as it was in no training year, so there is no forecast"]
+    return {name: f"{name} is '{level}' for {fold.year}, as it was in no training year, so there is no forecast"}
 
 
-def _unusual_systems(paired: Paired, fold: Fold) -> list[str]:
+def _unusual_systems(paired: Paired, fold: Fold) -> dict[str, str]:
     """A warning for each system whose whole field is further from its normal than in any training year."""
     rows = np.append(np.flatnonzero(fold.is_training), fold.target)
-    warnings = []
+    warnings = {}
     for learner in paired.learners.values():
         if not isinstance(learner, SystemsLearner):
             continue
@@ -136,7 +138,7 @@ def _unusual_systems(paired: Paired, fold: Fold) -> list[str]:
             warning = f"{field.name} is {times:.1f} times as far from its normal in {fold.year} as in any training year"
             if times > _UNLIKE_ANY_YEAR:
                 raise GridselError(f"System {warning}. Check that its forecast has the units of its hindcasts.")
-            warnings.append(warning)
+            warnings[field.name] = warning
     return warnings
 
 

@@ -20,9 +20,11 @@ from gridsel.plots.outlook import LEVELS, outlook_classes, outlook_colours
 from gridsel.plots.sheets import colour_bytes
 from gridsel.plots.style import DPI
 from gridsel.report.outlooks import decimals_for
+from gridsel.results.captions import outside_ranges
+from gridsel.results.models import NOT_FITTED
 from gridsel.results.record import Record
-from gridsel.results.shading import Shading, probabilities, shading, whole_percents
 from gridsel.results.variables import CATEGORIES
+from gridsel.results.verdicts import Verdict, favoured_place, printed_percents
 
 # Rows in one column, and in the two that a page has room for.
 _MOST_IN_ONE_COLUMN = 8
@@ -31,7 +33,7 @@ _MOST_ROWS = 60
 _MAP_WIDTH = 7.0
 _MAP_HEIGHT = 6.0
 _ROW_HEIGHT = 0.13
-_REMARKS = {Shading.NO_SKILL: "no_leaning", Shading.DRY: "too_dry", Shading.NO_DATA: "no_forecast"}
+_REMARKS = {Verdict.NO_SKILL: "no_leaning", Verdict.TOO_DRY: "too_dry"}
 
 
 def bulletin_html(forecasts: Sequence[xr.Dataset], style: HouseStyle) -> str:
@@ -46,9 +48,6 @@ def _first_month(record: Record) -> int:
 
 def _page(forecast: xr.Dataset, style: HouseStyle) -> dict[str, Any]:
     record = Record.of(forecast)
-    if "rpss_mean" in forecast and not forecast["rpss_mean"] > 0:
-        # Where the whole map has no skill, that of a few places is likely to be luck.
-        forecast = forecast.assign(rpss=xr.zeros_like(forecast["rpss"]))
     colours = _colours(record, style)
     names = [word[:1].upper() + word[1:] for word in record.categories] or [style.say(side) for side in CATEGORIES]
     if record.categories[1:2] == ("near normal",):
@@ -67,7 +66,7 @@ def _page(forecast: xr.Dataset, style: HouseStyle) -> dict[str, Any]:
         "names": names,
         "shades": [colours[first : first + len(LEVELS)] for first in range(0, 3 * len(LEVELS), len(LEVELS))],
         "no_leaning": colours[-2],
-        "too_dry": colours[-1] if (shading(forecast) == Shading.DRY).any() else None,
+        "too_dry": colours[-1] if (forecast["outlook"] == Verdict.TOO_DRY).any() else None,
         "kind": style.words.get(str(names_dim(forecast)), ""),
         "units": _units(record),
         "tables": [part for part in (shown[:half], shown[half:]) if part],
@@ -77,6 +76,7 @@ def _page(forecast: xr.Dataset, style: HouseStyle) -> dict[str, Any]:
         # Counts tie, and so seldom fall into equal thirds.
         "thirds": style.say("thirds") if record.family == "gaussian" else "",
         "trust": _trust(forecast, style),
+        "cautions": _cautions(forecast, style),
     }
 
 
@@ -140,18 +140,20 @@ def _rows(forecast: xr.Dataset, style: HouseStyle) -> list[dict[str, Any]]:
     if dim is None:
         return []
     decimals = _decimals(forecast)
-    percents = whole_percents(probabilities(forecast)).T
+    percents = printed_percents(forecast).T
+    verdicts = forecast["outlook"].values
     ends = zip(forecast["threshold_low"].values, forecast["threshold_high"].values, strict=True)
     rows = []
-    for name, (low, high), of_place, shade in zip(forecast[dim].values, ends, percents, shading(forecast), strict=True):
-        remark = style.say(_REMARKS[shade]) if shade in _REMARKS else ""
+    for name, (low, high), of_place, verdict in zip(forecast[dim].values, ends, percents, verdicts, strict=True):
+        remark_key = "no_forecast" if np.isnan(verdict) else _REMARKS.get(verdict)
+        remark = style.say(remark_key) if remark_key else ""
         rows.append(
             {
                 "name": str(name),
                 "range": _range(low, high, decimals, style),
                 "remark": remark,
                 "percents": [] if remark else [percent or "<1" for percent in of_place.astype(int).tolist()],
-                "favoured": int(of_place.argmax()) if shade == Shading.COLOURED else None,
+                "favoured": favoured_place(verdict),
             }
         )
     return rows
@@ -172,6 +174,20 @@ def _range_on_map(forecast: xr.Dataset, style: HouseStyle) -> str:
     return style.say("range_on_map", **ranges)
 
 
+def _cautions(forecast: xr.Dataset, style: HouseStyle) -> list[str]:
+    """One sentence for each kind, which names all the predictors that it is about."""
+    names_by_concern: dict[str, list[str]] = {}
+    for caution in Record.of(forecast).cautions or ():
+        names_by_concern.setdefault(caution.concern, []).append(caution.name)
+    sentences = [style.say(f"caution_{concern}", names=", ".join(names)) for concern, names in names_by_concern.items()]
+    outside = outside_ranges(forecast)
+    if outside:
+        share = int(forecast["extrapolated"].sum()) / int((forecast["model"] != NOT_FITTED).sum())
+        percent = round(100 * share) or "<1"
+        sentences.append(style.say("caution_beyond_range_in_part", names=", ".join(outside), percent=percent))
+    return sentences
+
+
 def _trust(forecast: xr.Dataset, style: HouseStyle) -> str:
     if "rpss_mean" not in forecast or forecast["rpss_mean"].isnull():
         return style.say("trust_unknown")
@@ -179,5 +195,5 @@ def _trust(forecast: xr.Dataset, style: HouseStyle) -> str:
         verdict = style.say("trust_good")
     else:
         verdict = style.say("trust_some" if forecast["rpss_mean"] > 0 else "trust_none")
-    has_places_without = (shading(forecast) == Shading.NO_SKILL).any()
+    has_places_without = (forecast["outlook"] == Verdict.NO_SKILL).any()
     return f"{verdict} {style.say('trust_places')}" if has_places_without else verdict

@@ -10,8 +10,8 @@ from gridsel.geography import area_mean, cell_areas, names_dim
 from gridsel.results.captions import cautions, independence_sentences, reference_words
 from gridsel.results.kinds import Kind
 from gridsel.results.record import Record
-from gridsel.results.shading import Shading, probabilities, shading
 from gridsel.results.status import Status
+from gridsel.results.verdicts import FAVOURING
 
 
 def findings(results: Mapping[str, xr.Dataset]) -> list[str]:
@@ -55,14 +55,12 @@ def _of_selection(comparison: xr.Dataset, lead_method: str, cells: str) -> list[
 
 def _of_outlook(forecast: xr.Dataset) -> str:
     record = Record.of(forecast)
-    shades = shading(forecast).ravel()
-    likeliest = np.nan_to_num(probabilities(forecast)).argmax(axis=0).ravel()
+    verdicts = forecast["outlook"].values.ravel()
     area = cell_areas(forecast["mean"])
     shares = {}
-    for tercile, word in enumerate(record.category_words):
-        is_favoured = (shades == Shading.COLOURED) & (likeliest == tercile)
-        shares[word] = area_mean(np.where(shades == Shading.NO_DATA, np.nan, is_favoured), area)
-    favoured = [f"{word} for {share:.0%}" for word, share in shares.items() if share >= 0.005]
+    for verdict, word in zip(FAVOURING, record.category_words, strict=True):
+        shares[word] = area_mean(np.where(np.isnan(verdicts), np.nan, verdicts == verdict), area)
+    favoured = [f"{word} for {max(share, 0.01):.0%}" for word, share in shares.items() if share > 0]
     whole = f"{names_dim(forecast)}s" if names_dim(forecast) else "area"
     if not favoured:
         return f"The outlook for {record.target} favours no outcome."

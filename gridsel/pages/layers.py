@@ -12,14 +12,13 @@ from gridsel.plots.outlook import LEVELS, anomaly_scale, outlook_classes, outloo
 from gridsel.plots.scales import Scale
 from gridsel.plots.selection import model_classes, model_legend
 from gridsel.plots.skill import SKILL_SCALE
-from gridsel.report.outlooks import REMARKS
-from gridsel.results.captions import reference_words
+from gridsel.results.captions import reference_words, verdict_words
 from gridsel.results.kinds import Kind
 from gridsel.results.models import NOT_FITTED, model_name
 from gridsel.results.record import Record
 from gridsel.results.schema import model_maps
-from gridsel.results.shading import probabilities, shading, whole_percents
 from gridsel.results.variables import HEADLINE_SCORES
+from gridsel.results.verdicts import printed_percents
 
 Layer = dict[str, Any]
 
@@ -80,10 +79,10 @@ def _outlook(forecast: xr.Dataset) -> Layer:
     labels = [f"{word} {level}%+" for word in record.category_words for level in LEVELS]
     labels += ["no signal, or no skill", "too dry for terciles"]
     texts = []
-    for percents, shade in zip(whole_percents(probabilities(forecast)).T, shading(forecast), strict=True):
+    for percents, verdict in zip(printed_percents(forecast).T, forecast["outlook"].values, strict=True):
         chances = ", ".join(
             f"{word} {percent:.0f}%" for word, percent in zip(record.category_words, percents, strict=True)
         )
-        parts = [REMARKS[shade]] if np.isnan(percents[0]) else [chances, REMARKS[shade]]
-        texts.append("; ".join(filter(None, parts)))
-    return _layer("Outlook", "Most likely tercile", labels, outlook_colours(record), outlook_classes(forecast), texts)
+        words = verdict_words(verdict, record)
+        texts.append(words if np.isnan(percents[0]) else f"{chances}; {words}")
+    return _layer("Outlook", "Favoured tercile", labels, outlook_colours(record), outlook_classes(forecast), texts)

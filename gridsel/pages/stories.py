@@ -9,13 +9,12 @@ from matplotlib.colors import to_hex
 
 from gridsel.forecasting.methods import method_title
 from gridsel.plots.outlook import tercile_colours
-from gridsel.report.outlooks import REMARKS
-from gridsel.results.captions import contribution_units, forecast_parts
+from gridsel.results.captions import contribution_units, forecast_parts, verdict_words
 from gridsel.results.kinds import Kind
 from gridsel.results.models import NOT_FITTED, model_name
 from gridsel.results.record import Record
-from gridsel.results.shading import probabilities, shading, whole_percents
 from gridsel.results.status import WHY, Status
+from gridsel.results.verdicts import printed_percents
 
 
 def cell_stories(at_cells: Mapping[str, xr.Dataset], details: xr.Dataset | None) -> dict[str, Any]:
@@ -84,8 +83,8 @@ def _forecast(issued: xr.Dataset, details: xr.Dataset | None, decimals: int) -> 
         "method": method_title(record.method),
         "words": record.category_words,
         "colours": [to_hex(colour) for colour in tercile_colours(record)],
-        "percents": _listed(whole_percents(probabilities(issued)), 0),
-        "remarks": [REMARKS[shade] for shade in shading(issued)],
+        "percents": _listed(printed_percents(issued), 0),
+        "verdicts": [verdict_words(verdict, record) for verdict in issued["outlook"].values],
         "partNames": list(parts),
         "partUnits": "" if units == "1" else units,
         "parts": _listed([part.values for part in parts.values()], decimals),

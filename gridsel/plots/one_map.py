@@ -140,8 +140,8 @@ def _checked_name(result: xr.Dataset, record: Record, name: str | None) -> str:
     if not map_dims:
         raise GridselError("This result is of one cell, and has no map to draw.")
     names = [str(name) for name, values in result.data_vars.items() if map_dims <= set(values.dims)]
-    if record.kind == Kind.FORECAST and {*OUTLOOK, "status"} <= set(names):
-        names = ["outlook", "anomaly", *names]
+    if record.kind == Kind.FORECAST and set(OUTLOOK) <= set(names):
+        names.append("anomaly")
     if name is None:
         name = min(names, key=lambda name: not name.startswith(_FIRST_CHOICES.get(record.kind, "")), default="")
     if name not in names:
@@ -154,11 +154,11 @@ def _checked_name(result: xr.Dataset, record: Record, name: str | None) -> str:
 
 
 def _layer(result: xr.Dataset, record: Record, name: str) -> _Layer:
-    if name == "outlook":
+    if name == "outlook" and set(OUTLOOK) <= set(result.data_vars):
         classes = result["mean"].copy(data=outlook.outlook_classes(result))
         legend = outlook.outlook_legend(result, record, "rpss" in result)
         scales = outlook.tercile_scales(record)
-        return _Layer("Most likely tercile", classes, outlook.outlook_colours(record), scales, legend)
+        return _Layer("Favoured tercile", classes, outlook.outlook_colours(record), scales, legend)
     if name == "anomaly":
         anomaly = (result["mean"] - result["climatology"]).compute()
         return _by_value("Anomaly", anomaly, outlook.anomaly_scale(anomaly, record))

@@ -25,7 +25,7 @@ from gridsel.results.captions import (
 )
 from gridsel.results.record import Record
 from gridsel.results.schema import by_predictor, by_system
-from gridsel.results.shading import Shading, probabilities, shading
+from gridsel.results.verdicts import FAVOURING, Verdict, printed_percents
 
 
 class _Palettes(NamedTuple):
@@ -100,7 +100,7 @@ def _training_note(record: Record) -> str:
 
 
 def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
-    """Map each cell's most likely tercile. If `forecast` holds the hindcasts' `rpss`, that is mapped beside it."""
+    """Map each cell's favoured tercile. If `forecast` holds the hindcasts' `rpss`, that is mapped beside it."""
     record = Record.of(forecast)
     has_skill = "rpss" in forecast
     scales = tercile_scales(record)
@@ -123,7 +123,7 @@ def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
         strip_middle -= strip_width / 2 + 0.05
 
     sheet.draw_map(
-        0, "Most likely tercile", forecast["mean"].copy(data=outlook_classes(forecast)), outlook_colours(record)
+        0, "Favoured tercile", forecast["mean"].copy(data=outlook_classes(forecast)), outlook_colours(record)
     )
     _draw_tercile_bars(sheet, scales, strip_middle, strip_width)
     if has_skill:
@@ -136,13 +136,13 @@ def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
 
 def outlook_classes(forecast: xr.Dataset) -> np.ndarray:
     """Each cell's class. The shades of the three terciles come first, in turn, then `NO_LEANING` and `TOO_DRY`."""
-    shades = shading(forecast)
-    percents = 100 * np.nan_to_num(probabilities(forecast))  # (tercile, ...)
-    likeliest_tercile = percents.argmax(axis=0)
-    strength = np.digitize(percents.max(axis=0), LEVELS[1:])
-    classes = np.where(shades == Shading.COLOURED, len(LEVELS) * likeliest_tercile + strength, 3 * len(LEVELS))
-    classes[shades == Shading.DRY] = 3 * len(LEVELS) + 1
-    classes[shades == Shading.NO_DATA] = NO_CLASS
+    verdicts = forecast["outlook"].values
+    classes = np.full(verdicts.shape, 3 * len(LEVELS))
+    for tercile, percents in enumerate(printed_percents(forecast)):
+        shades = tercile * len(LEVELS) + np.digitize(percents, LEVELS[1:])
+        classes = np.where(verdicts == FAVOURING[tercile], shades, classes)
+    classes[verdicts == Verdict.TOO_DRY] = 3 * len(LEVELS) + 1
+    classes[np.isnan(verdicts)] = NO_CLASS
     return classes
 
 
@@ -158,7 +158,7 @@ def tercile_colours(record: Record) -> list[Any]:
 
 def outlook_legend(forecast: xr.Dataset, record: Record, has_skill: bool) -> dict[str, str]:
     legend = {"no signal, or no skill" if has_skill else "no signal": NO_LEANING}
-    if record.is_rainfall or (shading(forecast) == Shading.DRY).any():
+    if record.is_rainfall or (forecast["outlook"] == Verdict.TOO_DRY).any():
         legend["too dry for terciles"] = TOO_DRY
     legend["no data"] = NO_DATA
     return legend
@@ -203,7 +203,7 @@ def percent_of_normal_map(forecast: xr.Dataset, canvas: Canvas | None = None) ->
     record = Record.of(forecast)
     scale = Scale("Forecast mean, % of normal", _PERCENTS_OF_NORMAL, anomaly_palette(record), middle=100)
     # A share of next to nothing says nothing.
-    panels = {"": forecast["percent_of_normal"].where(shading(forecast) != Shading.DRY)}
+    panels = {"": forecast["percent_of_normal"].where(forecast["outlook"] != Verdict.TOO_DRY)}
     title = _title("Percent of normal", record)
     return value_maps(canvas or Canvas(forecast), panels, scale, title, _training_note(record), "too dry, or no data")
 
@@ -269,8 +269,9 @@ def verification_map(verification: xr.Dataset) -> Figure:
     grey_class = len(legend) - 1
     legend |= _HIT_COLOURS
     is_coloured = verification["coloured"] != 0
-    issued = verification["likeliest"].where(is_coloured, other=grey_class)
-    terciles_out = abs(verification["likeliest"] - verification["category"])
+    favoured = verification["outlook"].where(verification["coloured"] == 1) - Verdict.BELOW
+    issued = favoured.where(is_coloured, other=grey_class)
+    terciles_out = abs(favoured - verification["category"])
     hits = (
         (grey_class + 1 + terciles_out).where(is_coloured, other=grey_class).where(verification["category"].notnull())
     )

@@ -111,7 +111,11 @@ def _area_means(skill: xr.Dataset, scores: Sequence[str]) -> list[str]:
     labels |= {f"{name}_beyond_trend": f"{name.upper()} beyond the trend" for name in scores}
     rows = []
     for name, label in labels.items():
-        if f"{name}_mean" in skill:
+        if f"{name}_mean" not in skill:
+            continue
+        if skill[f"{name}_mean"].isnull():
+            rows.append([label, "none", ""])
+        else:
             interval = f"(90%: {float(skill[f'{name}_low']):.3f} to {float(skill[f'{name}_high']):.3f})"
             rows.append([label, f"{float(skill[f'{name}_mean']):.3f}", interval])
     return tabulate(rows)

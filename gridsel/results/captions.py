@@ -6,8 +6,8 @@ from gridsel.geography import area_weights
 from gridsel.results.models import NOT_FITTED
 from gridsel.results.record import Record
 from gridsel.results.schema import by_predictor, by_system
-from gridsel.results.shading import probabilities, whole_percents
 from gridsel.results.variables import CATEGORIES
+from gridsel.results.verdicts import favoured_place, printed_percents, remark
 
 _REFERENCES = {"trend": "a trend alone", "normal": "the 30 latest years", "persistence": "last year's value"}
 
@@ -31,8 +31,11 @@ def independence_sentences(record: Record) -> list[str]:
         f"Residuals {correlate}, where chance gives 5%; the median correlation is {record.autocorrelation:z.2f}"
     ]
     if record.ar1_method:
+        assert record.autocorrelation is not None
+        # Years that alternate make a trend seem less sure than it is.
+        effect = "fake a trend" if record.autocorrelation > 0 else "hide a real trend"
         sentences.append(
-            f"That can fake a trend. With errors: ar1, {record.ar1_method} chooses "
+            f"That can {effect}. With errors: ar1, {record.ar1_method} chooses "
             f"another model at {record.ar1_changed_share:.0%} of cells"
         )
     return sentences
@@ -120,9 +123,15 @@ def forecast_sentence(issued: xr.Dataset) -> str:
     sentence = f"Mean {float(issued['mean']):.4g}, against a climatology of {climatology}"
     if issued["prob_below"].isnull():
         return f"{sentence}; no terciles"
-    percents = whole_percents(probabilities(issued).reshape(3, 1)).ravel()
     words = record.categories or CATEGORIES
-    return f"{sentence}; {', '.join(f'{word} {percent:.0f}%' for word, percent in zip(words, percents, strict=True))}"
+    chances = [f"{word} {percent:.0f}%" for word, percent in zip(words, printed_percents(issued), strict=True)]
+    return f"{sentence}; {', '.join(chances)}; {verdict_words(float(issued['outlook']), record)}"
+
+
+def verdict_words(verdict: float, record: Record) -> str:
+    """Which tercile is favoured at a cell, or why none is."""
+    place = favoured_place(verdict)
+    return remark(verdict) if place is None else f"{record.category_words[place]} is favoured"
 
 
 def system_shares(forecast: xr.Dataset) -> dict[str, float]:
@@ -134,13 +143,17 @@ def system_shares(forecast: xr.Dataset) -> dict[str, float]:
     return {system: size / total if total > 0 else 0.0 for system, size in sizes.items()}
 
 
-def cautions(forecast: xr.Dataset) -> list[str]:
-    """Which systems a forecast leaves out, and which of its predictors lie outside their training range."""
-    lines = (Record.of(forecast).warnings or "").splitlines()
-    fitted = int((forecast["model"] != NOT_FITTED).sum())
+def outside_ranges(forecast: xr.Dataset) -> dict[str, xr.DataArray]:
+    """Each local or learnt predictor that lies outside its training range at some cells, with a map that marks them."""
     # A forecast of format 1 does not say which predictor it was.
     flags = by_predictor(forecast, "outside") or {"a local or learnt predictor": forecast["extrapolated"]}
-    for name, is_outside in flags.items():
-        if is_outside.any():
-            lines.append(f"{name} is outside its training range at {int(is_outside.sum()):,} of {fitted:,} cells")
+    return {name: is_outside for name, is_outside in flags.items() if is_outside.any()}
+
+
+def cautions(forecast: xr.Dataset) -> list[str]:
+    """A sentence for each of a forecast's cautions, whether it holds at every cell or at some."""
+    lines = Record.of(forecast).warnings.splitlines()
+    fitted = int((forecast["model"] != NOT_FITTED).sum())
+    for name, is_outside in outside_ranges(forecast).items():
+        lines.append(f"{name} is outside its training range at {int(is_outside.sum()):,} of {fitted:,} cells")
     return lines

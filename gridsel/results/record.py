@@ -8,8 +8,9 @@ import xarray as xr
 
 import gridsel
 from gridsel.errors import GridselError
+from gridsel.results.cautions import Caution
 from gridsel.results.kinds import Kind
-from gridsel.results.migrations import FORMAT_VERSION, upgraded
+from gridsel.results.migrations import FORMAT_VERSION, upgraded_attrs
 from gridsel.settings import FoldSettings, SelectionSettings
 
 
@@ -71,7 +72,7 @@ class Record:
     is_rainfall: bool | None = None
     is_neutral: bool = False  # it is neither rainfall nor temperature, and so takes the colours of neither
     categories: tuple[str, ...] = ()  # the user's words for the three terciles
-    warnings: str | None = None  # a line for each system left out, and each system or index beyond its training range
+    cautions: tuple[Caution, ...] | None = None  # those that hold at every cell
     boundaries: str = ""  # lines in WKT, to draw in place of coasts and borders
 
     # Patterns.
@@ -95,7 +96,7 @@ class Record:
         """The record of a result in any format version, or None for anything that is no result."""
         if not isinstance(result, xr.Dataset):
             return None
-        attrs = upgraded(result).attrs
+        attrs = upgraded_attrs(result)
         if any(field.default is MISSING and field.name not in attrs for field in fields(cls)):
             return None
         return cls(**{field.name: _read(attrs[field.name], field) for field in fields(cls) if field.name in attrs})
@@ -117,8 +118,10 @@ class Record:
                 attrs.pop(field.name, None)
             else:
                 attrs[field.name] = _written(value)
-        # The settings hold it too, but this is where those who open the file look for it.
+        # Other fields hold these too, but this is where those who open the file look for them.
         attrs["family"] = self.family
+        if self.cautions is not None:
+            attrs["warnings"] = self.warnings
         labelled = result.copy()
         labelled.attrs = attrs
         return labelled
@@ -126,6 +129,17 @@ class Record:
     @property
     def family(self) -> str:
         return self.selection.family
+
+    @property
+    def warnings(self) -> str:
+        """A line for each caution."""
+        return "\n".join(caution.sentence for caution in self.cautions or ())
+
+    @property
+    def is_amount(self) -> bool:
+        """Whether its units, or a transform that the user named, make it an amount such as rainfall."""
+        has_amount_units = self.may_be_amount and bool(self.predictand_units)
+        return has_amount_units or self.transform not in ("", "none")
 
     @property
     def category_words(self) -> tuple[str, ...]:
@@ -165,6 +179,8 @@ def _read(stored: Any, field: Field[Any]) -> Any:
         wanted = get_args(wanted)[0]
     if wanted is SelectionSettings:
         return SelectionSettings.among(json.loads(stored))
+    if Caution in get_args(wanted):
+        return tuple(Caution(*entry) for entry in json.loads(stored))
     if get_origin(wanted) is tuple:
         return tuple(json.loads(stored))
     return wanted(stored)

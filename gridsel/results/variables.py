@@ -82,6 +82,8 @@ def _with_area_twins(long_names: dict[str, str]) -> dict[str, Variable]:
 
 _STATUS = Variable("Why a cell has no model", "", np.int8, Flags.STATUS)
 
+VERDICT = Variable("What is issued: 1, 2 or 3 for the favoured third; 0 no signal; -1 no skill; -2 too dry", "")
+
 # What a hindcast and a forecast both give.
 OUTLOOK = {
     "mean": Variable("Forecast mean", OWN),
@@ -183,6 +185,7 @@ _NOISE = {
 }
 
 _FORECAST = {
+    "outlook": VERDICT,
     **OUTLOOK,
     "lower_{level}": Variable("Lower end of the {level}% interval", OWN),
     "upper_{level}": Variable("Upper end of the {level}% interval", OWN),
@@ -208,7 +211,8 @@ _VERIFICATION = {
     "observed": Variable("Observed", OWN),
     "category": Variable("Observed third: 0 lowest, 1 middle, 2 highest"),
     "likeliest": Variable("Third that was forecast as likeliest"),
-    "coloured": Variable("1 where the outlook showed its likeliest third"),
+    "outlook": VERDICT,
+    "coloured": Variable("1 where the outlook favoured a third"),
     "error": Variable("Forecast mean less the observation", OWN),
     "rps": Variable("Ranked probability score"),
     "rps_climatology": Variable("Ranked probability score of climatology"),

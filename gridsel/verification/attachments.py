@@ -14,6 +14,7 @@ from gridsel.results.migrations import upgraded
 from gridsel.results.record import Record
 from gridsel.results.schema import Schema
 from gridsel.results.variables import HEADLINE_SCORES, SUMMARIES
+from gridsel.results.verdicts import with_outlook
 from gridsel.verification.references import have_same_values
 
 # The scores that have area means to put beside a forecast.
@@ -96,7 +97,8 @@ def with_skill(forecast: xr.Dataset, skill: xr.Dataset) -> xr.Dataset:
     Returns
     -------
     xarray.Dataset
-        The forecast, with the maps `msss` and `rpss`, their area means and their intervals.
+        The forecast, with the maps `msss` and `rpss`, their area means and their intervals. Its `outlook` is -1
+        at the cells without skill.
 
     Examples
     --------
@@ -128,7 +130,8 @@ def with_skill(forecast: xr.Dataset, skill: xr.Dataset) -> xr.Dataset:
         skill_base_period=of_skill.base_period,
     )
     # Any skill that the forecast had before must not stay beside the new.
-    return _with_variables(forecast.drop_vars(summaries, errors="ignore"), record, added)
+    with_scores = _with_variables(forecast.drop_vars(summaries, errors="ignore"), record, added)
+    return with_outlook(with_scores, record.is_amount)
 
 
 def _refuse_other_settings(forecast: Record, skill: Record) -> None:

@@ -13,6 +13,7 @@ from gridsel.results.kinds import Kind
 from gridsel.results.record import Record
 from gridsel.results.status import Status
 from gridsel.results.variables import CATEGORIES
+from gridsel.results.verdicts import with_outlook
 from gridsel.settings import SelectionSettings
 from gridsel.verification.issued import on_forecast_cells
 
@@ -72,4 +73,4 @@ def as_forecast(
         is_neutral=not (is_never_negative(observations) or is_temperature(observations)),
     )
     variables = {name: (cells.dims, values.reshape(cells.shape)) for name, values in maps.items()}
-    return record.attach(xr.Dataset(variables, cells.coords))
+    return record.attach(with_outlook(xr.Dataset(variables, cells.coords), record.is_amount))

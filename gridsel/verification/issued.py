@@ -16,7 +16,7 @@ from gridsel.results.kinds import Kind
 from gridsel.results.migrations import upgraded
 from gridsel.results.record import Record
 from gridsel.results.schema import as_result, by_suffix
-from gridsel.results.shading import Shading, climate_probabilities, probabilities, shading
+from gridsel.results.verdicts import FAVOURING, Verdict, climate_probabilities, probabilities, with_verdicts
 from gridsel.verification.measures import Losses, Outcomes
 from gridsel.verification.running import running_record
 
@@ -43,9 +43,9 @@ def verify(
     Returns
     -------
     xarray.Dataset
-        Maps of `observed`, `likeliest` and `category` (0 below, 1 normal, 2 above), `coloured` (1 where the outlook
-        showed its likeliest third), `error`, `rps` and `prob_observed`. Over the whole area: `rpss`, `msss`,
-        `hit_rate` and each interval's `coverage_<level>`. Over the part that the outlook coloured:
+        Maps of `observed`, `likeliest` and `category` (0 below, 1 normal, 2 above), the forecast's `outlook`,
+        `coloured` (1 where that favoured a third), `error`, `rps` and `prob_observed`. Over the whole area:
+        `rpss`, `msss`, `hit_rate` and each interval's `coverage_<level>`. Over the part that the outlook coloured:
         `coloured_share` and `coloured_hit_rate`. A running record has no maps. It has `rpss`, `ignorance`,
         `hit_rate`, `reliability`, `roc_below`, `roc_above` and the curves of the last three; and each of those
         `_by_lead`, `_by_zone` and `_by_forecast`.
@@ -104,7 +104,9 @@ def _verify_one(forecast: Any, seasons: list[xr.DataArray]) -> xr.Dataset:
     top_chance = chances.max(axis=0)
     leader_count = np.isclose(chances, top_chance).sum(axis=0)
     hits = np.where(np.isclose(of_observed, top_chance), 1 / leader_count.clip(1), 0)
-    is_coloured = shading(forecast) == Shading.COLOURED
+    outlook = forecast["outlook"].values
+    is_coloured = np.isin(outlook, FAVOURING)
+    favoured_came = outlook - Verdict.BELOW == category
 
     maps = {
         "observed": observed,
@@ -125,7 +127,7 @@ def _verify_one(forecast: Any, seasons: list[xr.DataArray]) -> xr.Dataset:
         "msss": skill(error**2, (forecast["climatology"].values - observed) ** 2),
         "hit_rate": over_area(hits, has_category),
         "coloured_share": over_area(is_coloured, has_category),
-        "coloured_hit_rate": over_area(hits, has_category & is_coloured),
+        "coloured_hit_rate": over_area(favoured_came, has_category & is_coloured),
     }
     lower_ends = by_suffix(forecast, "lower")
     for level, lower in lower_ends.items():
@@ -133,7 +135,8 @@ def _verify_one(forecast: Any, seasons: list[xr.DataArray]) -> xr.Dataset:
         totals[f"coverage_{level}"] = over_area(is_inside, np.isfinite(error))
     variables = xr.Dataset({name: (mean.dims, values) for name, values in maps.items()}, mean.coords).assign(totals)
     levels = {level: level.replace("_", ".") for level in lower_ends}
-    return as_result(variables, replace(record, kind=Kind.VERIFICATION), level=levels)
+    verification = as_result(variables, replace(record, kind=Kind.VERIFICATION), level=levels)
+    return with_verdicts(verification, forecast["outlook"])
 
 
 def _rps(prob_below: xr.DataArray, prob_above: xr.DataArray, outcomes: Outcomes) -> np.ndarray:

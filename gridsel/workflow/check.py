@@ -52,7 +52,7 @@ def _season_lines(sources: Sources, inputs: Inputs) -> list[str]:
     issued = check_settings(config, inputs)
     if issued:
         lines += [f"Forecast for {issued.target}", *indented(issued.pairing), *indented(issued.warnings)]
-        lines += [f"  {warning}" for warning in sources.warnings[sources.target(issued.season)]]
+        lines += [f"  {warning.sentence}" for warning in sources.warnings[sources.target(issued.season)]]
     lines.append(f"Models: {len(candidates.subsets):,} at each cell, for {', '.join(selector.methods)}")
     hindcast_methods = {issued.method} if issued else set()
     if config.skill:

@@ -25,6 +25,7 @@ from gridsel.io.indices import open_index
 from gridsel.io.sources import fetched, is_url
 from gridsel.months import Season, month_label
 from gridsel.polygons import box_around, is_polygon_file, read_zones
+from gridsel.results.cautions import Caution, Concern
 from gridsel.settings import SelectionSettings
 from gridsel.workflow.leads import NoRun, Target, latest_months, latest_start
 from gridsel.workflow.schema import MONTHS_BEFORE, Config, Data, Predictand, Predictor
@@ -55,7 +56,7 @@ class Sources:
         self.config = config
         self.files: list[Path] = []
         self.notes: list[str] = []  # for the user, on files that were passed over
-        self.warnings: dict[Target, list[str]] = {}  # for the forecast, on predictors that are stale or left out
+        self.warnings: dict[Target, list[Caution]] = {}  # for the forecast, on predictors that are stale or left out
         zones = config.predictand.zones
         with under("predictand"):
             self.field = self._open(config.predictand)
@@ -218,7 +219,8 @@ class Sources:
                 systems[key] = self._reduce(data, system, system.season or target.season).compute()
         if not systems:
             raise NoRun(" ".join(reasons.values()))
-        self.warnings[target] += [f"{key} is left out: {reason.rstrip('.')}" for key, reason in reasons.items()]
+        for key, reason in reasons.items():
+            self.warnings[target].append(Caution(Concern.LEFT_OUT, key, f"{key} is left out: {reason.rstrip('.')}"))
         return MultiModel(systems)
 
     def _with_start(self, name: str, spec: Predictor, data: xr.DataArray, target: Target) -> Predictor:
@@ -234,7 +236,7 @@ class Sources:
 
         issued, warning = latest_start(name, data, spec.issued, target.as_for(season), from_start)
         if warning:
-            self.warnings[target].append(warning)
+            self.warnings[target].append(Caution(Concern.LATE, name, warning))
         return spec.model_copy(update={"issued": issued})
 
     def _seasonal_predictor(self, name: str, spec: Predictor, target: Target) -> xr.DataArray:
@@ -253,7 +255,8 @@ class Sources:
         is_fixed = spec.season or spec.concurrent or _is_model(data, spec) or is_yearly(data)
         if target.issue is not None and not is_fixed:
             season, warning = latest_months(name, reduce, season.length, last_month=target.issue - 1 - spec.gap)
-            self.warnings[target] += [warning] if warning else []
+            if warning:
+                self.warnings[target].append(Caution(Concern.LATE, name, warning))
         if not spec.box:
             return reduce(season)[0]
         first, *second = map(box_mean, reduce(season), boxes_of_index(spec.box, spec.minus))

@@ -16,6 +16,7 @@ from gridsel.inputs.pairing import pair
 from gridsel.inputs.systems import with_only_systems
 from gridsel.io.boundaries import read_boundaries
 from gridsel.report.summary import why_nothing_fits
+from gridsel.results.cautions import Caution
 from gridsel.results.kinds import Kind
 from gridsel.results.record import Record
 from gridsel.selection.candidates import Candidates
@@ -91,7 +92,7 @@ def check_settings(config: Config, inputs: Inputs) -> Record | None:
     return issued
 
 
-def analyse(config: Config, inputs: Inputs, season: str, shelf: Shelf, warnings: list[str]) -> None:
+def analyse(config: Config, inputs: Inputs, season: str, shelf: Shelf, warnings: list[Caution]) -> None:
     """Puts every result of one season on the shelf. `warnings` are added to those of the forecast."""
     results = shelf.results
     # The forecast says which systems it leaves out, and every other result is then of those that it uses.
@@ -188,10 +189,10 @@ def skill_method(config: Config, section: Skill, issued: Record | None) -> str:
     return issued.method if issued else config.selection.lead
 
 
-def _forecast(plan: ForecastPlan, section: Forecast, warnings: list[str]) -> xr.Dataset:
+def _forecast(plan: ForecastPlan, section: Forecast, warnings: list[Caution]) -> xr.Dataset:
     issued = plan.run(learn_now=True)
     record = Record.of(issued)
-    record = replace(record, warnings="\n".join([*warnings, *(record.warnings or "").splitlines()]))
+    record = replace(record, cautions=(*warnings, *(record.cautions or ())))
     if section.boundaries:
         record = replace(record, boundaries=read_boundaries(Path(section.boundaries)))
     return record.attach(issued)

@@ -7,7 +7,6 @@ import gridsel
 import simulate_skill
 from gridsel.forecasting.outlooks import Outlook
 from gridsel.forecasting.transforms import TRANSFORMS
-from gridsel.results.shading import Shading, shading
 from samples import METHODS, labelled
 from simulate_skill import AREAS, SCHEMES, SKILLS, WORLDS
 
@@ -101,7 +100,7 @@ def test_counts_without_a_signal_get_climatology_s_shares_and_no_skill(family, b
     skill = gridsel.score(past)
     assert [skill[f"{name}_mean"] for name in (*SKILLS, *AREAS)] == [0] * 5 + [0.5] * 3
     issued = gridsel.forecast(*data, 2005, **options)
-    assert issued.prob_normal.max() > 0.4 and not (shading(issued) == Shading.COLOURED).any()
+    assert issued.prob_normal.max() > 0.4 and not (issued.outlook > 0).any()
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)

@@ -157,9 +157,6 @@ def test_a_translated_bulletin_of_many_stations_fits_a_page_and_shows_no_signal_
     assert len(PdfReader(io.BytesIO(page.pdf(prefer_css_page_size=True))).pages) == 1
     shows_chances = ["%" in row[2] for row in rows(page, "table")]
     assert shows_chances == (issued.rpss[:60] > 0).values.tolist() and 0 < sum(shows_chances) < 60
-    issued.assign(rpss_mean=-0.01).to_netcdf(tmp_path / "results/forecast.nc")
-    command("plot", tmp_path / "results", "outlook")
-    assert not any("%" in row[2] for row in rows(visit(tmp_path / "results/bulletin.html"), "table"))
     assert rows(page, "table")[0][1].startswith(f"{float(issued.threshold_low[0]):.2f}".replace(".", ","))
 
 

@@ -60,7 +60,7 @@ def test_every_map_of_every_result_can_be_drawn(inputs):
             gridsel.plot(result, name, ax=axes)
             assert axes.images and (axes.get_legend() or axes.child_axes)
     assert gridsel.plot(issued, "anomaly")._repr_png_().startswith(b"\x89PNG")
-    assert gridsel.plot(issued).axes[0].get_title().startswith("Most likely tercile")
+    assert gridsel.plot(issued).axes[0].get_title().startswith("Favoured tercile")
 
 
 @pytest.mark.parametrize("name", ["outlook", "model", "mean"])

@@ -17,7 +17,7 @@ from scipy import stats
 import gridsel
 from gridsel.plots.outlook import outlook_map
 from gridsel.results.record import Record
-from gridsel.results.shading import whole_percents
+from gridsel.results.verdicts import whole_percents
 from gridsel.verification.references import reference_forecasts
 from samples import command, monthly_field, monthly_index, project
 

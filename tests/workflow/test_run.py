@@ -33,7 +33,7 @@ def test_a_run_saves_what_python_returns_with_its_provenance(tmp_path):
         saved, gridsel.select(gridsel.seasonal(monthly_field(), "DJF"), predictors, coefficients="aicc")
     )
     assert saved.model_aicc.dtype == np.int32 and saved.model_aicc.flag_meanings.split()[-1] == "nino+trend"
-    assert saved.format_version == 2 and saved.gridsel_version == gridsel.__version__
+    assert saved.format_version == 3 and saved.gridsel_version == gridsel.__version__
     assert yaml.safe_load(saved.config)["selection"]["min_years"] == 25
     assert hashlib.sha256((tmp_path / "field.nc").read_bytes()).hexdigest() in json.loads(saved.input_sha256).values()
     (tmp_path / "again.yaml").write_text(saved.config)

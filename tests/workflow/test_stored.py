@@ -16,6 +16,44 @@ def stored(tmp_path):
     return shutil.copytree(Path(__file__).parents[1] / "stored" / "version1", tmp_path / "stored")
 
 
+@pytest.fixture
+def stored_2(tmp_path):
+    return shutil.copytree(Path(__file__).parents[1] / "stored" / "version2", tmp_path / "stored")
+
+
+def opened_whole(folder):
+    opened = {}
+    for path in folder.rglob("*.nc"):
+        with gridsel.open_result(path) as result:
+            opened[path.stem] = result.load()
+        saved = xr.load_dataset(path)
+        xr.testing.assert_equal(result[list(saved.variables)], saved)
+        assert saved.attrs.keys() <= result.attrs.keys() and result.format_version == 3
+    return opened
+
+
+def test_results_of_version_2_gain_their_outlook_and_cautions(stored_2):
+    opened = opened_whole(stored_2 / "results")
+    issued = opened["forecast"]
+    assert issued.prob_below.min() > 0.5 and issued.rpss.min() > 0
+    assert (issued.outlook == 1).all() and (opened["verification"].outlook == 1).all()
+    concerns = [caution[:2] for caution in Record.of(issued).cautions]
+    assert concerns == [("late", "nino"), ("beyond_range", "nino")] and Record.of(issued).warnings == issued.warnings
+    command("plot", stored_2 / "results/2011-10", "outlook")
+    assert "older data were used, for: nino" in (stored_2 / "results/2011-10/bulletin.html").read_text("utf-8")
+    # Opened by xarray alone, it is still of version 2.
+    plain = xr.load_dataset(stored_2 / "results/2011-10/forecast.nc")
+    observed = gridsel.seasonal(gridsel.open_field(stored_2 / "sst.nc"), "NDJFM")
+    assert gridsel.verify(plain, observed).coloured_hit_rate == pytest.approx(opened["verification"].coloured_hit_rate)
+    assert (gridsel.verify(plain.assign(rpss_mean=-0.01), observed).outlook == -1).all()
+
+
+def test_the_config_of_version_2_gives_the_same_maps(stored_2):
+    command("run", stored_2 / "config.yaml", "--out", stored_2 / "again")
+    old, new = (xr.load_dataset(stored_2 / folder / "2011-10/selection.nc") for folder in ("results", "again"))
+    xr.testing.assert_allclose(old, new)
+
+
 def test_results_of_version_1_are_drawn_and_verified(stored):
     command("plot", stored / "results")
     drawn = {path.stem for path in (stored / "results" / "figures").iterdir()}
@@ -26,11 +64,8 @@ def test_results_of_version_1_are_drawn_and_verified(stored):
 
 
 def test_results_of_version_1_open_with_every_value_and_serve_the_newer_functions(stored):
-    opened = {path.stem: gridsel.open_result(path).load() for path in (stored / "results").glob("*.nc")}
-    for name, result in opened.items():
-        saved = xr.load_dataset(stored / "results" / f"{name}.nc")
-        xr.testing.assert_equal(result[list(saved.variables)], saved)
-        assert saved.attrs.keys() <= result.attrs.keys() and result.format_version == 2
+    opened = opened_whole(stored / "results")
+    assert opened["forecast"].outlook.notnull().all()
     assert predictor_sources(Record.of(opened["forecast"])) == "last (Nov 2010-Mar 2011); trend"
     assert skill_mismatch(Record.of(opened["forecast"])) is None
     for reference in REFERENCES:

@@ -70,16 +70,15 @@ function forecastPart(stories, cell) {
   const number = (value) => (value === null ? "–" : value.toFixed(stories.decimals));
   const [low, high] = [forecast.threshold_low[cell], forecast.threshold_high[cell]];
   const percents = forecast.percents[cell];
-  const parts = [heading];
+  const parts = [heading, html("p", { id: "verdict" }, `The outlook: ${forecast.verdicts[cell]}.`)];
   if (percents[0] !== null) {
     const bars = percents.map((percent, place) => html("span", { style: `flex: ${percent}; background: ${forecast.colours[place]}` }));
     const chances = percents.map((percent, place) => `${forecast.words[place]} ${percent}%`);
     parts.push(html("div", { class: "terciles" }, ...bars), html("p", { id: "chances" }, chances.join(", ")));
   }
   const skill = forecast.rpss ? ` RPSS here: ${forecast.rpss[cell]?.toFixed(2) ?? "unknown"}.` : "";
-  const remark = forecast.remarks[cell] ? ` The outlook is grey: ${forecast.remarks[cell]}.` : "";
   const against = `against a normal of ${number(forecast.climatology[cell])} (${number(low)} to ${number(high)})`;
-  parts.push(html("p", { id: "mean" }, `Mean ${number(forecast.mean[cell])} ${stories.units}, ${against}.${skill}${remark}`));
+  parts.push(html("p", { id: "mean" }, `Mean ${number(forecast.mean[cell])} ${stories.units}, ${against}.${skill}`));
 
   const rows = forecast.partNames.map((name, place) => [name, number(forecast.parts[cell][place])]);
   parts.push(table("parts", ["Predictor", `Its part ${forecast.partUnits && `(${forecast.partUnits})`}`], rows));
