@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import os
+from codecs import BOM_UTF8
 from contextlib import suppress
 from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -14,6 +15,7 @@ from urllib.parse import urlsplit
 
 from gridsel.errors import GridselError
 from gridsel.io.atomic import DRAFT, replacing
+from gridsel.io.text import read_text
 
 _log = logging.getLogger("gridsel")
 # Seconds to wait for a server, with and without a copy to fall back on.
@@ -83,8 +85,11 @@ class Download:
                     f"Could not download {self._url} ({cause}). "
                     "Fetch that file another way, and give its path in place of the URL."
                 ) from None
-            fetched = datetime.fromtimestamp(self.path.stat().st_mtime)
-            _log.warning(f"Could not reach {self._url} ({cause}), so the copy of {fetched:%Y-%m-%d %H:%M} is used.")
+            self._use_copy(f"Could not reach {self._url} ({cause})")
+
+    def _use_copy(self, reason: str, advice: str = "") -> None:
+        fetched = datetime.fromtimestamp(self.path.stat().st_mtime)
+        _log.warning(f"{reason}, so the copy of {fetched:%Y-%m-%d %H:%M} is used.{advice}")
 
     def _saved_conditions(self) -> dict[str, str]:
         try:
@@ -95,15 +100,52 @@ class Download:
     def _save(self, response: Any) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         draft = self.path.with_name(f".{os.getpid()}{DRAFT}")
+        # Otherwise the reply ends when the connection closes, and one that breaks looks like one that is done.
+        marks_its_end = "Content-Length" in response.headers or "Transfer-Encoding" in response.headers
         try:
             with draft.open("wb") as file:
                 file.writelines(response.iter_content(_BLOCK_BYTES))
             if self.path.exists():
+                fault = _fault(draft, self.path, marks_its_end)
+                if fault:
+                    advice = f" If the new version is right, delete {self.path}."
+                    self._use_copy(f"The reply from {self._url} {fault}", advice)
+                    return
                 self.path.replace(self._earlier)
             draft.replace(self.path)
         finally:
             draft.unlink(missing_ok=True)
-        self._new_conditions = _conditions(response.headers)
+        # A copy that may be cut short is fetched anew each time, or the server would call it up to date for ever.
+        self._new_conditions = _conditions(response.headers) if marks_its_end else {}
+
+
+def _fault(reply: Path, copy: Path, is_whole: bool) -> str | None:
+    """Say why a reply should not take the place of a good copy, if there is a reason."""
+    if not _first_sign(reply):
+        return "is empty"
+    if _first_sign(reply) == b"<" and _first_sign(copy) != b"<":
+        return "is a web page"
+    if not is_whole and _seems_cut_short(reply, copy):
+        return "seems to be cut short"
+    return None
+
+
+def _first_sign(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_BLOCK_BYTES).removeprefix(BOM_UTF8).lstrip()[:1]
+
+
+def _seems_cut_short(reply: Path, copy: Path) -> bool:
+    """A record may be revised anywhere, but it does not lose lines, or begin to end in the middle of one."""
+    try:
+        new = read_text(reply)
+        old = read_text(copy)
+    except GridselError:
+        # Formats other than text show their own damage when they are read.
+        return False
+    has_lost_lines = len(new.strip().splitlines()) < len(old.strip().splitlines())
+    ends_within_line = old.endswith("\n") and not new.endswith("\n")
+    return has_lost_lines or ends_within_line or (new != old and old.startswith(new))
 
 
 def _safe_file_name(url: str) -> str:

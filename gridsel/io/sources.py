@@ -14,6 +14,8 @@ from gridsel.errors import ChoiceNeeded, GridselError
 from gridsel.io.atomic import replacing
 from gridsel.io.downloads import Download, cache_folder
 
+_GZIP_SIGNATURE = b"\x1f\x8b"
+
 Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
@@ -72,8 +74,11 @@ def unpacked(path: Path) -> Path:
         return path
     target = cache_folder() / f"{checksum(path)[:16]}-{path.stem}"
     if not target.exists():
+        with path.open("rb") as file:
+            # A file sent with `Content-Encoding: gzip` is unpacked on arrival, by browsers too, but keeps its name.
+            opener = gzip.open if file.read(2) == _GZIP_SIGNATURE else open
         try:
-            with gzip.open(path) as packed, replacing(target) as draft, draft.open("wb") as out:
+            with opener(path, "rb") as packed, replacing(target) as draft, draft.open("wb") as out:
                 shutil.copyfileobj(packed, out)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise GridselError(f"{path} is not a whole gzip file ({error}). Fetch it again.") from None
