@@ -70,6 +70,8 @@ def _interrupt_again(unraisable: Any) -> None:
 def program() -> None:
     """The command, in a process of its own."""
     sys.unraisablehook = _interrupt_again
+    # A job scheduler stops a run with SIGTERM, which then tidies up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         main()
     except SystemExit as end:
@@ -104,8 +106,11 @@ def _lasting_objects() -> Iterator[None]:
 def _run(
     config: Path, overrides: tuple[str, ...], out: Path | None, scheduler: str | None, workers: int | None
 ) -> None:
+    from gridsel.io.folder import finish_killed_runs
     from gridsel.workflow.config import load_config
 
+    if config.suffix == ".nc":
+        finish_killed_runs(config)
     flags = {"output": out, "compute.scheduler": scheduler, "compute.workers": workers}
     flag_overrides = [f"{key}={value}" for key, value in flags.items() if value is not None]
     settings = load_config(config, [*overrides, *flag_overrides])
@@ -235,6 +240,7 @@ def explain(
 @click.argument("observations")
 @click.option("--variable", help="Where the file holds several, and not the forecast's own.")
 @click.option("--missing", type=float, multiple=True, help="A missing code that the observations do not declare.")
+@click.option("--units", help="The observations' true units, where their label is wrong. No value is converted.")
 @click.option("--zones", type=_PATH, help="Polygons by which to break down the scores of stations or gridpoints.")
 @click.option("--base-period", metavar="YYYY-YYYY", help="For CPT's files. By default, the 30 years before each.")
 @click.option("--out", type=_PATH, help="The folder for results. By default, verification/ beside the forecasts.")

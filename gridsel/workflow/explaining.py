@@ -17,7 +17,7 @@ from gridsel.geography import is_stations, names_dim, nearest_cells, place_name,
 from gridsel.inputs.grids import on_cells_of
 from gridsel.inputs.pairing import pair
 from gridsel.inputs.regions import region
-from gridsel.io.folder import OutputFolder
+from gridsel.io.folder import OutputFolder, finish_killed_runs
 from gridsel.io.results import open_result, write_csv
 from gridsel.polygons import is_inside, read_zones
 from gridsel.report.cell import choice_lines, forecast_lines, model_lines
@@ -37,6 +37,7 @@ from gridsel.workflow.details import cell_details, ranking_criterion
 from gridsel.workflow.drawing import save_figure
 from gridsel.workflow.inputs import Inputs, Sources, selection_keywords
 from gridsel.workflow.pipeline import files_written
+from gridsel.workflow.saving import Draft, within
 from gridsel.workflow.schema import Config
 from gridsel.workflow.stages import forecast_plan, hindcast_plan, select_stage, with_forecast_systems
 
@@ -68,18 +69,21 @@ def explain(config: Config, lat: float | None, lon: float | None, station: str |
     folder = OutputFolder(out or config.folder / "explain", sources.files)
     (stem,) = identifiers([re.sub(r"(?<=\d)\.", "p", place)])
     lines = []
-    for season, prefix in config.seasons.items():
-        inputs = sources.inputs(season)
-        if has_zones:
-            inputs = Inputs(inputs.predictand.isel(index), inputs.predictors)
-        inputs = with_forecast_systems(config, _in_memory(inputs))
-        lines += _explain_season(config, inputs, place, folder, f"{stem}_{season}")
-        saved = config.folder / f"{prefix}forecast.nc"
-        if config.forecast and saved.exists():
-            lines += _saved_forecast(saved, cell)
-        if config.forecast:
-            of_map = partial(of_whole_map.inputs, season)
-            lines += _draw_forecast(config, of_map, cell, place, saved, (folder, f"{stem}_{season}"))
+    finish_killed_runs(config.folder)
+    with folder.batch(replaces=lambda name: False) as draft:
+        for season, prefix in config.seasons.items():
+            inputs = sources.inputs(season)
+            if has_zones:
+                inputs = Inputs(inputs.predictand.isel(index), inputs.predictors)
+            inputs = with_forecast_systems(config, _in_memory(inputs))
+            by_ending = within(f"{stem}_{season}", draft)
+            lines += _explain_season(config, inputs, place, by_ending)
+            saved = config.folder / f"{prefix}forecast.nc"
+            if config.forecast and saved.exists():
+                lines += _saved_forecast(saved, cell)
+            if config.forecast:
+                of_map = partial(of_whole_map.inputs, season)
+                lines += _draw_forecast(config, of_map, cell, place, saved, by_ending)
     written = [name for name in folder.names if name.startswith(stem)]
     if written:
         lines.append(files_written(folder, written))
@@ -126,8 +130,8 @@ def _in_memory(inputs: Inputs) -> Inputs:
     return Inputs(predictand, predictors)
 
 
-def _explain_season(config: Config, inputs: Inputs, place: str, folder: OutputFolder, stem: str) -> list[str]:
-    """Saves the cell's table and page under `stem`, and returns what to print."""
+def _explain_season(config: Config, inputs: Inputs, place: str, draft: Draft) -> list[str]:
+    """Saves the cell's table and page, and returns what to print."""
     from gridsel.plots.diagnostics import cell_page
 
     maps = select_stage(config, inputs).compute().squeeze()
@@ -147,9 +151,8 @@ def _explain_season(config: Config, inputs: Inputs, place: str, folder: OutputFo
     series = explanation(*inputs, mask, SelectionSettings.among(keywords))
     series["hindcast"] = hindcast_plan(config, inputs, lead).run()["mean"].squeeze(drop=True)
     page = cell_page(series, models, place, f"{lead} chooses {model_name(mask, record.predictors)}")
-    with folder.locked(), folder.batch(replaces=lambda name: False) as draft:
-        write_csv(models, draft(f"{stem}.csv"))
-        save_figure(page, draft(f"{stem}_selection.png" if config.forecast else f"{stem}.png"))
+    write_csv(models, draft(".csv"))
+    save_figure(page, draft("_selection.png" if config.forecast else ".png"))
     return [*heading, f"  {years}", "", *model_lines(models, rank), "", *choice_lines(maps), ""]
 
 
@@ -214,7 +217,7 @@ def _draw_forecast(
     cell: xr.DataArray,
     place: str,
     saved: Path,
-    path_in: tuple[OutputFolder, str],
+    draft: Draft,
 ) -> list[str]:
     """Saves the page of the cell's forecast, and returns what to print."""
     from gridsel.plots.issued import forecast_page
@@ -223,9 +226,7 @@ def _draw_forecast(
     if found is None or found[1]["mean"].isnull():
         return []
     details, issued = found
-    folder, stem = path_in
-    with folder.locked(), folder.batch(replaces=lambda name: False) as draft:
-        save_figure(forecast_page(details, issued, place), draft(f"{stem}.png"))
+    save_figure(forecast_page(details, issued, place), draft(".png"))
     if not saved.exists():
         return [
             f"Forecast for {Record.of(issued).target}, not yet saved by gridsel run",

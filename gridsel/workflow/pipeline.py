@@ -9,14 +9,14 @@ from pathlib import Path, PurePosixPath
 
 import xarray as xr
 
-from gridsel.io.folder import OutputFolder
+from gridsel.io.folder import OutputFolder, put_in_place
 from gridsel.io.sources import checksum
 from gridsel.months import Season
 from gridsel.report.summary import lead_lines, summarise
 from gridsel.results.record import Record
 from gridsel.workflow.by_lead import SkillByLead
 from gridsel.workflow.config import as_yaml
-from gridsel.workflow.drawing import draw, is_figure
+from gridsel.workflow.drawing import draw
 from gridsel.workflow.holding import lazy_fields, read_once
 from gridsel.workflow.inputs import Inputs, Sources
 from gridsel.workflow.progress import stage
@@ -27,14 +27,21 @@ from gridsel.workflow.stages import analyse, check_settings, result_kinds
 
 
 def run(config: Config) -> str:
-    """Do what the config asks, and return the summary."""
-    summaries = [_run_one(config)]
+    """Do what the config asks, and return the summary. All the files take their places together, at the end."""
+    configs = [config]
     if config.predictand.zones and config.predictand.zones.with_cells:
-        summaries.append(_run_one(config.without_zones()))
-    return "\n\n".join(summaries)
+        configs.append(config.without_zones())
+    with ExitStack() as locks:
+        summaries = dict(_draft_run(one, locks) for one in configs)
+        put_in_place(list(summaries), replaces=lambda name: True)
+    paragraphs = []
+    for folder, summary in summaries.items():
+        paragraphs += [*summary, files_written(folder), *way_in(folder)]
+    return "\n\n".join(paragraphs)
 
 
-def _run_one(config: Config) -> str:
+def _draft_run(config: Config, locks: ExitStack) -> tuple[OutputFolder, list[str]]:
+    """Returns the folder, which stays locked with its drafts, and the paragraphs of the summary."""
     prefixes = config.seasons
     OutputFolder(config.folder).check_writable()
     if config.figures and config.forecast:
@@ -47,16 +54,17 @@ def _run_one(config: Config) -> str:
         for of_season in inputs.values():
             check_settings(config, of_season)
     folder = OutputFolder(config.folder, sources.files)
-    with folder.locked():
-        for prefix in prefixes.values():
-            for kind in result_kinds(config):
-                folder.check(f"{prefix}{kind}.nc")
-        for page in ("report.html", "bulletin.html") if config.figures else ():
-            folder.check(page)
-        summary = _save_results(config, sources, inputs, folder)
-        if config.figures:
-            summary += draw(folder) if config.figures is True else draw(folder, config.figures)
-    return "\n\n".join([*sources.notes, *summary, *_other_issues(config), files_written(folder), *way_in(folder)])
+    locks.enter_context(folder.locked())
+    for prefix in prefixes.values():
+        for kind in result_kinds(config):
+            folder.check(f"{prefix}{kind}.nc")
+    for page in ("report.html", "bulletin.html") if config.figures else ():
+        folder.check(page)
+    summary = _save_results(config, sources, inputs, folder)
+    if config.figures:
+        wanted = ["*"] if config.figures is True else config.figures
+        summary += draw(folder.drafts, folder.drafted, folder.draft, wanted)
+    return folder, [*sources.notes, *summary, *_other_issues(config)]
 
 
 def way_in(folder: OutputFolder) -> list[str]:
@@ -65,13 +73,8 @@ def way_in(folder: OutputFolder) -> list[str]:
 
 def _save_results(config: Config, sources: Sources, inputs: dict[str, Inputs], folder: OutputFolder) -> list[str]:
     """Analyses and saves each season in turn, and returns their summaries."""
-
-    def is_outdated(name: str) -> bool:
-        # The old figures stay until there are new ones.
-        return not (config.figures and is_figure(name))
-
     summary = []
-    with scheduler(config.compute), folder.batch(is_outdated) as draft:
+    with scheduler(config.compute):
         # Nothing waits for this thread but its result, so that Ctrl-C need not.
         checksums = ThreadPoolExecutor(1).submit(_checksums, sources.files)
 
@@ -80,11 +83,11 @@ def _save_results(config: Config, sources: Sources, inputs: dict[str, Inputs], f
 
         by_lead = SkillByLead(sources)
         for season, prefix in config.seasons.items():
-            with closing(Shelf(within(prefix, draft), stamped)) as shelf:
+            with closing(Shelf(within(prefix, folder.draft), stamped)) as shelf:
                 summary.append(_save_season(sources, inputs.pop(season), season, folder.path, shelf, by_lead))
         if by_lead.leads:
             table = by_lead.result()
-            save(stamped(table), draft)
+            save(stamped(table), folder.draft)
             summary.append("\n".join([*lead_lines(table), *by_lead.notes]))
     return summary
 

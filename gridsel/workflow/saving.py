@@ -74,8 +74,6 @@ class Shelf:
     def close(self) -> None:
         for result in self.results.values():
             result.close()
-        if self._hindcast:
-            self._hindcast.lock.unlink(missing_ok=True)
         _give_back_memory()
 
     def _write(self, result: xr.Dataset) -> None:

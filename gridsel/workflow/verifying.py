@@ -16,9 +16,10 @@ from gridsel.geography import names_dim
 from gridsel.inputs.seasons import seasonal
 from gridsel.inputs.steps import is_unstated
 from gridsel.inputs.zones import means_over, outlines_of
+from gridsel.io.atomic import DRAFT
 from gridsel.io.cpt_probabilities import read_probabilities
 from gridsel.io.fields import file_kind, open_field
-from gridsel.io.folder import OutputFolder
+from gridsel.io.folder import OutputFolder, finish_killed_runs
 from gridsel.io.results import open_result
 from gridsel.io.sources import fetched
 from gridsel.polygons import read_zones
@@ -32,6 +33,7 @@ from gridsel.verification.running import forecast_labels, running_record
 from gridsel.workflow.config import saved_config
 from gridsel.workflow.drawing import save_figure
 from gridsel.workflow.inputs import in_region, under, within_mask
+from gridsel.workflow.likeness import as_predictand, in_units, refuse_other_climate
 from gridsel.workflow.pipeline import files_written
 from gridsel.workflow.saving import Draft, save, within
 from gridsel.workflow.schema import Predictand
@@ -46,6 +48,7 @@ class Request:
     observations: str
     variable: str | None = None
     missing: Sequence[float] = ()
+    units: str | None = None
     zones: Path | None = None
     base_period: tuple[int, int] | None = None  # for CPT's files
     out: Path | None = None
@@ -60,7 +63,7 @@ class _Observations:
     _fields: dict[str, xr.DataArray] = field(default_factory=dict)
 
     def like(self, spec: Predictand, season: str, zones: dict[str, Any] | None = None) -> xr.DataArray:
-        data = self._field(spec)
+        data = as_predictand(self._field(spec), spec, self.request.units)
         # The later file may state what its steps cover, where the predictand's did not.
         reducing = spec.reducing if is_unstated(data) else spec.reducing | {"covers": None}
         if not zones:
@@ -81,7 +84,7 @@ class _Observations:
                 if spec.variable not in error.choices:
                     raise
                 self._fields[key] = open_field(self.files, spec.variable, **keywords)
-        return self._fields[key].assign_attrs(spec.given("units", "long_name"))
+        return self._fields[key]
 
 
 def verify_files(request: Request) -> str:
@@ -96,6 +99,7 @@ def verify_files(request: Request) -> str:
                 for forecast, observed in _with_observations(path, observations, zones):
                     try:
                         verified.append(verify(forecast, observed))
+                        refuse_other_climate(forecast, observed)
                     except NotYetObserved as error:
                         waiting.append(str(error))
     notes = list(dict.fromkeys(waiting))
@@ -104,7 +108,7 @@ def verify_files(request: Request) -> str:
 
     is_one = len(verified) + len(waiting) == 1 and not zones
     folder = OutputFolder(request.out or _usual_folder(request, paths, is_one), [*paths, *files])
-    with folder.locked(), folder.batch(lambda name: Path(name).stem in ("verification", "record")) as draft:
+    with folder.batch(lambda name: Path(name).stem in ("verification", "record")) as draft:
         lines = _save_one(verified[0], draft) if is_one else _save_records(verified, zones, draft)
     if is_one:
         return "\n".join([*lines, files_written(folder)])
@@ -115,14 +119,16 @@ def verify_files(request: Request) -> str:
 
 
 def _forecast_files(given: Path) -> list[Path]:
-    """Within a folder, all at any depth; but not those that were replaced, nor gridsel's own copies for CPT."""
+    """Within a folder, all at any depth; but not drafts, those that were replaced, or gridsel's copies for CPT."""
+    finish_killed_runs(given)
     if not given.is_dir():
         if not given.exists():
             raise GridselError(f"There is no file {given}.")
         return [given]
     found = []
     for path in sorted(given.rglob("*")):
-        if "archive" in path.relative_to(given).parts or path.name in ("forecast_cpt.tsv", "hindcast_cpt.tsv"):
+        is_set_aside = {"archive", DRAFT} & set(path.relative_to(given).parts)
+        if is_set_aside or path.name in ("forecast_cpt.tsv", "hindcast_cpt.tsv"):
             continue
         if path.name == "forecast.nc" or (path.suffix.lower() in _CPT_SUFFIXES and _has_categories(path)):
             found.append(path)
@@ -151,7 +157,8 @@ def _with_observations(
         record = Record.of(issued, Kind.FORECAST, "This is not a forecast of gridsel. Give the file forecast.nc.")
         spec = saved_config(record.config).predictand if record.config else _plain_predictand(record.how)
         spec = spec.model_copy(update={"variable": spec.variable or record.variable})
-        yield issued, observations.like(spec, record.season, _zones_as_issued(issued, spec))
+        observed = observations.like(spec, record.season, _zones_as_issued(issued, spec))
+        yield issued, in_units(observed, record.predictand_units)
 
 
 def _zones_as_issued(issued: xr.Dataset, spec: Predictand) -> dict[str, Any] | None:
@@ -181,8 +188,9 @@ def _of_cpt_file(
     are_zones = bool(names) and set(names) <= set(by_cpt_name)
     own_zones = {by_cpt_name[name]: zones[by_cpt_name[name]] for name in names} if are_zones else None
     for chances in forecasts:
-        observed = observations.like(_plain_predictand("mean"), str(chances.season), own_zones)
         values = chances.values
+        spec = _plain_predictand("mean").model_copy(update={"variable": values.name})
+        observed = observations.like(spec, str(chances.season), own_zones)
         if own_zones:
             values = values.rename(station="zone").assign_coords(observed.isel(year=0, drop=True).coords)
             values = values.assign_coords(outline=("zone", outlines_of(own_zones)))

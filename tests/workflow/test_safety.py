@@ -14,8 +14,6 @@ from gridsel.io.folder import MANIFEST, OutputFolder
 from gridsel.workflow import pipeline
 from samples import command, monthly_field, project
 
-FEW_FIGURES = {"figures": True, "selection": {"methods": "aicc"}}
-
 
 def archived(folder):
     return {path.relative_to(run).as_posix(): path for run in folder.glob("archive/*") for path in run.rglob("*.*")}
@@ -43,8 +41,7 @@ def test_another_season_and_another_verification_lose_nothing(tmp_path):
 
 
 def write(folder, **contents):
-    output = OutputFolder(folder)
-    with output.locked(), output.batch(lambda name: True) as draft:
+    with OutputFolder(folder).batch(lambda name: True) as draft:
         for name, content in contents.items():
             draft(name).write_bytes(content)
 
@@ -64,19 +61,6 @@ def test_a_file_that_format_1_cannot_vouch_for_is_archived(tmp_path):
     (tmp_path / MANIFEST).write_text(json.dumps({"skill.nc": [f"{2**21}:30e14955ebf13522"]}))
     write(tmp_path, other=b"new")
     assert not (tmp_path / "skill.nc").exists() and "skill.nc" in archived(tmp_path)
-
-
-def test_old_figures_stay_until_there_are_new_ones(tmp_path, monkeypatch):
-    config = project(tmp_path, **FEW_FIGURES)
-    command("run", config)
-    before = sorted((tmp_path / "results" / "figures").iterdir())
-
-    def interrupt(figure):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr("gridsel.workflow.drawing._drawn", interrupt)
-    command("run", config, fails=True)
-    assert before and sorted((tmp_path / "results" / "figures").iterdir()) == before
 
 
 def in_a_process(*arguments, **variables):

@@ -1,0 +1,117 @@
+"""Whether observations are of a forecast's quantity, in its units, judged by their labels and by their values."""
+
+import numpy as np
+import xarray as xr
+
+from gridsel.errors import GridselError
+from gridsel.inputs.quantities import is_rainfall, is_temperature, rate_of
+from gridsel.inputs.timeline import origin
+from gridsel.io.fields import open_field
+from gridsel.io.sources import fetched, is_url
+from gridsel.results.record import Record
+from gridsel.verification.issued import on_forecast_cells
+from gridsel.workflow.schema import Predictand
+
+# Of the base period's years, a third lie beyond each tercile. This many beyond one of them are of another climate.
+_MOST_IN_ONE_THIRD = 0.9
+_FEWEST_YEARS = 8
+_CURE = "Give observations of the same quantity in the same units or, if only their label is wrong, set --units."
+
+
+def as_predictand(observed: xr.DataArray, spec: Predictand, true_units: str | None) -> xr.DataArray:
+    """Give observations the config's labels. Its units correct only the label that the predictand's own file had."""
+    units = true_units or observed.attrs.get("units")
+    _refuse_other_name(observed.assign_attrs(units=units or ""), spec)
+    if spec.units and not true_units and (not units or _is_mislabelled(observed, spec)):
+        units = spec.units
+    if units:
+        observed = observed.assign_attrs(units=units)
+    # A count has no units to compare afterwards, but its threshold has.
+    if spec.how == "count" and units:
+        of_threshold = spec.units or _label_in_file(spec) or units
+        if not _are_same(units.removesuffix("/day"), of_threshold.removesuffix("/day")):
+            raise GridselError(f"Days were counted in {of_threshold}, but {origin(observed)} gives {units}. {_CURE}")
+    return observed.assign_attrs(spec.given("long_name"))
+
+
+def in_units(observed: xr.DataArray, wanted: str) -> xr.DataArray:
+    """Spell the units as the forecast does. No value is converted."""
+    units = observed.attrs.get("units")
+    if not units or not wanted:
+        return observed
+    if not _are_same(units, wanted):
+        raise GridselError(f"The forecast is in {wanted}, but {origin(observed)} gives {units}. {_CURE}")
+    return observed.assign_attrs(units=wanted)
+
+
+def refuse_other_climate(forecast: xr.Dataset, observed: xr.DataArray) -> None:
+    """Labels may be absent or wrong, but most of the base period's years cannot lie in one of its outer thirds."""
+    period = Record.of(forecast).base_period
+    first, last = map(int, period.split("-"))
+    past = on_forecast_cells(observed.sel(year=slice(first, last)), forecast["mean"])
+    values = past.transpose("year", *forecast["mean"].dims).values
+    low = forecast["threshold_low"].values
+    high = forecast["threshold_high"].values
+    year_counts = np.isfinite(values).sum(axis=0)
+    # With a trend, a short part of the period could lie in one third.
+    can_tell = (year_counts >= max(_FEWEST_YEARS, (last - first + 1) / 2)) & (high > low)
+    in_one_third = np.maximum((values < low).sum(axis=0), (values > high).sum(axis=0))
+    is_other = in_one_third[can_tell] >= _MOST_IN_ONE_THIRD * year_counts[can_tell]
+    if can_tell.any() and is_other.mean() > 0.5:
+        raise GridselError(
+            f"{origin(observed)} lies outside the forecast's normal range in nearly every year of {period}, so it "
+            "has another quantity, other units or a large bias. Give a later version of the predictand's own data."
+        )
+
+
+def _are_same(units: str, other: str) -> bool:
+    from cf_units import Unit, suppress_errors
+
+    try:
+        with suppress_errors():
+            return units == other or Unit(units) == Unit(other)
+    except ValueError:
+        return False
+
+
+def _is_mislabelled(observed: xr.DataArray, spec: Predictand) -> bool:
+    """Tell whether the observations have the label that the config corrects."""
+    units = observed.attrs["units"]
+    if units == spec.units:
+        return False
+    corrected = _label_in_file(spec)
+    if corrected is not None:
+        return units == corrected
+    # Without that file, only the usual mistake is assumed: totals that are labelled as a rate.
+    rate = rate_of(units)
+    return observed.name == spec.variable and rate is not None and rate.amount == spec.units
+
+
+def _label_in_file(spec: Predictand) -> str | None:
+    """The units that the predictand's first file states, or None if that file is not at hand."""
+    if not spec.path[0] or is_url(spec.path[0]):
+        return None
+    try:
+        with fetched(spec.path[0]) as files:
+            predictand = open_field(files[0], spec.variable, **spec.reading, **spec.given("pick", "positions"))
+    except GridselError:
+        return None
+    return predictand.attrs.get("units", "")
+
+
+def _refuse_other_name(observed: xr.DataArray, spec: Predictand) -> None:
+    predictand = xr.DataArray(name=spec.variable, attrs=spec.given("units", "long_name"))
+    wanted = _quantity(predictand)
+    found = _quantity(observed)
+    if wanted and found and wanted != found and observed.name != spec.variable:
+        raise GridselError(
+            f"The forecast is of {wanted}, but {observed.name} in {origin(observed)} is {found}. "
+            f"Give observations of {wanted}."
+        )
+
+
+def _quantity(data: xr.DataArray) -> str | None:
+    """None if its labels say neither, or both."""
+    if is_rainfall(data) == is_temperature(data):
+        return None
+    return "rainfall" if is_rainfall(data) else "temperature"
