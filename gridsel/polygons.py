@@ -1,5 +1,6 @@
 """Polygons from a user's file, in degrees, and the points that lie in them."""
 
+import logging
 import os
 import warnings
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ import shapely.affinity
 
 from gridsel.errors import GridselError, unknown
 
+_log = logging.getLogger("gridsel")
 SUFFIXES = (".geojson", ".json", ".shp", ".gpkg")
 _NAME_COLUMNS = ("name", "zone", "zonename", "region", "id")
 # Detail that is finer than an outline's extent divided by this would not show on a page.
@@ -46,15 +48,29 @@ def read_features(path: Path) -> Features:
             layers = [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
             if len(layers) > 1:
                 raise GridselError(f"{path} holds {len(layers)} layers: {', '.join(layers)}. Save one by itself.")
-            about, _, stored, values = pyogrio.raw.read(path, layer=layers[0], force_2d=True)
+            about, _, stored, values = _read_layer(path, layers[0])
         shapes = shapely.from_wkb(stored, on_invalid="fix")
     except (DataSourceError, DataLayerError, FeatureError, FieldError, GeometryError, IndexError):
         raise refusal from None
+    except UnicodeDecodeError:
+        raise GridselError(f"The names in {path} cannot be read. Save it again with the encoding UTF-8.") from None
     has_shape = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
     if not has_shape.any():
         raise GridselError(f"{path} holds no polygons.")
     columns = {str(name): column[has_shape] for name, column in zip(about["fields"], values, strict=True)}
     return Features([_unbroken(shape) for shape in _in_degrees(path, shapes[has_shape], about["crs"])], columns)
+
+
+def _read_layer(path: Path, layer: str) -> Any:
+    """Text that is valid UTF-8 is hardly ever anything else, whatever its file declares."""
+    import pyogrio
+
+    try:
+        return pyogrio.raw.read(path, layer=layer, force_2d=True, encoding="UTF-8")
+    except UnicodeDecodeError:
+        # Only a shapefile can declare another encoding.
+        encoding = None if path.suffix.lower() == ".shp" else "cp1252"
+        return pyogrio.raw.read(path, layer=layer, force_2d=True, encoding=encoding)
 
 
 def _in_degrees(path: Path, shapes: np.ndarray, crs: str | None) -> np.ndarray:
@@ -121,12 +137,50 @@ def read_zones(path: str | os.PathLike[str], name: str | None = None) -> dict[st
     path = Path(path).expanduser()
     features = read_features(path)
     parts: dict[str, list[Any]] = {}
-    for label, shape in zip(_labels(path, features, name), features.shapes, strict=True):
+    labels = _labels(path, features, name)
+    for label, shape in zip(labels, features.shapes, strict=True):
         polygons = [part for part in _simple_parts(shape) if part.area > 0]
         if not polygons:
             raise GridselError(f"Zone {label} of {path} is a point or a line, where a polygon is needed.")
         parts.setdefault(label, []).extend(polygons)
-    return {label: _unbroken(shapely.GeometryCollection(polygons)) for label, polygons in parts.items()}
+    zones = {label: _unbroken(shapely.GeometryCollection(polygons)) for label, polygons in parts.items()}
+    _check_namesakes(path, features, np.array(labels), zones)
+    return zones
+
+
+def _check_namesakes(path: Path, features: Features, labels: np.ndarray, zones: dict[str, Any]) -> None:
+    """Features that share a name and lie apart may be one zone on purpose, or two districts of the same name.
+
+    They are taken for districts if most features have a name of their own, another zone lies between them, and another
+    column of words tells them apart, as their provinces would.
+    """
+    names, counts = np.unique(labels, return_counts=True)
+    are_own_names = (counts == 1).sum() > len(labels) / 2
+    words = {column: values for column, values in features.columns.items() if values.dtype.kind == "O"}
+    joined = []
+    for label in names[counts > 1]:
+        is_part = labels == label
+        middle = zones[label].centroid.x
+        shapes = [_nearest_copy(features.shapes[index], middle) for index in np.flatnonzero(is_part)]
+        are_neighbours = any(shapely.intersects(piece, shapes).all() for piece in _simple_parts(zones[label]))
+        if are_neighbours:
+            continue
+        joined.append(label)
+        telling = [column for column, values in words.items() if len(set(map(_as_text, values[is_part]))) > 1]
+        if not (are_own_names and telling):
+            continue
+        links = shapely.shortest_line(shapes[0], shapes[1:])
+        others = [zone for other, zone in zones.items() if other != label]
+        if shapely.length(shapely.intersection(links[:, None], others)).any():
+            raise GridselError(
+                f"{path} has {is_part.sum()} places called {label}, which lie apart and differ in {telling[0]}. Leave "
+                "name out, or set it to a column that tells them apart. If they are one zone, merge them in the file."
+            )
+    if joined:
+        _log.warning(
+            f"In {path}, features that lie apart are joined because they share a name: {', '.join(joined)}. "
+            "If they are different places, leave name out, or set it to a column that tells them apart."
+        )
 
 
 def _labels(path: Path, features: Features, name: str | None) -> list[str]:

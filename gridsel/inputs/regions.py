@@ -219,7 +219,11 @@ def _is_land_or_sea(data: xr.DataArray, surface: str) -> xr.Variable:
     if surface.lower() not in ("land", "sea"):
         raise unknown("mask", surface, ("land", "sea"))
     lat, lon = xr.broadcast(*positions(data))
-    land, _ = outlines()
-    lon_within_180 = (lon.values + 180) % 360 - 180
-    is_land = xr.Variable(lat.dims, shapely.intersects_xy(land, lon_within_180, lat.values))
+    is_land = xr.Variable(lat.dims, is_on_land(lat.values, lon.values))
     return is_land if surface.lower() == "land" else ~is_land
+
+
+def is_on_land(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+    land, _ = outlines()
+    lon_within_180 = (lon + 180) % 360 - 180
+    return shapely.intersects_xy(land, lon_within_180, lat)

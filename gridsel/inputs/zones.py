@@ -1,5 +1,6 @@
 """Means over polygons."""
 
+import logging
 import os
 from typing import Any, NamedTuple
 
@@ -8,15 +9,20 @@ import shapely
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.geography import cell_edges_leaving_holes, is_stations, nearest_cells, positions, unbroken
+from gridsel.geography import cell_areas, cell_edges_leaving_holes, is_stations, nearest_cells, positions, unbroken
 from gridsel.inputs.quantities import may_be_amount
+from gridsel.inputs.regions import is_on_land
 from gridsel.inputs.timeline import month_numbers, origin
 from gridsel.polygons import as_drawn, copies_over, is_inside, read_zones
 
+_log = logging.getLogger("gridsel")
 # A zone on a curvilinear grid is sampled at this many points along each side.
 _SAMPLES_ACROSS = 300
 # Degrees. Along a longer edge, the sine of the latitude would be too far from straight.
 _LONGEST_EDGE = 0.25
+# With values for less than the first share of its area, a zone is refused, and below the second it is named.
+_LEAST_COVER = 0.1
+_FAIR_COVER = 0.5
 # A cell's ratio to its zone is learnt in so many first years. All the later ones would make it little better.
 _LEARNING_YEARS = 10
 _MOST_ROUNDS = 500
@@ -26,7 +32,7 @@ class _Members(NamedTuple):
     """The cells of one zone."""
 
     cells: np.ndarray  # their places in the flattened map
-    weights: np.ndarray
+    weights: np.ndarray  # on a grid, the areas that they share with it, as `_with_true_areas` measures them
 
 
 def zone_means(field: xr.DataArray, path: str | os.PathLike[str], name: str | None = None) -> xr.DataArray:
@@ -42,11 +48,12 @@ def zone_means(field: xr.DataArray, path: str | os.PathLike[str], name: str | No
     ----------
     field : xarray.DataArray
         A grid or stations, with `lat` and `lon`, before or after `seasonal`.
+        A zone is refused if a grid has values for less than a tenth of it, leaving aside empty cells at sea.
     path : str or path
         GeoJSON, a shapefile or a GeoPackage, in any projection.
     name : str, default None
-        The column that names the zones. Features that share a name are one zone. By default, a column that tells the
-        features apart, or else their numbers from 1.
+        The column that names the zones. Features that share a name are one zone, unless the file shows that they are
+        different places. By default, a column that tells the features apart, or else their numbers from 1.
 
     Returns
     -------
@@ -86,12 +93,22 @@ def means_over(field: xr.DataArray, zones: dict[str, Any], path: object, last_ye
     values = field.variable.isel(dict(zip(cell_dims, touched, strict=True))).values
     years, months = _years_and_months(field, cell_dims)
     means = []
+    partly_covered = []
     for label, of_zone in members.items():
         places = map(np.searchsorted, touched, np.unravel_index(of_zone.cells, map_shape))
         key: Any = (..., *places)
         series = values[key].reshape(-1, len(of_zone.cells)).astype(float)
-        if np.isnan(series).all():
+        has_values = np.isfinite(series).any(axis=0)
+        if not has_values.any():
             raise GridselError(f"Zone {label} of {path} has no value in {origin(field)}. Remove it, or merge it.")
+        cover = 1 if is_stations(field) else _cover(field, zones[label], of_zone, has_values)
+        if cover < _LEAST_COVER:
+            raise GridselError(
+                f"Zone {label} of {path} has values in {origin(field)} for only {100 * cover:.2g}% of its area. "
+                "Remove it, cut it to that part, or use data, a region and a mask that cover it."
+            )
+        if cover < _FAIR_COVER:
+            partly_covered.append(f"{label} ({cover:.0%})")
         mean = np.empty(len(series))
         # A station's difference from its zone changes with the time of year.
         for month in np.unique(months):
@@ -100,6 +117,10 @@ def means_over(field: xr.DataArray, zones: dict[str, Any], path: object, last_ye
             is_learnt_from = _in_learning_years(of_month, years[steps]) & (years[steps] <= last_year)
             mean[steps] = _steady_mean(of_month, of_zone.weights, is_learnt_from, may_be_amount(field))
         means.append(mean.reshape(values.shape[: -len(cell_dims)]))
+    if partly_covered:
+        _log.warning(
+            f"These zones are means of only the part that {origin(field)} covers: {', '.join(partly_covered)}."
+        )
 
     coords = {key: coord.variable for key, coord in field.coords.items() if not set(coord.dims) & set(cell_dims)}
     dims = (*field.dims[: -len(cell_dims)], "zone")
@@ -143,14 +164,32 @@ def _members(field: xr.DataArray, shape: Any) -> _Members:
     return _Members(cells, weights.ravel()[cells])
 
 
+def _cover(field: xr.DataArray, shape: Any, members: _Members, has_values: np.ndarray) -> float:
+    """The share of a zone for which a grid has values."""
+    grid_lat, grid_lon = positions(field)
+    lat, lon = (position.values.flat[members.cells] for position in xr.broadcast(grid_lat, grid_lon))
+    # A grid of the land has no values at sea, and lacks nothing by that.
+    is_empty_sea = ~has_values
+    is_empty_sea[~has_values] = ~is_on_land(lat[~has_values], lon[~has_values])
+    zone_area = _with_true_areas(shape).area - members.weights[is_empty_sea].sum()
+    covered_area = members.weights[has_values].sum()
+    if covered_area >= _FAIR_COVER * zone_area:
+        return covered_area / zone_area
+    # A zone that is little larger than the cells it touches, on a coast or a border, may well take their value.
+    one_map = field.isel(dict.fromkeys(field.dims[:-2], 0))
+    area_of_cells = cell_areas(one_map)[members.cells[has_values]].sum()
+    if grid_lat.ndim == 2:
+        area_of_cells = np.rad2deg(area_of_cells)
+    return 1 if area_of_cells >= _FAIR_COVER * zone_area else covered_area / zone_area
+
+
 def _overlaps(lat: np.ndarray, lon: np.ndarray, shape: Any) -> np.ndarray:
     """The area (lat, lon) that each cell of a regular grid shares with a shape."""
     rows, row_of_label = np.unique(lat.astype(float), return_inverse=True)
     meridians, column_of_label, repeats = np.unique(unbroken(lon).round(6), return_inverse=True, return_counts=True)
-    # Against longitude, the sine of the latitude makes a map on which areas are true.
     south, north = (np.sin(np.deg2rad(edges.clip(-90, 90))) for edges in cell_edges_leaving_holes(rows))
     west, east = cell_edges_leaving_holes(meridians)
-    shape = shapely.transform(shape.segmentize(_LONGEST_EDGE), _with_true_areas).buffer(0)
+    shape = _with_true_areas(shape)
 
     areas = np.zeros((len(rows), len(meridians)))
     for copy in copies_over(shape, west[0], east[-1]):
@@ -165,8 +204,10 @@ def _overlaps(lat: np.ndarray, lon: np.ndarray, shape: Any) -> np.ndarray:
     return (areas / repeats)[np.ix_(row_of_label, column_of_label)]
 
 
-def _with_true_areas(points: np.ndarray) -> np.ndarray:
-    return np.column_stack([points[:, 0], np.sin(np.deg2rad(points[:, 1]))])
+def _with_true_areas(shape: Any) -> Any:
+    """Against longitude, the sine of the latitude makes a map on which areas are true."""
+    shape = shape.segmentize(_LONGEST_EDGE)
+    return shapely.transform(shape, lambda lon, lat: (lon, np.sin(np.deg2rad(lat))), interleaved=False).buffer(0)
 
 
 def _sampled_areas(field: xr.DataArray, shape: Any) -> np.ndarray:
@@ -179,7 +220,7 @@ def _sampled_areas(field: xr.DataArray, shape: Any) -> np.ndarray:
         lon, lat = np.meshgrid(west + (east - west) * steps, south + (north - south) * steps)
         inside = is_inside(part, lat, lon)
         index, is_on_grid = nearest_cells(field, lat[inside], lon[inside])
-        weights = (east - west) * (north - south) * np.cos(np.deg2rad(lat[inside]))
+        weights = (east - west) * np.deg2rad(north - south) * np.cos(np.deg2rad(lat[inside])) / lat.size
         np.add.at(areas, tuple(index[dim] for dim in field.dims[-2:]), np.where(is_on_grid, weights, 0))
     return areas
 

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gridsel
+from gridsel.io.boundaries import read_boundaries
 
 
 def geojson(path, shapes, **columns):
@@ -70,9 +71,7 @@ def test_a_zone_cut_at_the_date_line_a_whole_band_and_a_curvilinear_grid(tmp_pat
     path = geojson(tmp_path / "zones.json", [halves, shapely.box(-180, -10, 180, 10)])
     expected = [finely_sampled(field, shapely.box(171, 1, 192, 13)), field.sel(lat=slice(10, -10)).mean()]
     np.testing.assert_allclose(gridsel.zone_means(field.T.chunk(), path), expected, atol=0.002)
-    lat, lon = xr.broadcast(field.lat, field.lon)
-    curved = xr.DataArray(field.values, {"lat": (("j", "i"), lat.values), "lon": (("j", "i"), lon.values)}, ("j", "i"))
-    np.testing.assert_allclose(gridsel.zone_means(curved, path), expected, atol=0.02)
+    np.testing.assert_allclose(gridsel.zone_means(curvilinear(field), path), expected, atol=0.02)
 
 
 @pytest.mark.parametrize(("suffix", "crs", "lon"), [("shp", 32735, 27), ("gpkg", 3832, 180), ("geojson", 3857, 0)])
@@ -192,3 +191,97 @@ def test_a_desert_station_that_is_left_alone_does_not_dry_its_zone(one_zone):
     values = whole.copy()
     values[25:, 1] = np.nan
     np.testing.assert_allclose(gridsel.zone_means(gauges(values), one_zone)[:, 0], whole.mean(axis=1), rtol=1e-6)
+
+
+def africa():
+    """A grid of whole degrees from the Gulf of Guinea to the Sahel."""
+    return xr.DataArray(np.ones((21, 31)), {"lat": np.arange(-5.0, 16), "lon": np.arange(-10.0, 21)})
+
+
+def curvilinear(field):
+    lat, lon = xr.broadcast(field.lat, field.lon)
+    return xr.DataArray(field.values, {"lat": (("j", "i"), lat.values), "lon": (("j", "i"), lon.values)}, ("j", "i"))
+
+
+@pytest.mark.parametrize("layout", [xr.DataArray.transpose, curvilinear])
+def test_a_zone_is_not_given_the_value_of_a_sliver(layout, tmp_path):
+    beyond_the_edge = geojson(tmp_path / "east.json", [shapely.box(20, 8, 30, 12)], name=["Darfur"])
+    with pytest.raises(gridsel.GridselError, match=r"Zone Darfur of .*east.json .* only 5(\.\d)?% of its area"):
+        gridsel.zone_means(layout(africa()), beyond_the_edge)
+    one_country = africa().where(africa().lon <= 0)
+    beyond_the_border = geojson(tmp_path / "next.json", [shapely.box(0, 8, 20, 12)])
+    with pytest.raises(gridsel.GridselError, match=r"only 2.5% of its area"):
+        gridsel.zone_means(layout(one_country), beyond_the_border)
+
+
+@pytest.mark.parametrize("layout", [xr.DataArray.transpose, curvilinear])
+def test_coasts_and_the_edge_of_a_grid_cost_no_zone(layout, tmp_path, caplog):
+    mostly_sea, small_and_outside = shapely.box(-8, -5, 3, 5.7), shapely.box(20.45, 8, 21, 8.4)
+    path = geojson(tmp_path / "zones.json", [mostly_sea, small_and_outside, shapely.box(15, 8, 24, 12)])
+    np.testing.assert_allclose(gridsel.zone_means(layout(gridsel.mask(africa(), "land")), path), 1)
+    assert not caplog.text
+
+
+def test_a_zone_that_is_mostly_off_the_grid_is_named(tmp_path, caplog):
+    path = geojson(tmp_path / "east.json", [shapely.box(18, 8, 28, 12)], name=["Ouaddai"])
+    assert gridsel.zone_means(africa(), path).item() == pytest.approx(1)
+    assert "Ouaddai (25%)" in caplog.text
+
+
+IN_A_ROW = [shapely.box(west, 8, west + 2, 10) for west in range(0, 10, 2)]
+
+
+@pytest.mark.parametrize(
+    ("file", "encoding", "is_declared", "name"),
+    [
+        ("z.shp", "UTF-8", False, "Thiès"),
+        ("z.shp", "cp1252", False, "Thiès"),
+        ("z.shp", "cp1251", True, "Чуй"),
+        ("z.geojson", "UTF-8", False, "Чуй"),
+        ("z.geojson", "cp1252", False, "Cœur d\N{RIGHT SINGLE QUOTATION MARK}Éwé"),
+    ],
+)
+def test_names_in_the_usual_encodings(file, encoding, is_declared, name, tmp_path):
+    path = tmp_path / file
+    if path.suffix == ".shp":
+        options = {"fields": ["name"], "crs": "EPSG:4326", "geometry_type": "Polygon", "encoding": encoding}
+        pyogrio.raw.write(str(path), shapely.to_wkb(IN_A_ROW[:1]), [np.array([name], object)], **options)
+        if not is_declared:
+            path.with_suffix(".cpg").unlink()
+    else:
+        geojson(path, IN_A_ROW[:1], name=["?"])
+        path.write_text(path.read_text().replace("?", name), encoding)
+    assert gridsel.zone_means(africa(), path).zone.item() == name
+    assert gridsel.mask(africa(), path).count() == 9
+    assert shapely.from_wkt(read_boundaries(path)).length == 8
+
+
+def test_names_in_no_known_encoding_are_refused(tmp_path):
+    path = geojson(tmp_path / "z.json", IN_A_ROW[:1], name=["?"])
+    path.write_bytes(path.read_bytes().replace(b"?", b"\x81\x8d"))
+    with pytest.raises(gridsel.GridselError, match=r"z.json .* UTF-8"):
+        gridsel.zone_means(africa(), path)
+
+
+def test_districts_of_one_name_in_two_provinces_are_not_merged(tmp_path):
+    path = geojson(tmp_path / "z.json", IN_A_ROW, district=["Bole", "A", "B", "C", "Bole"], province=list("WWWEE"))
+    with pytest.raises(gridsel.GridselError, match=r"2 places called Bole, .* differ in province"):
+        gridsel.zone_means(africa(), path, "district")
+    assert gridsel.zone_means(africa(), path).sizes["zone"] == 5
+    assert gridsel.mask(africa(), path).count() == 33
+
+
+@pytest.mark.parametrize(
+    ("names", "districts", "shapes", "is_named"),
+    [
+        ("XYXYX", "abcde", IN_A_ROW, True),
+        ("XABCX", "abcda", IN_A_ROW, True),
+        ("ABCXX", "abcde", [*IN_A_ROW[:4], shapely.box(6, 3, 7, 4)], True),
+        ("XXABC", "abcde", IN_A_ROW, False),
+    ],
+    ids=["groups", "exclave", "island", "neighbours"],
+)
+def test_parts_are_joined_by_name_with_a_word_if_they_lie_apart(names, districts, shapes, is_named, tmp_path, caplog):
+    path = geojson(tmp_path / "z.json", shapes, zone=names, district=districts, area=range(5))
+    assert gridsel.zone_means(africa(), path, "zone").zone.values.tolist() == list(dict.fromkeys(names))
+    assert ("share a name: X" in caplog.text) == is_named
