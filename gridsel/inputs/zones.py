@@ -109,12 +109,15 @@ def means_over(field: xr.DataArray, zones: dict[str, Any], path: object, last_ye
             )
         if cover < _FAIR_COVER:
             partly_covered.append(f"{label} ({cover:.0%})")
+        # A zone that has no value by `last_year` gets no forecast, but its record is still of use.
+        has_begun = np.isfinite(series[years <= last_year]).any()
+        is_in_time = (years <= last_year) | ~has_begun
         mean = np.empty(len(series))
         # A station's difference from its zone changes with the time of year.
         for month in np.unique(months):
             steps = months == month
             of_month = series[steps]
-            is_learnt_from = _in_learning_years(of_month, years[steps]) & (years[steps] <= last_year)
+            is_learnt_from = _in_learning_years(of_month, years[steps]) & is_in_time[steps]
             mean[steps] = _steady_mean(of_month, of_zone.weights, is_learnt_from, may_be_amount(field))
         means.append(mean.reshape(values.shape[: -len(cell_dims)]))
     if partly_covered:

@@ -10,11 +10,21 @@ import xarray as xr
 from samples import command, monthly_field, project
 
 
+@pytest.fixture(autouse=True)
+def zone(tmp_path):
+    (tmp_path / "zone.json").write_text(json.dumps(shapely.geometry.mapping(shapely.box(-25, -15, 15, 15))))
+
+
+def test_a_forecast_year_before_the_record_does_not_empty_the_zones(tmp_path):
+    predictand = {"path": "field.nc", "season": "DJF", "zones": "zone.json"}
+    output = command("check", project(tmp_path, predictand=predictand, forecast={"year": 1950}), fails=True)
+    assert "1950" in output and "no data" not in output
+
+
 @pytest.mark.parametrize(
     ("predictand", "forecast"), [({}, {"year": 1999}), ({"years": [1975, 1998]}, True)], ids=["year", "years"]
 )
 def test_nothing_since_its_season_began_moves_a_zone_s_forecast(predictand, forecast, tmp_path):
-    (tmp_path / "zone.json").write_text(json.dumps(shapely.geometry.mapping(shapely.box(-25, -15, 15, 15))))
     sections = {
         "predictand": {"path": "field.nc", "season": "DJF", "zones": "zone.json"} | predictand,
         # The last OND that ends before December 1998 is that of 1997.
