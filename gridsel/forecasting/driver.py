@@ -17,11 +17,11 @@ from gridsel.forecasting.methods import FORECAST_METHODS
 from gridsel.forecasting.methods.interface import ForecastMethod, MapMethod, Training, WholeMap
 from gridsel.forecasting.normals import Normals, Observations
 from gridsel.forecasting.outlooks import Outlook
-from gridsel.forecasting.transforms import Scale, Transform
+from gridsel.forecasting.transforms import Scale, Transform, is_level
 from gridsel.inputs.folds import Fold
 from gridsel.inputs.pairing import Paired
-from gridsel.inputs.quantities import has_amount_units, is_rainfall, is_temperature
-from gridsel.inputs.subsample import representative_cells
+from gridsel.inputs.quantities import is_temperature, looks_like_rain
+from gridsel.inputs.subsample import evenly, representative_cells
 from gridsel.inputs.training import TrainingSet
 from gridsel.kernels.sample import Sample
 from gridsel.results.status import Status
@@ -90,8 +90,7 @@ class Driver:
 
     def record_details(self, predictand: xr.DataArray, categories: tuple[str, ...] = ()) -> dict[str, Any]:
         """The fields of a result's record that say how it was forecast, and how it is to be drawn."""
-        is_amount = is_rainfall(predictand) or has_amount_units(predictand) or self.scale.transform is not None
-        is_rain = is_amount and not categories
+        is_rain = (looks_like_rain(predictand) or self.scale.transform_was_named) and not categories
         return {
             "is_rainfall": is_rain,
             "is_neutral": bool(categories) or not (is_rain or is_temperature(predictand)),
@@ -113,7 +112,7 @@ class Driver:
             return ready
         ready = [one._replace(training=one.training.keeping_reversed()) for one in ready]
         some = representative_cells(paired)
-        learn = partial(self._learn_from_map, self.method, ready, clean, some.sites)
+        learn = partial(self._learn_from_map, self.method, ready, clean, some.sites, some.ranks)
         if not is_lazy(some.y, *some.columns):
             return learn(some.y, *some.columns)
         import dask
@@ -126,13 +125,18 @@ class Driver:
         folds: list[ReadyFold],
         clean: Cleaning,
         sites: np.ndarray,
+        ranks: np.ndarray,
         y: np.ndarray,
         *columns: np.ndarray,
     ) -> list[ReadyFold]:
-        with_data = Tile(y, clean(columns), Sites(sites), None).at(np.flatnonzero(np.isfinite(y).any(axis=0)))
+        # Their order is made without the empty cells, so that it does not depend on those.
+        in_order = np.argsort(ranks)
+        in_order = in_order[np.isfinite(y).any(axis=0)[in_order]]
+        with_data = Tile(y, clean(columns), Sites(sites), None).at(in_order[evenly(len(in_order))])
         learnt_folds = []
         for ready in folds:
-            sample, _ = self.training_sample(ready.training, with_data)
+            training = replace(ready.training, carries_trends=not ready.training.ended_long_ago(with_data.y).all())
+            sample, _ = self.training_sample(training, with_data)
             cells = np.flatnonzero(method.candidates.status(sample, ready.fold.min_years) == Status.FITTED)
             screened = ready.training.learnt_places(only_local=True)
             whole_map = WholeMap(sample.at(cells), with_data.sites.at(cells), screened, ready.training.fields)
@@ -152,7 +156,7 @@ class Driver:
         tile = tile._replace(y=observations.complete)
         status = np.empty(tile.y.shape[1], np.int8)
         lots = []
-        for is_member, training in ready.training.by_levels(tile):
+        for is_member, training in ready.training.by_record(tile):
             sample, transform = self.training_sample(training, tile)
             of_sample = self.method.candidates.status(sample, ready.fold.min_years)
             of_sample[(of_sample == Status.FITTED) & sample.lacks_point()] = Status.PREDICTOR_MISSING
@@ -190,16 +194,21 @@ class Driver:
             is_amount = transform.is_amount
         else:
             is_amount = self.scale.may_be_amount & (normals.footing.least >= 0)
+            is_amount[is_amount] = ~is_level(training.sample.y[:, is_amount])
         return Outlook(
             cells, prediction, prediction.distribution(normals, transform, is_amount), normals, self.dry_below
         )
 
 
+def default_method(settings: SelectionSettings) -> str:
+    is_least_squares = settings.family.lower() == "gaussian" and settings.errors != "ar1"
+    return DEFAULT_FORECAST_METHOD if is_least_squares else DEFAULT_CRITERION
+
+
 def _method(given: str | None, candidates: Candidates) -> ForecastMethod:
     family = candidates.family
     is_least_squares = not isinstance(family, Counts | Ar1)
-    default = DEFAULT_FORECAST_METHOD if is_least_squares else DEFAULT_CRITERION
-    (name,) = method_names([given or default], FORECAST_METHODS)
+    (name,) = method_names([given or default_method(candidates.settings)], FORECAST_METHODS)
     row = FORECAST_METHODS[name]
     if is_least_squares:
         return row.for_gaussian(name, candidates)

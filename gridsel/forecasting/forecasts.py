@@ -1,7 +1,7 @@
 """The forecast of one season."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from gridsel.forecasting.ranges import (
     without_placeholders,
 )
 from gridsel.forecasting.requests import Request
+from gridsel.forecasting.transforms import holds_amounts
 from gridsel.inputs.columns import Predictors, by_name
 from gridsel.inputs.folds import Fold, forecast_fold
 from gridsel.inputs.issues import NEARLY_A_YEAR, lead_of, year_to_forecast
@@ -30,6 +31,7 @@ from gridsel.inputs.seasons import without_empty_ends
 from gridsel.inputs.subsample import maps_at
 from gridsel.inputs.systems import with_only_systems
 from gridsel.inputs.timeline import dates_like, season_months
+from gridsel.inputs.training import MOST_TREND_YEARS
 from gridsel.kernels.climate import Climate
 from gridsel.kernels.glm import Failure
 from gridsel.months import month_label
@@ -44,7 +46,7 @@ from gridsel.results.variables import OUTLOOK
 from gridsel.results.verdicts import with_outlook
 from gridsel.selection.families import STATUS_OF_FAILURE, Counts
 from gridsel.settings import DEFAULT_DIM, MethodSettings, OutlookSettings, SelectionSettings
-from gridsel.tiles import CellJob, Maps, Tile
+from gridsel.tiles import CellJob, Maps, Tile, is_lazy
 
 # Those of being exceeded, at which a curve is given.
 _CURVES = ("exceeded", "exceeded_normally", "its_chance", "its_normal_chance")
@@ -164,7 +166,8 @@ class ForecastPlan:
             paired = pair_all_years(paired.predictand, with_only_systems(by_name(predictors), kept), dim)
         fold = forecast_fold(paired, selection.min_years, method.base_period)
         cautions = [*left_out.values(), *check_ranges(paired, fold), *_far_apart(paired, fold)]
-        driver = Driver.of(paired, method, selection)
+        cautions += _old_trends(paired, fold)
+        driver = _without_idle_transform(Driver.of(paired, method, selection), paired, fold)
         return cls(
             paired,
             driver,
@@ -237,6 +240,19 @@ def _up_to_target(predictand: xr.DataArray, year: int | None, dim: str) -> xr.Da
     return extended.assign_coords(dates_like(predictand, years[0], labels))
 
 
+def _without_idle_transform(driver: Driver, paired: Paired, fold: Fold) -> Driver:
+    """So that the record names no transform where it applies at no cell. Lazy values are not read to find that out."""
+    if not (driver.scale.transform and driver.scale.may_be_amount) or is_lazy(paired.predictand):
+        return driver
+    y = paired.predictand.values.reshape(len(paired.years), -1)
+    rows = np.flatnonzero(fold.is_training & paired.is_complete)
+    for cells in np.array_split(np.arange(y.shape[1]), 1 + y.size // 1_000_000):
+        training = y[np.ix_(rows, cells)].astype(float)
+        if (holds_amounts(training) & np.isfinite(training).any(axis=0)).any():
+            return driver
+    return replace(driver, scale=driver.scale._replace(transform=None))
+
+
 def _summing_to(total: np.ndarray, parts: np.ndarray) -> np.ndarray:
     """The parts (part, cell), with what they lack of the total shared out by their sizes."""
     sizes = np.abs(parts)
@@ -268,6 +284,19 @@ def _far_apart(paired: Paired, fold: Fold) -> list[Caution]:
             sentence = f"{name} is of {months.words(fold.target)}, nearly a year before the issue date"
             cautions.append(Caution(Concern.FAR_AHEAD, name, sentence))
     return cautions
+
+
+def _old_trends(paired: Paired, fold: Fold) -> list[Caution]:
+    """A caution for each trend that no cell's record can carry to the target. Lazy values are not read."""
+    training = paired.predictand[fold.is_training & paired.is_complete]
+    if not is_lazy(training):
+        training = without_empty_ends(training, paired.dim)
+    last_year = int(training[paired.dim].max()) if len(training) else fold.year
+    if fold.year - last_year <= MOST_TREND_YEARS:
+        return []
+    why = f"the record ends in {last_year}, {fold.year - last_year} years before the forecast"
+    names = [name for name, column in paired.columns.items() if column.holds_trend]
+    return [Caution(Concern.OLD_RECORD, name, f"{name} is not used: {why}") for name in names]
 
 
 def _record(paired: Paired, driver: Driver, fold: Fold, cautions: list[Caution], categories: tuple[str, ...]) -> Record:

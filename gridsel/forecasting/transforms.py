@@ -12,15 +12,22 @@ import xarray as xr
 from scipy import special
 
 from gridsel.errors import GridselError, unknown
-from gridsel.inputs.quantities import is_rainfall, may_be_amount
+from gridsel.inputs.quantities import has_amount_units, may_be_amount
 from gridsel.kernels.knots import interpolate
 from gridsel.kernels.ranks import normal_scores
 
 RAIN_DEFAULT = "sqrt"
 # No normal score, and no logarithm, goes further than this.
 _FAR = 50
-# Packing and regridding leave traces of negative rain. A cell whose sum loses over a tenth to them holds no amounts.
+# Packing and regridding leave traces of negative rain, of up to this share of a cell's largest value.
+_TRACE = 0.01
+# If the user has named a transform, they may take up to a tenth of the cell's sum.
 _POSITIVE_SHARE = 0.9
+# No rainfall keeps above this share of its largest value in every year.
+_STEADY_SHARE = 0.8
+# Nor does it correlate with last year's at more than this, and by more than so many standard errors.
+_MEMORY = 0.6
+_MEMORY_ERRORS = 4
 
 
 def _mean(y: np.ndarray) -> np.ndarray:
@@ -188,17 +195,40 @@ class Transform:
         return fitted
 
 
+def is_level(y: np.ndarray) -> np.ndarray:
+    """Marks the cells whose values are those of a level, such as the sea's, and not of an amount that falls anew.
+
+    A level is never zero, and it either hardly changes or carries over from year to year.
+    """
+    least = np.fmin.reduce(y, axis=0, initial=np.inf)
+    is_steady = least > _STEADY_SHARE * np.fmax.reduce(y, axis=0, initial=-np.inf)
+    with np.errstate(all="ignore"):
+        # The mean squared change from one year to the next is 2 (1 - r) times the variance.
+        memory = 1 - _mean(np.diff(y, axis=0) ** 2) / (2 * _mean((y - _mean(y)) ** 2))
+        standard_error = 1 / np.sqrt(np.isfinite(y).sum(axis=0))
+    has_neighbours = np.isfinite(y[1:] + y[:-1]).mean(axis=0) > 0.5
+    carries_over = has_neighbours & (memory > np.maximum(_MEMORY, _MEMORY_ERRORS * standard_error))
+    return (least > 0) & (is_steady | carries_over)
+
+
+def holds_amounts(y: np.ndarray) -> np.ndarray:
+    """Marks the cells whose values are those of an amount: not negative but for traces, and no level."""
+    least = np.fmin.reduce(y, axis=0, initial=0)
+    greatest = np.fmax.reduce(y, axis=0, initial=0)
+    return (least >= -_TRACE * greatest) & ~is_level(y)
+
+
 class Scale(NamedTuple):
-    """The scale on which a predictand is to be fitted."""
+    """The scale on which a predictand is to be fitted. Its units choose that, and its values choose the cells."""
 
     transform: str | None = None
     transform_was_named: bool = False  # by the user, so that data which it does not suit are an error
-    may_be_amount: bool = False  # without a transform, a cell that was never negative stays so
+    may_be_amount: bool = False  # nothing was named, and the units allow it. Each cell's values then decide
 
     @classmethod
     def of(cls, wanted: str | None, predictand: xr.DataArray) -> "Scale":
         if wanted == "auto":
-            transform = RAIN_DEFAULT if is_rainfall(predictand) else None
+            transform = RAIN_DEFAULT if has_amount_units(predictand) else None
             return cls(transform, may_be_amount=may_be_amount(predictand))
         if wanted == "none":
             return cls()
@@ -210,12 +240,14 @@ class Scale(NamedTuple):
         """The transform of some training years, if there is to be one."""
         if self.transform is None or not y.size:
             return None
-        is_amount = np.fmin.reduce(y, axis=0, initial=0) == 0
-        with_negatives = y[:, ~is_amount]
-        is_amount[~is_amount] = np.nansum(with_negatives, 0) >= _POSITIVE_SHARE * np.nansum(np.abs(with_negatives), 0)
+        is_amount = holds_amounts(y) if self.may_be_amount else _is_mostly_positive(y)
         if self.transform_was_named and not is_amount.all():
             raise GridselError(
                 f"transform: {self.transform} is for amounts, but the predictand has values down to {np.nanmin(y):g}."
             )
         with np.errstate(all="ignore"):
             return Transform(TRANSFORMS[self.transform].fit(y), is_amount)
+
+
+def _is_mostly_positive(y: np.ndarray) -> np.ndarray:
+    return np.nansum(y, axis=0) >= _POSITIVE_SHARE * np.nansum(np.abs(y), axis=0)

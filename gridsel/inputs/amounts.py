@@ -7,9 +7,9 @@ import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.inputs.quantities import Rate, has_amount_units, is_rainfall, rate_of
+from gridsel.inputs.quantities import Rate, has_amount_units, looks_like_rain, rate_of
 from gridsel.inputs.steps import MOMENT, Steps
-from gridsel.inputs.timeline import origin
+from gridsel.inputs.timeline import is_submonthly, origin
 
 # ECMWF labels its accumulated fields with the amount alone, whatever time that took.
 _ECMWF_METRES = re.compile(r"m( of water( equivalent)?)?")
@@ -20,6 +20,9 @@ _HOUR = 1 / 24
 _SAMPLED_RUNS = 6
 _HOURS_IN_RUN = 120
 _SAMPLED_CELLS = 30
+# In mm a day, as the median of a map's seasons. Only a few hills of the monsoon pass the first, and none the second.
+DOUBTFUL_RATE = 20
+IMPOSSIBLE_RATE = 100
 
 
 class _HourlyChanges(NamedTuple):
@@ -38,9 +41,44 @@ def _is_daily_mean(data: xr.DataArray) -> bool:
     return data.attrs.get("GRIB_stepType") == "avgad"
 
 
-def _is_ecmwf_accumulation(data: xr.DataArray) -> bool:
-    is_named_so = data.name in _ECMWF_NAMES or is_rainfall(data) or data.attrs.get("GRIB_stepType") == "accum"
-    return is_named_so and bool(_ECMWF_METRES.fullmatch(_units(data)))
+def _is_accumulation(data: xr.DataArray) -> bool:
+    """Tell whether GRIB's keys say that it was accumulated up to its stamp."""
+    return data.attrs.get("GRIB_stepType") == "accum"
+
+
+def _is_in_metres(data: xr.DataArray) -> bool:
+    return bool(_ECMWF_METRES.fullmatch(_units(data)))
+
+
+def _is_total_of_step(data: xr.DataArray) -> bool:
+    """Tell whether CF's `cell_methods` say that each value is summed over its step, and not then averaged."""
+    methods = re.findall(r"time: (?:\w+: )*(\w+)", str(data.attrs.get("cell_methods", "")))
+    return set(methods) == {"sum"}
+
+
+def _looks_like_ecmwf_amount(data: xr.DataArray) -> bool:
+    """It goes by names too, so it may only cause a refusal."""
+    is_named_so = data.name in _ECMWF_NAMES or looks_like_rain(data) or _is_accumulation(data)
+    return is_named_so and _is_in_metres(data) and not _is_total_of_step(data)
+
+
+def is_daily_at_midnight(data: xr.DataArray) -> bool:
+    """Tell whether it has one accumulation a day, stamped at midnight, and no bounds to say of which day that is."""
+    if not _is_accumulation(data) or "days" in data.coords or not is_submonthly(data["time"]):
+        return False
+    return bool((data["time"].dt.hour == 0).all())
+
+
+def with_midnight_amounts(data: xr.DataArray, steps: Steps, stamp: str | None) -> Steps:
+    """Put such accumulations on the days in which they fell."""
+    if not is_daily_at_midnight(data) or not np.allclose(steps.lengths, 1):
+        return steps
+    if stamp is None:
+        raise GridselError(
+            f"{origin(data)} has one accumulated value a day, stamped at midnight. If each is of the day before, as "
+            "in ERA5-Land, set stamp: end. If each is of the day that then begins, as daily sums are, set stamp: start."
+        )
+    return Steps(steps.calendar, steps.start - 1, steps.start) if stamp == "end" else steps
 
 
 def with_hourly_amounts(data: xr.DataArray, steps: Steps, how: str) -> tuple[xr.DataArray, Steps]:
@@ -50,7 +88,7 @@ def with_hourly_amounts(data: xr.DataArray, steps: Steps, how: str) -> tuple[xr.
     Without ECMWF's labels, only a running total can be told, by its fall at one o'clock.
     """
     units = _units(data)
-    is_accumulated = _is_ecmwf_accumulation(data) or data.attrs.get("GRIB_stepType") == "accum"
+    is_accumulated = _is_accumulation(data) or (_is_in_metres(data) and how in ("sum", "total"))
     is_amount = is_accumulated or has_amount_units(data)
     is_hourly = np.allclose(steps.lengths, _HOUR) and "days" not in data.coords
     if not is_hourly or not is_amount or rate_of(units):
@@ -138,8 +176,9 @@ def _rate_multiples(rate: Rate, lengths: np.ndarray) -> np.ndarray:
     usual = np.median(multiples)
     nearest_whole = round(usual)
     is_nearly_whole = nearest_whole >= 1 and abs(usual / nearest_whole - 1) < 0.15
-    # Months and dekads differ in length, and each is one of its kind all the same.
-    if rate.days > 1.5 and is_nearly_whole:
+    # Months and dekads differ in length, and each is one of its kind all the same. But no month is made of weeks.
+    is_part_of_calendar = rate.days in (5, 10) or rate.days > 29
+    if is_nearly_whole and (is_part_of_calendar or (nearest_whole == 1 and rate.days > 1.5)):
         return np.full(len(lengths), float(nearest_whole))
     return multiples
 
@@ -150,15 +189,17 @@ def _unlabelled_multiples(data: xr.DataArray, lengths: np.ndarray, how: str) -> 
     units = _units(data)
     is_over_a_day = np.median(lengths) > 1 + MOMENT
     if _is_daily_mean(data) and is_over_a_day:
-        if has_amount_units(data):
+        if has_amount_units(data) and not _is_in_metres(data):
             raise GridselError(
                 f"{name} was ECMWF's mean of daily amounts, and has since been converted to {units}. Set how: total, "
                 f"and units to {units}/day or {units}/month, whichever each value now is."
             )
         return lengths
-    if _is_ecmwf_accumulation(data):
-        if how == "total" and is_over_a_day:
-            return lengths
+    if _is_in_metres(data) and _is_total_of_step(data):
+        return np.ones(len(lengths))
+    if _is_in_metres(data) and how == "total" and is_over_a_day:
+        return lengths
+    if _looks_like_ecmwf_amount(data):
         raise GridselError(
             f"{name} is in {units}, which ECMWF's files use for an hour's amount, a day's, and a month's mean of "
             "daily amounts. Set how: total, and units to m/hour, m/day or m/month, whichever each value is."
@@ -175,15 +216,39 @@ def _unlabelled_multiples(data: xr.DataArray, lengths: np.ndarray, how: str) -> 
 
 def how_to_total(data: xr.DataArray, steps: Steps) -> str | None:
     """Say whether "sum" or "total" gives the season's rainfall. Return None for other data, or if neither is sure."""
-    if not (is_rainfall(data) or has_amount_units(data)):
+    if not looks_like_rain(data):
         return None
     usual_length = np.median(steps.lengths)
     if _is_daily_mean(data) and not rate_of(_units(data)):
-        return None if has_amount_units(data) else "total"
-    if _is_ecmwf_accumulation(data):
+        return "total" if _is_in_metres(data) or not has_amount_units(data) else None
+    if _looks_like_ecmwf_amount(data):
         return "sum" if np.isclose(usual_length, _HOUR) else None
     rate = rate_of(_units(data))
     if rate is None or np.allclose(_rate_multiples(rate, steps.lengths), 1):
         return "sum"
     # Real files call seasonal totals mm/day, so a rate is trusted only over steps of up to a month.
     return "total" if usual_length < 32 else None
+
+
+def excess_of_rate(data: xr.DataArray, most: float) -> str | None:
+    """A sentence, if values by time or year are labelled as a rate of rain, and pass `most` mm a day."""
+    rate = rate_of(_units(data)) if has_amount_units(data) else None
+    if rate is None:
+        return None
+    dim = "year" if "year" in data.dims else "time"
+    some_steps = np.unique(np.linspace(0, data.sizes[dim] - 1, _SAMPLED_RUNS).astype(int))
+    values = data.isel({dim: some_steps}).values
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return None
+    typical = float(np.median(values))
+    if rate.millimetres_a_day(typical) <= most:
+        return None
+    return f"{origin(data)} is labelled {_units(data)}, but its typical value of {typical:.3g} is too much for that"
+
+
+def refuse_excess_of_rate(data: xr.DataArray, most: float, cure: str = "") -> None:
+    """PyCPT, for one, labels a season's total as mm/day."""
+    excess = excess_of_rate(data, most)
+    if excess:
+        raise GridselError(f"{excess}. If the values are totals, set units: mm and how: sum.{cure}")

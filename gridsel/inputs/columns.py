@@ -44,6 +44,7 @@ class Column:
     learnt_as: str = ""  # such as "an EOF of 540 series"
     fields: dict[str, xr.DataArray] = field(default_factory=dict)  # whose patterns it uses, on the same years
     levels: tuple[str, ...] = ()  # of a factor, whose values are their places
+    holds_trend: bool = False  # it is a trend, or a product with one
     parts: tuple[str, ...] = ()  # the names of the predictors that it is the product of
     formula: str = ""  # and that product in words
 
@@ -103,7 +104,8 @@ def column_of(name: str, predictor: Any, predictand: xr.DataArray, years: np.nda
     if isinstance(predictor, ByLabel) and isinstance(predictor.data, Trend | Learnt | MultiModel):
         predictor = _with_series_by_label(predictor.data)
     if isinstance(predictor, Trend):
-        return Column(xr.Variable(dim, years.astype(float)), np.ones(len(years), bool), units=str(dim), is_trend=True)
+        values = xr.Variable(dim, years.astype(float))
+        return Column(values, np.ones(len(years), bool), units=str(dim), is_trend=True, holds_trend=True)
     if isinstance(predictor, MultiModel):
         return _systems_column(name, predictor, predictand)
     if isinstance(predictor, Learnt):
@@ -139,7 +141,9 @@ def product_column(name: str, product: Product, earlier: Mapping[str, Column]) -
     origin_words = ["its early mean" if origin.ndim else f"{float(origin):.7g}" for origin in origins]
     formula = " times ".join(f"({part} less {words})" for part, words in zip(parts, origin_words, strict=True))
     is_covered = first.is_covered & second.is_covered
-    return Column(values, is_covered, first.timings + second.timings, parts=parts, formula=formula)
+    timings = first.timings + second.timings
+    holds_trend = first.is_trend or second.is_trend
+    return Column(values, is_covered, timings, holds_trend=holds_trend, parts=parts, formula=formula)
 
 
 def _origin(column: Column) -> xr.Variable:

@@ -1,4 +1,7 @@
-"""What a variable's names and units say that it is."""
+"""What a variable's units and names say that it is.
+
+Only units may change a number. A name may choose colours, or cause a refusal.
+"""
 
 import re
 import unicodedata
@@ -8,12 +11,16 @@ import xarray as xr
 
 from gridsel.errors import GridselError
 
+# Depths of water, alone or over some time. Metres count only as ECMWF writes them, since m/s is wind.
+_DEPTH_UNITS = re.compile(
+    r"([mc]m|mil+[ií]m\w+|inch(es)?|in|kg[ .]m(\^|\*\*)?-2|(kg|l)/m(\^?2|²))([ /.].*|day.*)?", re.IGNORECASE
+)
+_METRES = re.compile(r"m( of water( equivalent)?)?([ /](hour|day|month)(-1)?)?")
 # A word for rain anywhere in a name, though not in terrain or drainage; or one of the usual short names.
 _RAIN_NAME = re.compile(
-    r"precip|(?<![a-z])rain|prcp|snowfall|^(apcp|rf|rfe|pr|pre|prec|prate|ppt|tp|rr|prsn)$", re.IGNORECASE
+    r"pr[eé]cip|(?<![a-z])rain|prcp|snowfall|plui|pluvi|lluvia|chuva|^(apcp|rf|rfe|pr|pre|prec|prate|ppt|tp|rr|prsn)$",
+    re.IGNORECASE,
 )
-# Millimetres, inches or kg m-2, alone or over some time.
-_AMOUNT_UNITS = re.compile(r"(mm|millimet\w+|inch(es)?|in|kg[ .]m(\^|\*\*)?-2|kg/m\^?2)([ /].*)?", re.IGNORECASE)
 # Things that share rainfall's name or its units, and may be negative.
 _SIGNED_NAME = re.compile(r"anom|departure|differen|minus|balance", re.IGNORECASE)
 _DATE_NAME = re.compile(r"onset|cessation|(?<![a-z])(start|end|date|doy)(?![a-z])|day.of.year", re.IGNORECASE)
@@ -46,15 +53,36 @@ class Rate(NamedTuple):
     amount: str  # its units, such as "mm"
     days: float  # in which that amount falls
 
+    def millimetres_a_day(self, value: float) -> float:
+        unit = _parse(self.amount)
+        # A kilogram of water on a square metre is a millimetre deep.
+        depth = unit.convert(value, "mm") if unit.is_convertible("mm") else value
+        return float(depth / self.days)
+
 
 def _is_named(data: xr.DataArray, pattern: re.Pattern[str]) -> bool:
     names = [data.name, data.attrs.get("long_name", ""), data.attrs.get("standard_name", "")]
     return any(pattern.search(str(name)) for name in names)
 
 
-def is_rainfall(data: xr.DataArray) -> bool:
-    """Judge by its names alone. No year's value may sway this, and sea level too is measured in mm."""
-    return _is_named(data, _RAIN_NAME) and not _is_named(data, _SIGNED_NAME) and not is_date(data)
+def has_amount_units(data: xr.DataArray) -> bool:
+    """Tell whether its units are those of rainfall. Sea level and anomalies share them, and only values tell."""
+    units = str(data.attrs.get("units", "")).strip()
+    return bool(_DEPTH_UNITS.fullmatch(units) or _METRES.fullmatch(units))
+
+
+def may_be_amount(data: xr.DataArray) -> bool:
+    """Tell whether its units allow that it is an amount, which cannot be negative."""
+    return has_amount_units(data) or not data.attrs.get("units")
+
+
+def looks_like_rain(data: xr.DataArray) -> bool:
+    """Tell whether it is named as rainfall, or has rainfall's usual units and no name that speaks against that."""
+    if _is_named(data, _SIGNED_NAME) or is_date(data):
+        return False
+    is_something_else = _is_named(data, _LEVEL_NAME) or _is_named(data, _EVAPORATION_NAME)
+    has_usual_units = bool(_DEPTH_UNITS.fullmatch(str(data.attrs.get("units", "")).strip()))
+    return _is_named(data, _RAIN_NAME) or (has_usual_units and not is_something_else)
 
 
 def is_date(data: xr.DataArray) -> bool:
@@ -66,24 +94,27 @@ def is_temperature(data: xr.DataArray) -> bool:
     return _is_named(data, _TEMPERATURE_NAME) or bool(TEMPERATURE_UNITS.fullmatch(str(data.attrs.get("units", ""))))
 
 
-def _is_signed(data: xr.DataArray) -> bool:
-    return _is_named(data, _SIGNED_NAME) or _is_named(data, _LEVEL_NAME)
+def are_different_quantities(first: xr.DataArray, second: xr.DataArray) -> bool:
+    """Tell whether their units measure different things. A rate and its total are of one quantity."""
+    units = [str(data.attrs.get("units", "")).strip() for data in (first, second)]
+    if units[0] == units[1]:
+        return False
+    kinds = [_kind_of_units(text) for text in units]
+    if any(kind is None for kind in kinds):
+        return False
+    return not kinds[0].is_convertible(kinds[1])
 
 
-def has_amount_units(data: xr.DataArray) -> bool:
-    """Tell whether its units are those of rainfall, and its names say nothing against that."""
-    return bool(_AMOUNT_UNITS.fullmatch(str(data.attrs.get("units", "")))) and not _is_signed(data)
-
-
-def is_never_negative(data: xr.DataArray) -> bool:
-    """Tell whether it is rainfall, by names or units. Evaporation shares those units, but dew makes it negative."""
-    return is_rainfall(data) or (has_amount_units(data) and not _is_named(data, _EVAPORATION_NAME))
-
-
-def may_be_amount(data: xr.DataArray) -> bool:
-    """Tell whether its labels allow that it is an amount, so that a cell which was never negative stays so."""
-    has_no_units = not data.attrs.get("units") and not _is_signed(data)
-    return has_no_units or has_amount_units(data)
+def _kind_of_units(units: str) -> Any:
+    """A unit of the same kind, which is the metre for water in any form. None if they are absent or not understood."""
+    if TEMPERATURE_UNITS.fullmatch(units) or units == "C":
+        return _parse("K")
+    if _DEPTH_UNITS.fullmatch(units):
+        return _parse("m")
+    unit = _parse(units)
+    if unit is None or unit.is_dimensionless():
+        return None
+    return _parse("m") if unit.is_convertible("m/s") else unit
 
 
 def _parse(units: str) -> Any:

@@ -10,7 +10,13 @@ import xarray as xr
 
 from gridsel.errors import GridselError, unknown, whole_number
 from gridsel.inputs import timeline
-from gridsel.inputs.amounts import amounts_per_value, with_hourly_amounts
+from gridsel.inputs.amounts import (
+    IMPOSSIBLE_RATE,
+    amounts_per_value,
+    refuse_excess_of_rate,
+    with_hourly_amounts,
+    with_midnight_amounts,
+)
 from gridsel.inputs.ensembles import mean_of_models
 from gridsel.inputs.factors import holds_words, prevailing_level
 from gridsel.inputs.issues import as_known_by
@@ -35,7 +41,7 @@ def seasonal(
     below: float | None = None,
     issued: str | int | None = None,
     covers: str | int | Season | None = None,
-    stamp: str = "start",
+    stamp: str | None = None,
     max_missing_days: int = 0,
     known_by: str | None = None,
 ) -> xr.DataArray:
@@ -62,8 +68,9 @@ def seasonal(
         "observed" declares that members along `time` are no forecasts.
     covers : str or int, default None
         The months of one step, where steps are over a month apart and have no bounds.
-    stamp : {"start", "middle", "end"}, default "start"
-        Which day of a week, or of another run of days, its stamp is, where there are no bounds.
+    stamp : {"start", "middle", "end"}, default None
+        Which day of a week, or of another run of days, its stamp is, where there are no bounds. By default, the first.
+        ECMWF's daily accumulations at midnight need it: "end" if each is of the day before.
     max_missing_days : int, default 0
         The most days that a season may lack. They then count as the mean of its other days.
     known_by : str, default None
@@ -108,9 +115,12 @@ def seasonal(
         data, lead = valid_steps(data, season, issued)
     else:
         lead = _months_ahead(data, season, issued)
-    data, steps = _usable_steps(data, season, how, covers, str(stamp).lower())
+    data, steps = _usable_steps(data, season, how, covers, None if stamp is None else str(stamp).lower())
     plan = plan_season(steps, season, max_missing_days, origin(data))
 
+    # A model's values only predict, so their scale does not matter.
+    if how == "total" and lead is None and np.median(plan.lengths) > 31:
+        refuse_excess_of_rate(data, IMPOSSIBLE_RATE)
     weights, attrs = _weights_and_attrs(data, plan, how, above, below)
     prepare: Prepare = partial(_is_within_thresholds, above=above, below=below) if how == "count" else np.asarray
     values = data.transpose("time", ...).data
@@ -147,7 +157,7 @@ def _as_data_array(data: xr.DataArray | pd.Series) -> xr.DataArray:
 
 
 def _usable_steps(
-    data: xr.DataArray, season: Season, how: str, covers: Season | None, stamp: str
+    data: xr.DataArray, season: Season, how: str, covers: Season | None, stamp: str | None
 ) -> tuple[xr.DataArray, Steps]:
     """Put the data along `time`, in steps that do not overlap, and return those steps too."""
     if "year" in data.dims and "time" not in data.dims:
@@ -155,7 +165,8 @@ def _usable_steps(
         # Each step now states its own length.
         covers = None
     data = along_time(data)
-    steps = steps_of(data, season, covers, stamp)
+    steps = steps_of(data, season, covers, stamp or "start")
+    steps = with_midnight_amounts(data, steps, stamp)
     data, steps = with_hourly_amounts(data, steps, how)
     kept = without_overlaps(steps, season, origin(data))
     if len(kept) < data.sizes["time"]:
@@ -217,7 +228,7 @@ def _weights_and_attrs(
     data: xr.DataArray, plan: Plan, how: str, above: float | None, below: float | None
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """Return each step's weight in its season, and the attributes of the result."""
-    attrs = {key: value for key, value in data.attrs.items() if key != "GRIB_stepType"}
+    attrs = {key: value for key, value in data.attrs.items() if key not in ("GRIB_stepType", "cell_methods")}
     days_with_values = plan.sum_by_year(plan.days)[plan.rows]
     if how == "mean":
         return plan.days / days_with_values, attrs

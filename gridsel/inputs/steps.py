@@ -54,9 +54,13 @@ def is_unstated(data: xr.DataArray) -> bool:
     return "time" in data.dims and "days" not in data.coords and month_spacing(data) > 1
 
 
+def has_one_step_a_year(data: xr.DataArray) -> bool:
+    return "year" in data.dims or ("time" in data.dims and month_spacing(data) == 12)
+
+
 def is_yearly(data: xr.DataArray) -> bool:
     """Tell whether there is one step a year, and nothing in the data says which months it covers."""
-    return is_unstated(data) and ("year" in data.dims or month_spacing(data) == 12)
+    return is_unstated(data) and has_one_step_a_year(data)
 
 
 def may_be_annual(data: xr.DataArray) -> bool:

@@ -21,23 +21,33 @@ class Subsample(NamedTuple):
     columns: list[Any]  # each (year,) or (year, cell)
     sites: np.ndarray  # their table, as `Sites` takes it
     places: np.ndarray  # in the flattened map
+    ranks: np.ndarray  # their order by latitude and then longitude
 
 
 def representative_cells(paired: Paired, is_wanted: np.ndarray | None = None, most: int = _MOST_CELLS) -> Subsample:
-    """Cells spread evenly over the map, or over those places of the flattened map that are wanted.
+    """Cells spread evenly over those places of the flattened map that are wanted. By default, those with any data.
 
-    Any leading part of them is as even, and they depend neither on chunks nor on how the axes are ordered.
+    Any leading part of them is as even. They depend neither on chunks, nor on how the axes are ordered, nor on the
+    cells that are not wanted. A map that is taken whole is not read to find its empty cells, which then remain.
     """
     one_map = paired.predictand[0].drop_vars([paired.dim], errors="ignore")
-    # The fractional parts of the multiples of the golden ratio fill an interval evenly, however few are taken.
-    evenly = np.argsort(np.arange(one_map.size) * _GOLDEN_RATIO % 1)
-    chosen = _in_fixed_order(one_map)[evenly]
+    if is_wanted is None and one_map.size > most:
+        is_wanted = paired.predictand.notnull().any([paired.dim]).values.ravel()
+    places = _in_fixed_order(one_map)
     if is_wanted is not None:
-        chosen = chosen[is_wanted[chosen]]
-    chosen = chosen[:most]
+        places = places[is_wanted[places]]
+    ranks = evenly(len(places))[:most]
+    chosen = places[ranks]
 
     columns = [values if values.ndim == 1 else at_cells(values, chosen) for values in paired.arrays]
-    return Subsample(at_cells(paired.predictand.data, chosen), columns, Sites.of(one_map).table[:, chosen], chosen)
+    sites = Sites.of(one_map).table[:, chosen]
+    return Subsample(at_cells(paired.predictand.data, chosen), columns, sites, chosen, ranks)
+
+
+def evenly(count: int) -> np.ndarray:
+    """So many places, in an order of which any leading part is spread evenly."""
+    # The fractional parts of the multiples of the golden ratio fill an interval evenly, however few are taken.
+    return np.argsort(np.arange(count) * _GOLDEN_RATIO % 1)
 
 
 def at_cells(values: Any, cells: np.ndarray) -> Any:

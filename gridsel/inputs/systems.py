@@ -11,6 +11,7 @@ from gridsel.geography import position_names, positions
 from gridsel.inputs.alignment import Aligned, on_years_of
 from gridsel.inputs.grids import on_cells_of
 from gridsel.inputs.predictors import ByLabel, MultiModel
+from gridsel.inputs.quantities import are_different_quantities
 from gridsel.inputs.whole_fields import Source, SystemsLearner
 from gridsel.sites import Points, Sites
 
@@ -47,7 +48,7 @@ def systems_of(name: str, predictor: MultiModel, predictand: xr.DataArray) -> Sy
 def _on_years(name: str, data: Any, predictand: xr.DataArray) -> Aligned:
     """A system's ensemble mean, in memory, with each forecast beside the season that it is of."""
     aligned = on_years_of(name, data, predictand, is_model=True)
-    field = aligned.data.mean("member") if "member" in aligned.data.dims else aligned.data
+    field = aligned.data.mean("member", keep_attrs=True) if "member" in aligned.data.dims else aligned.data
     if position_names(field):
         lat, lon = positions(field)
         for dim in field.dims[1:]:
@@ -60,9 +61,11 @@ def _source(
     name: str, field: xr.DataArray, predictand: xr.DataArray, first_column: int
 ) -> tuple[Source, np.ndarray, np.ndarray]:
     """The source, with its values (year, point) and their areas."""
+    # Only the predictand's own quantity has a local value that must go with it. Any other gives just its patterns.
+    is_local = not are_different_quantities(field, predictand)
     has_positions = bool(position_names(field) and position_names(predictand))
     is_cell_for_cell = False
-    if not has_positions and dict(field.sizes) == dict(predictand.sizes):
+    if is_local and not has_positions and dict(field.sizes) == dict(predictand.sizes):
         try:
             field = on_cells_of(field, predictand, predictand.dims[0], name).transpose(*predictand.dims)
             is_cell_for_cell = True
@@ -80,7 +83,7 @@ def _source(
         kept = np.flatnonzero(np.isfinite(values).any(axis=0) & np.isfinite(sites.lat + sites.lon))
         values = values[:, kept]
         sites = sites.at(kept)
-        points = _as_points(sites.vectors)
+        points = _as_points(sites.vectors) if is_local else None
     columns = slice(first_column, first_column + values.shape[1])
     return Source(name, columns, is_present, points, is_cell_for_cell), values, sites.area
 

@@ -14,6 +14,9 @@ from gridsel.kernels.sample import Sample
 from gridsel.sites import Sites
 from gridsel.tiles import Maps, Tile
 
+# A trend is carried at most this many years past the end of a cell's record.
+MOST_TREND_YEARS = 10
+
 
 @dataclass(frozen=True)
 class TrainingSet:
@@ -26,6 +29,9 @@ class TrainingSet:
     learners: dict[int, Learner]  # each by the place of its first predictor
     fields: dict[int, FoldFields]  # the predictors of whole fields, for the methods that read them so
     levels: dict[int, tuple[int, ...]]  # the codes that each factor has in those years, by its place
+    trends: tuple[int, ...] = ()  # the places of the predictors that hold a trend, if there is a target
+    target_year: int = 0
+    carries_trends: bool = True
     has_codes: bool = True  # or else a tile's factors have been turned into columns already
 
     @classmethod
@@ -37,6 +43,9 @@ class TrainingSet:
         training = cls(paired.years[is_visible], paired.years[rows], rows, target, {}, {}, paired.levels_in(rows))
         if not len(rows):
             return training
+        if target is not None:
+            trends = tuple(place for place, column in enumerate(paired.columns.values()) if column.holds_trend)
+            training = replace(training, trends=trends, target_year=int(paired.years[target]))
         all_rows = training.rows_with_target
         learners = {place: learner.for_fold(all_rows, len(rows)) for place, learner in paired.learners.items()}
         fields = {}
@@ -73,10 +82,30 @@ class TrainingSet:
         if not uses_every_row or self.learners:
             y = y if uses_every_row else y.take(self.rows, axis=0)
             columns = self._predictors(y, tile)
+        if not self.carries_trends:
+            # A constant enters no model.
+            constant = np.zeros(len(self.rows_with_target))
+            columns = [constant if place in self.trends else column for place, column in enumerate(columns)]
         if self.levels and self.has_codes:
             columns = indicators(columns, self.terms(len(columns)))
         further = tuple(place for place, codes in self.levels.items() for _ in codes[2:])
         return Sample.of(y, columns, self.years, further)
+
+    def ended_long_ago(self, y: np.ndarray) -> np.ndarray:
+        """Marks the cells of a predictand (year, cell) whose record ends too early for a trend to reach the target."""
+        recent_rows = self.rows[self.years >= self.target_year - MOST_TREND_YEARS]
+        return np.isnan(y[recent_rows]).all(axis=0)
+
+    def by_record(self, tile: Tile) -> Iterator[tuple[np.ndarray, "TrainingSet"]]:
+        """As `by_levels`, and with the cells whose trend is not to be carried on set apart."""
+        is_old = np.zeros(tile.y.shape[1], bool)
+        if self.trends:
+            is_old = self.ended_long_ago(tile.y)
+            is_old[is_old] = np.isfinite(tile.y[np.ix_(self.rows, is_old)]).any(axis=0)
+        for is_member, training in self.by_levels(tile):
+            yield is_member & ~is_old, training
+            if is_old.any():
+                yield is_member & is_old, replace(training, carries_trends=False)
 
     def terms(self, predictors: int) -> list[Term]:
         """What each column of a sample stands for."""

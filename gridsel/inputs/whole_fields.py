@@ -135,7 +135,10 @@ def without_reversed(local: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class SystemsLearner(FieldsLearner):
-    """To a method that does not read whole fields, the systems are one local predictor: their mean at the cell."""
+    """To a method that does not read whole fields, the systems are one local predictor: their mean at the cell.
+
+    If none has a local value, as when they are of another quantity, it is their leading EOF.
+    """
 
     # A method that pools the slope over the map keeps it positive itself, and must see the cells that disagree too.
     keeps_reversed: bool = False
@@ -145,6 +148,10 @@ class SystemsLearner(FieldsLearner):
 
     def columns(self, rows: np.ndarray, y: np.ndarray, sites: Sites | None) -> list[np.ndarray]:
         assert sites is not None
+        has_local_value = any(source.points or source.is_cell_for_cell for source in self.sources)
+        if not has_local_value and not self.keeps_reversed:
+            (leading,) = EofLearner(self.values, self.area, 1).for_fold(rows, len(y)).columns(rows, y, sites)
+            return [np.repeat(leading[:, None], y.shape[1], axis=1)]
         mean = FoldFields(self, rows, len(y)).local_mean(sites)
         return [mean if self.keeps_reversed else without_reversed(mean, y)]
 

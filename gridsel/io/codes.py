@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.inputs.quantities import TEMPERATURE_UNITS, is_never_negative
+from gridsel.inputs.quantities import TEMPERATURE_UNITS, looks_like_rain
 from gridsel.io.options import Options
 
 # Runs of nines, such as -9.9, -99, -999.9, 99.99 and 9999.
@@ -70,7 +70,7 @@ class Guard:
         return cls(
             path,
             is_on=options.missing != [] and options.valid_range is None,
-            is_rain=is_never_negative(xr.DataArray(name=name, attrs=dict(attrs))),
+            is_rain=looks_like_rain(xr.DataArray(name=name, attrs=dict(attrs))),
             in_millimetres=not units or units.lower().startswith(("mm", "milli")),
             is_temperature=bool(TEMPERATURE_UNITS.fullmatch(units)),
         )

@@ -52,7 +52,7 @@ class Record:
     # Forecasts, hindcasts and their skill. Diagnostics have a method too.
     method: str = ""
     transform: str = ""  # the one that was used, or "none"
-    may_be_amount: bool = False  # no label says that the predictand can be negative
+    may_be_amount: bool = False  # no transform was named, and the units are those of an amount or are absent
     dry_below: float | None = None
     base_period: str = ""  # "1991-2020". A hindcast has one only if it was given one
 
@@ -140,6 +140,11 @@ class Record:
         """Whether its units, or a transform that the user named, make it an amount such as rainfall."""
         has_amount_units = self.may_be_amount and bool(self.predictand_units)
         return has_amount_units or self.transform not in ("", "none")
+
+    @property
+    def transform_setting(self) -> str:
+        """The transform as it was asked for."""
+        return "auto" if self.may_be_amount else self.transform
 
     @property
     def category_words(self) -> tuple[str, ...]:

@@ -29,7 +29,7 @@ _SHARED = {
     "systems": "systems",
     "method": "method",
     "family": "family",
-    "transform": "transform",
+    "transform_setting": "transform",
 }
 
 

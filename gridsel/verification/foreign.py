@@ -5,7 +5,7 @@ import xarray as xr
 
 from gridsel.errors import GridselError
 from gridsel.forecasting.distributions import tercile_shares
-from gridsel.inputs.quantities import is_never_negative, is_temperature
+from gridsel.inputs.quantities import is_temperature, looks_like_rain
 from gridsel.inputs.timeline import origin
 from gridsel.kernels.climate import SortedYears
 from gridsel.months import Season, describe, month_label
@@ -69,8 +69,8 @@ def as_forecast(
         year=year,
         target=describe(start, start + season.length - 1),
         base_period=f"{int(normal['year'][0])}-{int(normal['year'][-1])}",
-        is_rainfall=is_never_negative(observations),
-        is_neutral=not (is_never_negative(observations) or is_temperature(observations)),
+        is_rainfall=looks_like_rain(observations),
+        is_neutral=not (looks_like_rain(observations) or is_temperature(observations)),
     )
     variables = {name: (cells.dims, values.reshape(cells.shape)) for name, values in maps.items()}
     return record.attach(with_outlook(xr.Dataset(variables, cells.coords), record.is_amount))

@@ -12,12 +12,14 @@ import xarray as xr
 
 from gridsel.errors import GridselError
 from gridsel.geography import position_names, positions
+from gridsel.inputs.amounts import DOUBTFUL_RATE, IMPOSSIBLE_RATE, refuse_excess_of_rate
 from gridsel.inputs.factors import cut, with_levels_first
 from gridsel.inputs.grids import regrid
 from gridsel.inputs.predictors import BestRegion, Concurrent, EOFs, MultiModel, Pattern, Product, Screened, Trend
+from gridsel.inputs.quantities import has_amount_units, rate_of
 from gridsel.inputs.regions import box_mean, boxes_of_index, mask, region
 from gridsel.inputs.seasons import seasonal, without_empty_ends
-from gridsel.inputs.steps import is_yearly
+from gridsel.inputs.steps import has_one_step_a_year, is_yearly
 from gridsel.inputs.timeline import month_numbers, origin
 from gridsel.inputs.zones import means_over
 from gridsel.io.fields import file_kind, open_field
@@ -115,6 +117,8 @@ class Sources:
         if _is_yearly_on_trust(self.field, spec) and len(self.config.seasons) > 1:
             raise GridselError(f"{origin(self.field)} has one value a year, so it can give one season only.")
         seasons = self._reduce(self.field, spec, season)
+        if not spec.units:
+            self._refuse_false_rate(spec, season)
         predictand = without_empty_ends(self._in_zones(seasons, predictand=seasons))
         lat, lon = positions(predictand)
         for dim in predictand.dims:
@@ -130,6 +134,15 @@ class Sources:
             years = predictand["year"].values
             raise GridselError(f"years is {list(spec.years)}, but {season} is complete only in {years[0]}-{years[-1]}.")
         return within_years
+
+    def _refuse_false_rate(self, spec: Predictand, season: str) -> None:
+        """Files of one value a year are often mislabelled, and so are doubted sooner."""
+        units = str(self.field.attrs.get("units", ""))
+        if not has_amount_units(self.field) or spec.how == "count" or not rate_of(units):
+            return
+        means = self._reduce(self.field, spec.model_copy(update={"how": "mean"}), season)
+        most = DOUBTFUL_RATE if has_one_step_a_year(self.field) else IMPOSSIBLE_RATE
+        refuse_excess_of_rate(means, most, f" If the label is right, set units: {units}.")
 
     def _open(self, spec: Data) -> xr.DataArray:
         with fetched(spec.path or []) as files:

@@ -184,7 +184,8 @@ class Data(Section):
     sheet: str | None = _key("For a workbook: the sheet, where several hold data.")
     covers: SeasonName | None = _key("The months of one step, where steps are over a month apart and have no bounds.")
     stamp: Annotated[Literal["start", "middle", "end"] | None, Lower] = _key(
-        "Which day of a week its date is, where there are no bounds: `start` (the default), `middle` or `end`."
+        "Which day of a week its date is, where there are no bounds: `start` (the default), `middle` or `end`. "
+        "For ECMWF's daily accumulations at midnight, `end` says that each is of the day before."
     )
     max_missing_days: int | None = _key("The most days that a season may lack. By default, none.", ge=0)
     issued: str | None = _key(
@@ -192,7 +193,7 @@ class Data(Section):
         "`observed` declares that an ensemble is no forecast."
     )
     units: str | None = _key("The units, where the file's label is absent or wrong. No value is converted.")
-    long_name: str | None = _key("What to call it in figures. `Rainfall` also marks it as rainfall.")
+    long_name: str | None = _key("What to call it in figures and pages. It changes no number.")
     how: Annotated[How, Lower] = _key(
         "`mean`, weighted by days; `sum`; `total` of a rate; or `count` of days.", DEFAULT_HOW
     )
@@ -261,7 +262,7 @@ class Predictand(Data):
     years: Years | None = _key("`[first, last]`, by the year of the season's last month. By default, all.")
     transform: Name = _key(
         "For forecasts: `sqrt`, `log`, `gamma`, `empirical`, `clip` or `none`. "
-        "`auto` is `sqrt` if the name is that of rainfall.",
+        "`auto` is `sqrt` if the units and the values are those of rainfall.",
         MethodSettings.transform,
     )
     dry_below: float | None = _key("Cells whose climatological mean is less than this get no terciles.")
@@ -402,7 +403,7 @@ class Diagnostics(Section):
 
 class Skill(Section):
     method: Name | None = _key(
-        "Any method of `forecast`. By default the forecast's, or else that of `selection.coefficients`. "
+        "Any method of `forecast`. By default, the one that would be issued. "
         "Only a selection method gives the price of selection."
     )
     scheme: Annotated[Scheme, Lower] = _key(

@@ -13,11 +13,12 @@ import xarray as xr
 
 from gridsel.errors import ChoiceNeeded, GridselError
 from gridsel.geography import is_stations, position_names, positions
-from gridsel.inputs.amounts import how_to_total
+from gridsel.inputs.amounts import DOUBTFUL_RATE, excess_of_rate, how_to_total, is_daily_at_midnight
 from gridsel.inputs.grids import on_cells_of
+from gridsel.inputs.quantities import has_amount_units, looks_like_rain, rate_of
 from gridsel.inputs.seasons import along_time, seasonal, without_empty_ends
 from gridsel.inputs.stated_seasons import WHOLE_YEAR, looks_annual, stated_season
-from gridsel.inputs.steps import is_unstated, is_yearly, may_be_annual, steps_of
+from gridsel.inputs.steps import has_one_step_a_year, is_unstated, is_yearly, may_be_annual, steps_of
 from gridsel.inputs.timeline import month_numbers, origin
 from gridsel.io.fields import file_kind, open_field
 from gridsel.io.indices import open_index
@@ -258,12 +259,12 @@ def _predictand_time(data: xr.DataArray, target: Season, is_asked: bool) -> tupl
             return lines, None
         covers = str(target)
         lines.append(_line("covers", covers, "as its name says"))
-    lines.append(_line("how", _how(data, target), "mean; sum of each step's amount; or total of a rate"))
+    lines += _amount_lines(data, target)
     issued = None
     if "member" in data.dims and "start" not in data.dims:
         issued = "observed"
         lines.append(_line("issued", issued, "its members are averaged"))
-    seasons = without_empty_ends(seasonal(data, target, covers=covers, issued=issued))
+    seasons = without_empty_ends(seasonal(data, target, covers=covers, issued=issued, stamp="start"))
     years = seasons["year"].values.tolist()
     lines.append(_line("years", [years[0], years[-1]], "by the year of the season's last month"))
     return lines, years[-1] + 1
@@ -275,6 +276,26 @@ def _needs_covers(data: xr.DataArray, target: Season) -> bool:
     if not is_yearly(data):
         return True
     return may_be_annual(data) and target != WHOLE_YEAR
+
+
+def _amount_lines(data: xr.DataArray, target: Season) -> list[str]:
+    """Return the lines for `how`, and for whatever the file leaves in doubt about its amounts."""
+    units = data.attrs.get("units")
+    how = _how(data, target)
+    lines = []
+    if not units and looks_like_rain(data):
+        lines.append(_line("units", "mm", "A GUESS: the file gives none"))
+    elif not units:
+        lines.append(f"{'# units: mm':<28}  # the file gives none. Rainfall needs them, and how: sum")
+    elif has_one_step_a_year(data) and has_amount_units(data) and rate_of(units):
+        if excess_of_rate(data, DOUBTFUL_RATE):
+            how = "sum"
+            lines.append(_line("units", "mm", f"A GUESS: the file says {units}, but its values are those of totals"))
+        else:
+            lines.append(_line("units", units, "A GUESS: as the file says. If its values are totals, write mm"))
+    if "time" in data.dims and is_daily_at_midnight(data):
+        lines.append(_line("stamp", None, "NEEDED: end if each value is of the day before, as in ERA5-Land; or start"))
+    return [*lines, _line("how", how, "mean; sum of each step's amount; or total of a rate")]
 
 
 def _how(data: xr.DataArray, target: Season) -> str:

@@ -152,7 +152,9 @@ class _PooledPrediction(Prediction):
         scales = self._pool.scales
         columns = self.sample.columns()
         for column, place in enumerate(scales.owners):
-            if columns[place].ndim == 1 and scales.owners.count(place) == 1:
+            # A cell whose record has ended has no trend of its own, but still takes the map's.
+            is_as_in_map = columns[place].ndim == 1 and columns[place].any()
+            if is_as_in_map and scales.owners.count(place) == 1:
                 slopes[place] += self._scale_slopes[column]
             elif place not in self._of_fields:
                 added[place] = added.get(place, 0) + scales.anomalies[column][:, None] * self._scale_slopes[column]
