@@ -23,6 +23,7 @@ from gridsel.verification.uncertainty import Uncertainty, jackknife_counts, upwa
 FALSE_DISCOVERY_RATE = 0.1
 # Cells are scored this many at a time. Intervals need every score of every sample, and so take only this many.
 _TILE = 2000
+_FEWEST_SCORED = 15
 # A correlation swings with whether the folds find a signal at all, which no year left out of the score can show.
 _CORRELATION_REFITTING = {"cv": 1.4, "past": 1.1}
 
@@ -40,6 +41,7 @@ class Scoring:
     reference: str
     resamples: int = 500
     seed: int = 0
+    first_row: int = 0  # earlier years are not scored
     is_brief: bool = False  # only MSSS and RPSS are wanted, without their significance or the diagrams
 
     @property
@@ -49,6 +51,7 @@ class Scoring:
     def of_cells(self, trial: Trial, models: np.ndarray, area: np.ndarray) -> CellScores:
         """`models` is (year, cell). No cell's scores depend on the others'."""
         is_hindcast = np.isfinite(trial.hindcast.mean)
+        is_hindcast[: self.first_row] = False
         has_observation = np.isfinite(trial.observed)
         n_years = (is_hindcast & has_observation & np.isfinite(trial.reference.mean)).sum(axis=0)
         cells = np.flatnonzero(n_years >= FEWEST_YEARS)
@@ -87,7 +90,8 @@ class Scoring:
         margins = dict.fromkeys(self._names, _Margins(np.nan, np.nan))
         if self.resamples >= 2:
             some = np.sort(np.random.default_rng(self.seed).permutation(np.flatnonzero(is_scored))[:_TILE])
-            margins = _margins(trial_at(some), area[some], self.resamples, self.record.scheme, self._names)
+            trial = trial_at(some).at(np.arange(self.first_row, len(observed)), np.arange(len(some)))
+            margins = _margins(trial, area[some], self.resamples, self.record.scheme, self._names)
 
         def as_map(values: np.ndarray) -> xr.Variable:
             return xr.Variable(template.dims, values.reshape(template.shape))
@@ -114,6 +118,19 @@ class Scoring:
             labels = observed[dim].values
             record = replace(record, first_year=int(labels[rows["first"]]), last_year=int(labels[rows["last"]]))
         return as_result(xr.Dataset(variables | curves(scores.tallies), template.coords), record)
+
+
+def first_scored_row(observed: xr.DataArray, record: Record) -> int:
+    """The years before a base period are left out, unless that leaves too few.
+
+    Under a trend they lie far from the normal, and so are easier to place than the coming year is.
+    """
+    if not record.base_period:
+        return 0
+    years = observed[observed.dims[0]].values
+    first_of_base = int(record.base_period.split("-")[0])
+    row = np.searchsorted(years, first_of_base) if years.dtype.kind in "fiu" else 0
+    return int(min(row, max(len(years) - _FEWEST_SCORED, 0)))
 
 
 def _ends_of_record(observed: np.ndarray, has_observation: np.ndarray) -> Maps:

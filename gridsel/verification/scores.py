@@ -9,7 +9,7 @@ from gridsel.results.kinds import Kind
 from gridsel.results.migrations import upgraded
 from gridsel.results.record import Record
 from gridsel.settings import DEFAULT_DIM, DEFAULT_REFERENCE
-from gridsel.verification.cell_scores import Scoring
+from gridsel.verification.cell_scores import Scoring, first_scored_row
 from gridsel.verification.measures import Trial
 from gridsel.verification.references import Forecasts, flat, reference_forecasts
 
@@ -26,7 +26,8 @@ def score(
     Parameters
     ----------
     past : xarray.Dataset
-        The result of `hindcast`.
+        The result of `hindcast`. If it has a base period, the years before that are not scored, since a trend makes
+        them easier to place than the coming year. The last 15 years always count.
     reference : {"climatology", "trend", "normal", "persistence"} or xarray.Dataset, default "climatology"
         What skill scores are measured against. "climatology" is the hindcast's own, and "normal" that of the 30
         latest training years. "trend" and "persistence" are the hindcast's own method with only a trend, or only
@@ -61,7 +62,8 @@ def score(
     seed = whole_number("seed", seed, 0)
     past = _years_first(past)
     reference_name, of_reference = reference_forecasts(past, record, reference)
-    return scored_in_memory(past, of_reference, Scoring(record, reference_name, resamples, seed))
+    scoring = Scoring(record, reference_name, resamples, seed, first_scored_row(past["observed"], record))
+    return scored_in_memory(past, of_reference, scoring)
 
 
 def scored_in_memory(past: xr.Dataset, reference: Forecasts | None, scoring: Scoring) -> xr.Dataset:

@@ -14,7 +14,7 @@ from gridsel.inputs.subsample import at_cells
 from gridsel.results.record import Record
 from gridsel.sites import Sites
 from gridsel.tiles import CellJob, Maps, fill_maps, run_tasks
-from gridsel.verification.cell_scores import CellScores, Scoring
+from gridsel.verification.cell_scores import CellScores, Scoring, first_scored_row
 from gridsel.verification.measures import Trial
 from gridsel.verification.references import Forecasts, another_hindcast, flat, reference_hindcaster
 from gridsel.verification.scores import scored_in_memory
@@ -61,6 +61,7 @@ def scores_of_plan(
     keep = keeper(plan.described(_outline(hindcaster))) if keeper else None
     is_held = plan.paired.predictand.size <= _HELD_VALUES or plan.paired.predictand.ndim == 1
     past = plan.run().compute() if is_held else plan.described(_observations(hindcaster))
+    first_row = first_scored_row(past["observed"], plan.record)
     scorings = []
     references = []
     for against in comparisons:
@@ -69,7 +70,7 @@ def scores_of_plan(
             reference: Hindcaster | None = against.reference.hindcaster
         else:
             name, reference = reference_hindcaster(past, plan.record, against.reference)
-        scorings.append(Scoring(plan.record, name, against.resamples, is_brief=against.is_brief))
+        scorings.append(Scoring(plan.record, name, against.resamples, first_row=first_row, is_brief=against.is_brief))
         references.append(reference)
     if watch:
         watch.record = plan.record

@@ -9,14 +9,16 @@ from typing import Any
 import xarray as xr
 
 from gridsel.errors import GridselError
+from gridsel.forecasting.driver import default_method
 from gridsel.forecasting.forecasts import ForecastPlan
 from gridsel.forecasting.hindcasts import HindcastPlan
 from gridsel.forecasting.leading_patterns import patterns
 from gridsel.inputs.pairing import pair
+from gridsel.inputs.predictors import ByLabel
 from gridsel.inputs.systems import with_only_systems
 from gridsel.io.boundaries import read_boundaries
 from gridsel.report.summary import why_nothing_fits
-from gridsel.results.cautions import Caution
+from gridsel.results.cautions import Caution, Concern
 from gridsel.results.kinds import Kind
 from gridsel.results.record import Record
 from gridsel.selection.candidates import Candidates
@@ -186,7 +188,7 @@ def _scale_keywords(config: Config) -> dict[str, Any]:
 def skill_method(config: Config, section: Skill, issued: Record | None) -> str:
     if section.method:
         return section.method
-    return issued.method if issued else config.selection.lead
+    return issued.method if issued else default_method(SelectionSettings.among(selection_keywords(config)))
 
 
 def _forecast(plan: ForecastPlan, section: Forecast, warnings: list[Caution]) -> xr.Dataset:
@@ -228,15 +230,19 @@ def _skill_of_forecast(config: Config, inputs: Inputs, section: Forecast, result
     """The skill of the forecast's own method, against its normal and before its year."""
     issued = Record.of(results[Kind.FORECAST])
     scored = Record.find(results.get(Kind.SKILL))
-    if scored and not section.base_period:
+    unused = [caution.name for caution in issued.cautions or () if caution.concern == Concern.OLD_RECORD]
+    if scored and not section.base_period and not unused:
         is_of_forecast = scored.method == issued.method and scored.last_year == issued.last_year
         if is_of_forecast and scored.reference == "climatology":
             return results[Kind.SKILL]
     assert issued.year is not None
-    earlier = Inputs(inputs.predictand.sel(year=slice(issued.year - 1)), inputs.predictors)
+    predictand = inputs.predictand.sel(year=slice(issued.year - 1))
+    # A trend that the forecast does not use must not lend it skill.
+    constant = ByLabel(xr.zeros_like(predictand["year"].reset_coords(drop=True)))
+    earlier = Inputs(predictand, inputs.predictors | {name: constant for name in unused if name in issued.trends})
     if section.base_period and config.skill and config.skill.scheme == "past":
-        # Too few years may follow a recent base period. The outlook then says what its skill is against instead.
         with suppress(GridselError):
             return _scores(hindcast_plan(config, earlier, issued.method, section.base_period), watch)
-        return _scores(hindcast_plan(config, earlier, issued.method), watch)
+        # Too few years follow so recent a base period, and only cross-validation can score against it.
+        config = config.model_copy(update={"skill": Skill()})
     return _scores(hindcast_plan(config, earlier, issued.method, section.base_period), watch)
