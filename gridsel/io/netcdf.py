@@ -15,7 +15,7 @@ from gridsel.io.options import Options
 from gridsel.io.packing import Stored
 from gridsel.io.times import decode_time, has_date
 
-_KEPT_ATTRS = ("units", "long_name", "standard_name", "GRIB_stepType")
+_KEPT_ATTRS = ("units", "long_name", "standard_name", "cell_methods", "GRIB_stepType")
 _POSITION_NAMES = ("lat", "lon", "latitude", "longitude", "Y", "X")
 _CHUNK_BYTES = 32e6
 # A step or a month smaller than these is not worth a task of its own.

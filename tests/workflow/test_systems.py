@@ -103,3 +103,15 @@ def test_real_files_run_unedited_from_init_to_an_outlook(shared, tmp_path, obser
     if "system_contribution_cola" in issued:
         # COLA forecasts a wet season at nearly every cell.
         assert (issued.system_contribution_cola < -0.005).sum() < 50
+
+
+def test_later_years_do_not_reach_the_skill_of_the_systems(folder):
+    models = {"kind": "multimodel", "systems": {name: {"path": f"tas_{name}_*.nc"} for name in ("A1", "B")}}
+    tables = []
+    for later in (0, 5):
+        field = monthly_field()
+        field.loc["1995-12":] += later * np.arange(73)[:, None, None] % 3
+        command("run", project(folder, field, predictors={"models": models}, forecast={"year": 1996}))
+        tables.append(xr.load_dataset(folder / "results" / "systems.nc"))
+    xr.testing.assert_equal(*tables)
+    assert (tables[0].n_years == 25).all()
