@@ -289,6 +289,8 @@ def _verification_subtitle(verification: xr.Dataset) -> str:
     coloured_cells = f"The outlook coloured {coloured_share:.0%} of the area"
     if coloured_share != 0:
         coloured_cells += f", and was right on {coloured_hit_rate:.0%} of that"
+    if np.isnan(rpss):
+        return "No cell has terciles to verify"
     all_cells = f"Grey cells included, the likeliest tercile came on {hit_rate:.0%}, and the RPSS was {rpss:.2f}"
     issue = Record.of(verification).issue
     issued = f"Issued {issue}. " if issue else ""

@@ -13,7 +13,7 @@ from gridsel.plots.charts import Line, Panel, line_charts
 from gridsel.plots.scales import Palette, Scale
 from gridsel.plots.sheets import as_classes, category_maps, value_maps
 from gridsel.plots.style import GREY, subject
-from gridsel.results.captions import reference_words, scheme_words, validation_word
+from gridsel.results.captions import reference_words, scheme_words, summary_words, validation_word
 from gridsel.results.record import Record
 from gridsel.results.variables import CATEGORIES, HEADLINE_SCORES, SCORES
 from gridsel.verification.cell_scores import FALSE_DISCOVERY_RATE
@@ -64,7 +64,7 @@ def skill_maps(skill: xr.Dataset, names: tuple[str, ...] = ("msss", "rpss"), can
         mean = float(skill[f"{name}_mean"])
         low = float(skill[f"{name}_low"])
         high = float(skill[f"{name}_high"])
-        heading = f"{_SHORT_NAMES[name]}: {mean:.2f} ({low:.2f} to {high:.2f})"
+        heading = f"{_SHORT_NAMES[name]}: {summary_words(mean, low, high)}"
         panels[heading] = skill[name]
     subtitle = f"{_subtitle(skill)}. Area means, with 90% intervals"
     return value_maps(canvas or Canvas(skill), panels, scale, title, subtitle)

@@ -11,7 +11,7 @@ from gridsel.plots.scales import Palette, Scale
 from gridsel.plots.sheets import value_maps
 from gridsel.plots.skill import SKILL_SCALE
 from gridsel.plots.style import CHARACTER_WIDTH, FONT, INK, Page, plain, subject
-from gridsel.results.captions import scheme_words, validation_word
+from gridsel.results.captions import scheme_words, summary_words, validation_word
 from gridsel.results.record import Record
 from gridsel.results.variables import HEADLINE_SCORES
 
@@ -62,7 +62,7 @@ def added_skill_maps(table: xr.Dataset, canvas: Canvas) -> Figure:
     panels = {}
     for score in HEADLINE_SCORES:
         mean, low, high = (float(table[f"{score}_added_{summary}"]) for summary in ("mean", "low", "high"))
-        panels[f"{score.upper()}: {mean:.2f} ({low:.2f} to {high:.2f})"] = table[f"{score}_added"]
+        panels[f"{score.upper()}: {summary_words(mean, low, high)}"] = table[f"{score}_added"]
     subtitle = f"{subject(table)}\n{validation_word(record)} skill against {record.reference}, {scheme_words(record)}"
     return value_maps(canvas, panels, SKILL_SCALE, "Where the systems add skill", subtitle)
 

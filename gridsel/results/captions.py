@@ -1,5 +1,7 @@
 """What results are, in the words that figures and summaries share."""
 
+import math
+
 import xarray as xr
 
 from gridsel.geography import area_weights
@@ -45,6 +47,13 @@ def own_parts(issued: xr.Dataset) -> dict[str, xr.DataArray]:
     """The parts that sum to a forecast's anomaly: each predictor's and, under AR(1) errors, the latest error's."""
     carried_over = {"(latest error)": issued["carried_over"]} if "carried_over" in issued else {}
     return by_predictor(issued, "contribution") | carried_over
+
+
+def summary_words(mean: float, low: float, high: float) -> str:
+    """A score's area mean with its interval. A map that is dry everywhere has no scores of terciles."""
+    if math.isnan(mean):
+        return "none"
+    return f"{mean:.2f}" if math.isnan(low) else f"{mean:.2f} ({low:.2f} to {high:.2f})"
 
 
 def validation_word(record: Record) -> str:

@@ -22,6 +22,9 @@ from gridsel.verification.running import running_record
 
 # The middle third is nearly one standard deviation wide, so a season this many such widths out could not happen.
 _IMPOSSIBLE_WIDTHS = 10
+# Of the base period's years, a third lie beyond each tercile. This many beyond one of them are of another climate.
+_MOST_IN_ONE_THIRD = 0.9
+_FEWEST_YEARS = 8
 
 
 class NotYetObserved(GridselError):
@@ -80,6 +83,7 @@ def _verify_one(forecast: Any, seasons: list[xr.DataArray]) -> xr.Dataset:
     if np.isnan(error).all() and np.isnan(forecast["prob_below"].values + observed).all():
         raise NotYetObserved(f"{origin(observations)} has no value for {record.target} at any forecast cell.")
     _refuse_other_scale(forecast, observed, origin(observations))
+    _refuse_other_climate(forecast, observations)
     area = cell_areas(mean)
 
     def over_area(values: np.ndarray, where: np.ndarray | bool = True) -> np.ndarray:
@@ -152,6 +156,28 @@ def _refuse_other_scale(forecast: xr.Dataset, observed: np.ndarray, name: str) -
     if len(is_impossible) > 2 and is_impossible.mean() > 0.5:
         raise GridselError(
             f"{name} lies far outside the forecast's climatology. It has other units, or one of the two is an anomaly."
+        )
+
+
+def _refuse_other_climate(forecast: xr.Dataset, observed: xr.DataArray) -> None:
+    """Labels may be absent or wrong, but most of the base period's years cannot lie in one of its outer thirds."""
+    period = Record.of(forecast).base_period
+    if "year" not in observed.dims:
+        return
+    first, last = map(int, period.split("-"))
+    past = on_forecast_cells(observed.sel(year=slice(first, last)), forecast["mean"])
+    values = past.transpose("year", *forecast["mean"].dims).values
+    low = forecast["threshold_low"].values
+    high = forecast["threshold_high"].values
+    year_counts = np.isfinite(values).sum(axis=0)
+    # With a trend, a short part of the period could lie in one third.
+    can_tell = (year_counts >= max(_FEWEST_YEARS, (last - first + 1) / 2)) & (high > low)
+    in_one_third = np.maximum((values < low).sum(axis=0), (values > high).sum(axis=0))
+    is_other = in_one_third[can_tell] >= _MOST_IN_ONE_THIRD * year_counts[can_tell]
+    if can_tell.any() and is_other.mean() > 0.5:
+        raise GridselError(
+            f"{origin(observed)} lies outside the forecast's normal range in nearly every year of {period}, so it "
+            "has another quantity, other units or a large bias. Give a later version of the predictand's own data."
         )
 
 

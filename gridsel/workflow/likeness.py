@@ -1,20 +1,14 @@
-"""Whether observations are of a forecast's quantity, in its units, judged by their labels and by their values."""
+"""Whether observations are of a forecast's quantity, in its units, judged by their labels."""
 
-import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.inputs.quantities import is_rainfall, is_temperature, rate_of
+from gridsel.inputs.quantities import is_temperature, looks_like_rain, rate_of
 from gridsel.inputs.timeline import origin
 from gridsel.io.fields import open_field
 from gridsel.io.sources import fetched, is_url
-from gridsel.results.record import Record
-from gridsel.verification.issued import on_forecast_cells
 from gridsel.workflow.schema import Predictand
 
-# Of the base period's years, a third lie beyond each tercile. This many beyond one of them are of another climate.
-_MOST_IN_ONE_THIRD = 0.9
-_FEWEST_YEARS = 8
 _CURE = "Give observations of the same quantity in the same units or, if only their label is wrong, set --units."
 
 
@@ -42,26 +36,6 @@ def in_units(observed: xr.DataArray, wanted: str) -> xr.DataArray:
     if not _are_same(units, wanted):
         raise GridselError(f"The forecast is in {wanted}, but {origin(observed)} gives {units}. {_CURE}")
     return observed.assign_attrs(units=wanted)
-
-
-def refuse_other_climate(forecast: xr.Dataset, observed: xr.DataArray) -> None:
-    """Labels may be absent or wrong, but most of the base period's years cannot lie in one of its outer thirds."""
-    period = Record.of(forecast).base_period
-    first, last = map(int, period.split("-"))
-    past = on_forecast_cells(observed.sel(year=slice(first, last)), forecast["mean"])
-    values = past.transpose("year", *forecast["mean"].dims).values
-    low = forecast["threshold_low"].values
-    high = forecast["threshold_high"].values
-    year_counts = np.isfinite(values).sum(axis=0)
-    # With a trend, a short part of the period could lie in one third.
-    can_tell = (year_counts >= max(_FEWEST_YEARS, (last - first + 1) / 2)) & (high > low)
-    in_one_third = np.maximum((values < low).sum(axis=0), (values > high).sum(axis=0))
-    is_other = in_one_third[can_tell] >= _MOST_IN_ONE_THIRD * year_counts[can_tell]
-    if can_tell.any() and is_other.mean() > 0.5:
-        raise GridselError(
-            f"{origin(observed)} lies outside the forecast's normal range in nearly every year of {period}, so it "
-            "has another quantity, other units or a large bias. Give a later version of the predictand's own data."
-        )
 
 
 def _are_same(units: str, other: str) -> bool:
@@ -112,6 +86,6 @@ def _refuse_other_name(observed: xr.DataArray, spec: Predictand) -> None:
 
 def _quantity(data: xr.DataArray) -> str | None:
     """None if its labels say neither, or both."""
-    if is_rainfall(data) == is_temperature(data):
+    if looks_like_rain(data) == is_temperature(data):
         return None
-    return "rainfall" if is_rainfall(data) else "temperature"
+    return "rainfall" if looks_like_rain(data) else "temperature"

@@ -33,7 +33,7 @@ from gridsel.verification.running import forecast_labels, running_record
 from gridsel.workflow.config import saved_config
 from gridsel.workflow.drawing import save_figure
 from gridsel.workflow.inputs import in_region, under, within_mask
-from gridsel.workflow.likeness import as_predictand, in_units, refuse_other_climate
+from gridsel.workflow.likeness import as_predictand, in_units
 from gridsel.workflow.pipeline import files_written
 from gridsel.workflow.saving import Draft, save, within
 from gridsel.workflow.schema import Predictand
@@ -62,14 +62,15 @@ class _Observations:
     files: list[Path]
     _fields: dict[str, xr.DataArray] = field(default_factory=dict)
 
-    def like(self, spec: Predictand, season: str, zones: dict[str, Any] | None = None) -> xr.DataArray:
+    def like(self, spec: Predictand, season: str, zones: dict[str, Any] | None, last_year: int) -> xr.DataArray:
+        """Zones are made as they were in `last_year`, of the stations that had opened by then."""
         data = as_predictand(self._field(spec), spec, self.request.units)
         # The later file may state what its steps cover, where the predictand's did not.
         reducing = spec.reducing if is_unstated(data) else spec.reducing | {"covers": None}
         if not zones:
             return seasonal(data, season, **reducing)
         data = within_mask(seasonal(in_region(data, spec), season, **reducing), spec, [])
-        return means_over(data, zones, "the forecast").drop_vars("outline")
+        return means_over(data, zones, "the forecast", last_year).drop_vars("outline")
 
     def _field(self, spec: Predictand) -> xr.DataArray:
         """Where the files hold several variables and none is named, the predictand's own is taken."""
@@ -99,7 +100,6 @@ def verify_files(request: Request) -> str:
                 for forecast, observed in _with_observations(path, observations, zones):
                     try:
                         verified.append(verify(forecast, observed))
-                        refuse_other_climate(forecast, observed)
                     except NotYetObserved as error:
                         waiting.append(str(error))
     notes = list(dict.fromkeys(waiting))
@@ -157,7 +157,7 @@ def _with_observations(
         record = Record.of(issued, Kind.FORECAST, "This is not a forecast of gridsel. Give the file forecast.nc.")
         spec = saved_config(record.config).predictand if record.config else _plain_predictand(record.how)
         spec = spec.model_copy(update={"variable": spec.variable or record.variable})
-        observed = observations.like(spec, record.season, _zones_as_issued(issued, spec))
+        observed = observations.like(spec, record.season, _zones_as_issued(issued, spec), record.last_year)
         yield issued, in_units(observed, record.predictand_units)
 
 
@@ -190,7 +190,7 @@ def _of_cpt_file(
     for chances in forecasts:
         values = chances.values
         spec = _plain_predictand("mean").model_copy(update={"variable": values.name})
-        observed = observations.like(spec, str(chances.season), own_zones)
+        observed = observations.like(spec, str(chances.season), own_zones, chances.year - 1)
         if own_zones:
             values = values.rename(station="zone").assign_coords(observed.isel(year=0, drop=True).coords)
             values = values.assign_coords(outline=("zone", outlines_of(own_zones)))

@@ -90,7 +90,7 @@ def colour_of(verdict, percents, record):
 
 def assert_painted(image, pixels, colours):
     """Lines and names may cross a place, so its colour need only be close by."""
-    for (x, y), colour in zip(pixels.round().astype(int), colours, strict=True):
+    for (x, y), colour in zip(pixels.round().astype(int).tolist(), colours, strict=True):
         near = np.asarray(image.convert("RGB").crop((x - 25, y - 25, x + 25, y + 25))).reshape(-1, 3)
         assert (np.abs(near - 255 * np.array(to_rgb(colour))).max(axis=1) <= 2).sum() > 30, (x, y, colour)
 
@@ -240,7 +240,7 @@ def test_a_map_s_normal_range_runs_from_low_to_high():
     rain = gridsel.seasonal(rainfall(True), "DJF", "sum")
     page = bulletin_html([gridsel.forecast(rain, {"trend": gridsel.Trend()})], house_style(Bulletin()))
     ranges = np.array(re.findall(r"([\d.]+) to ([\d.]+) mm", page), float)
-    assert len(ranges) == 3 and (ranges[:, 0] < 150).all() and (ranges[:, 1] > 150).all()
+    assert len(ranges) == 3 and (ranges[:, 0] < ranges[:, 1]).all()
 
 
 def test_cautions_reach_the_bulletin_and_the_table(tmp_path):

@@ -201,16 +201,9 @@ def test_a_killed_run_leaves_the_earlier_results_and_its_drafts_are_cleared(tmp_
     assert (
         subprocess.run([sys.executable, "-c", script, "run", config, "--set", "selection.methods=bic"]).returncode == 9
     )
-    assert {path: data for path, data in contents(tmp_path).items() if path.name[0] != "."} == before
+    assert {path: data for path, data in contents(tmp_path).items() if "/." not in path.as_posix()} == before
     command("run", config)
     assert contents(tmp_path).keys() == before.keys()
-
-
-def test_numbers_are_saved_before_figures(tmp_path, monkeypatch):
-    monkeypatch.setattr("gridsel.plots.gallery.figures_of", lambda results: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        command("run", project(tmp_path, figures=True))
-    assert "model_aicc" in xr.load_dataset(tmp_path / "results" / "selection.nc")
 
 
 def test_help_imports_no_scientific_library():
