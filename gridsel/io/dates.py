@@ -22,6 +22,7 @@ _DECIMAL_YEAR = re.compile(r"[12]\d\d\d[.,]\d+", re.ASCII)
 # 195001, 1950M01 or 19500131.
 _COMPACT_DATE = re.compile(r"([12]\d\d\d)M?(\d\d)(\d\d)?", re.ASCII)
 _ISO_DATE = re.compile(r"[12]\d\d\d-\d\d-\d\d", re.ASCII)
+_YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d{4}", re.ASCII)
 _BETWEEN_PARTS = re.compile(r"[-/.,\s]+")
 _DECIMAL_NUMBER = re.compile(r"[-+]?\d+[.,]\d+")
 _MONTH_DOT_YEAR = re.compile(r"\d\d\.[12]\d{3}")
@@ -145,6 +146,7 @@ def parse_dates(path: Path, cells: Sequence[str], lines: Sequence[int], date_for
         return np.array(days, "datetime64[D]")
     candidates = _readings_of_column(path, cells, lines)
     if len(candidates) == 1:
+        _refuse_half_swapped(path, cells, lines, candidates[0])
         return candidates[0]
     # 01/02/1950 among other firsts of the month is February, unless there is only one date a year.
     monthly = [dates for dates in candidates if _has_one_date_a_month(dates)]
@@ -156,6 +158,21 @@ def parse_dates(path: Path, cells: Sequence[str], lines: Sequence[int], date_for
         f"{path}, line {lines[place]}: '{cells[place]}' may have the day or the month first. "
         "Set date_format, such as '%d/%m/%Y'."
     )
+
+
+def _refuse_half_swapped(path: Path, cells: Sequence[str], lines: Sequence[int], dates: np.ndarray) -> None:
+    """A month-first spreadsheet makes 01/02/1950 the date 1950-01-02, and leaves 13/02/1950 as text; and vice versa."""
+    as_text = [place for place, cell in enumerate(cells) if _YEAR_LAST.match(cell)]
+    if len(as_text) in (0, len(cells)):
+        return
+    fits_one_way = [not all(readings(cells[place])) for place in as_text]
+    is_in_order = (dates[1:] >= dates[:-1]).all() or (dates[1:] <= dates[:-1]).all()
+    if np.mean(fits_one_way) > 0.9 and not is_in_order:
+        raise GridselError(
+            f"{path}, line {lines[as_text[0]]}: '{cells[as_text[0]]}' is text among dates that are out of order. A "
+            "spreadsheet seems to have swapped the day and the month wherever it could. Give the file that it was "
+            "made from, or correct the dates and write them all in one way."
+        )
 
 
 def _readings_of_column(path: Path, cells: Sequence[str], lines: Sequence[int]) -> list[np.ndarray]:

@@ -15,7 +15,10 @@ DATE_NAMES = {"date", "dates", "time", "datetime", "datum", "fecha", "data", "yy
 MONTH_NAMES = {"month", "mon", "mo", "mm", "mth", "monmmm", "mes", "mês", "mois", "monat", "seas", "season"}
 DAY_NAMES = {"day", "dd", "dy", "dia", "día", "jour", "tag"}
 # These mark a year that begins in another month than January, as in water_year and R-Instat's s_year.
-SEASON_YEAR_WORDS = {"s", "wy", "season", "seasonal", "shifted", "water", "hydro", "hydrological", "crop", "saison"}
+SEASON_YEAR_WORDS = {
+    *("s", "wy", "wyear", "water", "wateryear", "hydro", "hydrologic", "hydrological", "crop", "season", "seasonal"),
+    *("saison", "campagne", "hydrologique", "temporada", "hidrologico", "hidrológico"),
+}
 # The rows within which a header is looked for, and after it, those that must bear it out.
 _HEADER_ROWS = 100
 # A header that does not name the dates is among this many rows above the data, as one of units may stand between.

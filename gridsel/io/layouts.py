@@ -10,12 +10,12 @@ import pandas as pd
 from gridsel.errors import GridselError
 from gridsel.inputs.timeline import days_in_months, first_days
 from gridsel.io.dates import decimal_months, is_decimal_year, parse_dates, year_of
-from gridsel.io.headers import DAY_NAMES, MONTH_NAMES
+from gridsel.io.headers import DAY_NAMES, MONTH_NAMES, SEASON_YEAR_WORDS
 from gridsel.io.options import TABLE_KEYS
 from gridsel.io.periods import parse_periods
 from gridsel.io.rows import Cells
 from gridsel.io.tables import Table
-from gridsel.io.text import heading, key
+from gridsel.io.text import heading, key, words
 from gridsel.months import INITIALS, Season, month_of
 
 # This many rows decide whether a column holds months, and this share of them must.
@@ -23,6 +23,7 @@ _ROWS_FOR_MONTHS = 50
 _SHARE_OF_MONTHS = 0.8
 # A table with more rows than this to a month is taken to be daily.
 _MOST_ROWS_A_MONTH = 10
+_UNCLEAR_YEARS = "so the year of each month is unclear. Give calendar years, in a column named year."
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,10 @@ def _layout(table: Table, date_format: str | None) -> Layout:
     if date_format:
         return _of_dates(table, cells, columns, date_format)
     if all(map(year_of, cells.texts)):
-        return _by_year(table, cells.each(year_of), columns)
+        years = cells.each(year_of)
+        layout = _by_year(table, years, columns)
+        _refuse_season_years(table, years, layout)
+        return layout
     if all(year_of(text) or is_decimal_year(text) for text in cells.texts):
         months = decimal_months(cells.each(lambda text: float(text.replace(",", "."))))
         if months is None:
@@ -135,15 +139,41 @@ def _by_year(table: Table, years: np.ndarray, columns: list[int]) -> Layout:
     return Layout.of_months(first_months, lengths, list(season_by_column))
 
 
+def _refuse_season_years(table: Table, years: np.ndarray, layout: Layout) -> None:
+    """A water year, or a rainy season's, may be named for the calendar year in which it begins or in which it ends."""
+    if layout.dim == "year":
+        return
+    name = table.names[table.date_column]
+    has_months_or_days = layout.days is None or layout.days.min() <= 31
+    if has_months_or_days and SEASON_YEAR_WORDS.intersection(words(name)):
+        raise GridselError(f"{table.path} has '{name}', which need not be the calendar year, {_UNCLEAR_YEARS}")
+    if not layout.is_wide and _runs_across_new_year(years, layout.time):
+        raise GridselError(f"{table.path} has rows of one year that run across the new year, {_UNCLEAR_YEARS}")
+
+
+def _runs_across_new_year(years: np.ndarray, dates: np.ndarray) -> bool:
+    """Tell whether January follows December among the rows of one year, which end earlier in it than they begin.
+
+    January also follows December where the next station's rows begin, but such a year runs from January to December.
+    """
+    months = dates.astype("datetime64[M]").astype(int) - 12 * years
+    is_newest_first = np.sign(np.diff(months)).sum() < 0
+    if is_newest_first:
+        years, months = years[::-1], months[::-1]
+    first_rows = np.flatnonzero(np.diff(years, prepend=0))
+    last_rows = np.append(first_rows[1:], len(years)) - 1
+    decembers = np.flatnonzero((np.diff(months) == -11) & (np.diff(years) == 0))
+    runs = np.unique(np.searchsorted(last_rows, decembers))
+    ends_earlier = months[last_rows[runs]] < months[first_rows[runs]]
+    return bool(ends_earlier.sum() > len(runs) / 2)
+
+
 def _refuse_unclear_months(table: Table, season_by_column: dict[int, Season]) -> None:
     months = [season.first for season in season_by_column.values() if season.length == 1]
     are_consecutive = len(months) > 2 and (np.diff(months) % 12 == 1).all()
     has_january_inside = 1 in months[1:]
     if are_consecutive and has_january_inside:
-        raise GridselError(
-            f"{table.path} has rows that run across the new year, so the year of each month is unclear. "
-            "Give one calendar year a row."
-        )
+        raise GridselError(f"{table.path} has rows that run across the new year, {_UNCLEAR_YEARS}")
     if table.rows.has_empty_cell():
         return
     # No gap is marked by an empty cell, so a short row may lack any of its months. The last year may be unfinished.

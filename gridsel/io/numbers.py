@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from gridsel.errors import GridselError
+from gridsel.io.codes import looks_like_code
 
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "---", ".", "?", "missing"}
 _TRACES = {"t", "tr", "trace"}
@@ -22,6 +24,9 @@ _GROUPED_BY = {
 }
 _PLAIN_CHARACTERS = re.compile(r"[-+.0-9eE]*")
 _THREE_DIGITS = re.compile(r"-?\d{3}")
+_CELLS_FOR_MARK = 1000
+# About the square root of 1000: past this, 1.304 is nearer to the other numbers as a decimal than as 1304.
+_MOST_TIMES_THE_OTHERS = 30
 
 
 def is_number(cell: str) -> bool:
@@ -33,12 +38,17 @@ def is_blank(cell: str) -> bool:
     return cell.lower().strip("*") in _BLANKS
 
 
+def _with_decimal_mark(cells: Sequence[str], mark: str) -> list[str]:
+    found = (cell for cell in cells if mark in cell and is_number(cell) and not _GROUPED_BY[mark].fullmatch(cell))
+    return list(islice(found, _CELLS_FOR_MARK))
+
+
 def certain_mark(cells: Sequence[str]) -> str | None:
-    """Find the decimal mark, if some number has it where it cannot be grouping thousands."""
-    for mark in ",.":
-        for cell in cells:
-            if mark in cell and is_number(cell) and not _GROUPED_BY[mark].fullmatch(cell):
-                return mark
+    """Find the decimal mark: the one that more numbers have where it cannot be grouping thousands."""
+    comma_count = len(_with_decimal_mark(cells, ","))
+    point_count = len(_with_decimal_mark(cells, "."))
+    if comma_count or point_count:
+        return "," if comma_count >= point_count else "."
     for cell in cells:
         if "," in cell and "." in cell and is_number(cell):
             return "," if cell.rfind(",") > cell.rfind(".") else "."
@@ -83,7 +93,27 @@ def numbers(path: Path, cells: Sequence[str], lines: Sequence[int], mark: str | 
         if np.isnan(value_of[cell]) and not is_blank(cell):
             line = lines[list(cells).index(cell)]
             raise GridselError(f"{path}, line {line}: '{cell[:40]}' is not a plain number. Leave a gap empty.")
+    _refuse_doubtful_thousands(path, cells, lines, value_of, thousands_mark)
     return np.array([value_of[cell] for cell in cells], float)
+
+
+def _refuse_doubtful_thousands(
+    path: Path, cells: Sequence[str], lines: Sequence[int], value_of: dict[str, float], thousands_mark: str
+) -> None:
+    """Beside 974,5 the cell 1.304 is over a thousand. Beside 0,5 it is likelier that the decimal marks are mixed."""
+    if not any(thousands_mark in cell for cell in value_of):
+        return
+    size_of = {cell: abs(value) for cell, value in value_of.items() if abs(value) > 0 and not looks_like_code(value)}
+    doubtful = {cell for cell in size_of if _GROUPED_BY[thousands_mark].fullmatch(cell) and cell[-4] == thousands_mark}
+    others = size_of.keys() - doubtful
+    if not doubtful or not others:
+        return
+    least, greatest_other = min(doubtful, key=size_of.__getitem__), max(others, key=size_of.__getitem__)
+    if size_of[least] > _MOST_TIMES_THE_OTHERS * size_of[greatest_other]:
+        raise GridselError(
+            f"{path}, line {lines[list(cells).index(least)]}: beside {greatest_other}, the '{thousands_mark}' in "
+            f"{least} may mark decimals or thousands. Save the numbers with one decimal mark, and none for thousands."
+        )
 
 
 def _number_or_nan(cell: str, thousands_mark: str) -> float:

@@ -1,5 +1,6 @@
 """Stations in a table: one to a row, with a year of months or one dated value; or one to a column."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,11 +11,12 @@ import xarray as xr
 
 from gridsel.errors import GridselError, choose
 from gridsel.io.codes import Guard, masked
+from gridsel.io.degrees import HEMISPHERES, degrees, is_degrees, says_south_or_west
 from gridsel.io.headers import DATE_NAMES, DAY_NAMES, MONTH_NAMES, YEAR_NAMES, find_column
 from gridsel.io.layouts import Layout, layout_of
-from gridsel.io.numbers import is_number, numbers
+from gridsel.io.numbers import is_number
 from gridsel.io.options import Options
-from gridsel.io.rows import Row, split_rows
+from gridsel.io.rows import Row, Rows, split_rows
 from gridsel.io.sources import unpacked
 from gridsel.io.tables import Table, read_table
 from gridsel.io.text import heading, read_lines
@@ -120,7 +122,9 @@ def _stations_of_rows(table: Table, positions: Path | None) -> tuple[_Stations, 
     lon_column = table.find(_LON_NAMES)
     if lat_column is None or lon_column is None:
         raise _no_positions(table.path)
-    row_lat, row_lon = table.numbers([lat_column, lon_column]).T
+    above = [row.cells for row in table.notes if row.line < table.rows.lines[0] and not row.is_comment]
+    header = [table.names, *above[-1:]]
+    row_lat, row_lon = (_degrees_in(table.path, header, table.rows, place) for place in (lat_column, lon_column))
     stations = _Stations(ids, row_lat[first_rows], row_lon[first_rows])
     has_same_lat = np.isclose(row_lat, stations.lat[station_of_row], atol=1e-3)
     has_same_lon = np.isclose(row_lon, stations.lon[station_of_row], atol=1e-3)
@@ -129,6 +133,17 @@ def _stations_of_rows(table: Table, positions: Path | None) -> tuple[_Stations, 
         row = table.rows[is_wrong.argmax()]
         raise table.refuse(row, "a station needs one valid latitude and longitude on all its rows")
     return stations, station_of_row
+
+
+def _degrees_in(path: Path, header: list[list[str]], rows: Rows, place: int) -> np.ndarray:
+    """Read a column of positions. A `header` may have a row of units, and the next column may give the hemispheres."""
+    label = " ".join(dict.fromkeys(cells[place] for cells in header if place < len(cells)))
+    texts, lines, codes = rows.columns([place])
+    values = degrees(path, label, texts, lines)[codes]
+    beside = rows.columns([place + 1])
+    if set(beside.texts) <= HEMISPHERES:
+        return np.where(beside.each(says_south_or_west), -abs(values), values)
+    return values
 
 
 def _values_row_by_row(
@@ -157,8 +172,8 @@ def _position_row(table: Table, names: set[str]) -> Row | None:
     """Find the row of numbers above the data whose label is one of `names`."""
     for row in table.notes:
         # CDT writes the time step into the label, as in DAILY/LAT.
-        label = row.cells[0].split("/")[-1]
-        if row.line < table.rows[0].line and heading(label) in names and is_number(row.filled[-1]):
+        label = re.sub(r"^\w+/", "", row.cells[0])
+        if row.line < table.rows[0].line and heading(label) in names and is_degrees(row.filled[-1]):
             return row
     return None
 
@@ -189,10 +204,10 @@ def _read_in_columns(table: Table, name: str, options: Options) -> xr.DataArray:
 
 def _stations_above_columns(table: Table, lat_row: Row, lon_row: Row, width: int) -> tuple[_Stations, int]:
     """Return the stations, which are the last columns, and the table's width, which their names may add to."""
-    count = sum(map(is_number, lat_row.filled))
+    count = sum(map(is_degrees, lat_row.filled))
     first_position_line = min(lat_row.line, lon_row.line)
     rows_above = [row for row in table.notes if row.line < first_position_line and len(row.filled) >= count]
-    if not rows_above or sum(map(is_number, lon_row.filled)) != count:
+    if not rows_above or sum(map(is_degrees, lon_row.filled)) != count:
         raise table.refuse(lat_row, "each station needs a name above this row, a latitude and a longitude")
     labelled_as_ids = [row for row in rows_above if heading(row.cells[0]) in _ID_NAMES]
     names = labelled_as_ids[0].filled if labelled_as_ids else rows_above[-1].filled
@@ -202,9 +217,12 @@ def _stations_above_columns(table: Table, lat_row: Row, lon_row: Row, width: int
     for place, name in enumerate(names[:-count], start=width - len(names)):
         if place > table.date_column and heading(name) and heading(name) not in _DESCRIBING:
             raise table.refuse(lat_row, "there are fewer positions than stations. Give each column one, or remove it")
-    lat = numbers(table.path, lat_row.filled[-count:], [lat_row.line] * count)
-    lon = numbers(table.path, lon_row.filled[-count:], [lon_row.line] * count)
-    return _Stations(names[-count:], lat, lon), width
+
+    def degrees_of(row: Row) -> np.ndarray:
+        label = " ".join(row.filled[:-count])
+        return degrees(table.path, label, row.filled[-count:], [row.line] * count)
+
+    return _Stations(names[-count:], degrees_of(lat_row), degrees_of(lon_row)), width
 
 
 def _neutral_names(table: Table, station_columns: list[int], width: int) -> list[str]:
@@ -219,24 +237,24 @@ def _neutral_names(table: Table, station_columns: list[int], width: int) -> list
 
 
 class _PositionTable(NamedTuple):
-    rows: list[Row]  # below the header
-    width: int
+    header: list[list[str]]  # the names, and any units
+    rows: Rows  # below the header
     lat_column: int
     lon_column: int
 
 
 def _read_position_table(path: Path) -> _PositionTable:
     def has_two_numbers(cells: list[str]) -> bool:
-        return sum(map(is_number, cells)) >= 2
+        return sum(map(is_degrees, cells)) >= 2
 
-    all_rows, _ = split_rows(path, read_lines(unpacked(path)), has_two_numbers, _COMMENTS)
-    rows = list(all_rows)
-    for place, header in enumerate(rows):
+    rows, _ = split_rows(path, read_lines(unpacked(path)), has_two_numbers, _COMMENTS)
+    for header in rows:
         lat_column = find_column(header.cells, _LAT_NAMES)
         lon_column = find_column(header.cells, _LON_NAMES)
         if lat_column is not None and lon_column is not None:
-            whole_rows = [row for row in rows[place + 1 :] if len(row.cells) > max(lat_column, lon_column)]
-            return _PositionTable(whole_rows, len(header.cells), lat_column, lon_column)
+            below = rows.at((rows.lines > header.line) & (rows.widths > max(lat_column, lon_column)))
+            units = [row.cells for row in below.at(slice(1)) if not is_degrees(row.cells[lat_column])]
+            return _PositionTable([header.cells, *units], below, lat_column, lon_column)
     raise GridselError(f"{path} needs a header with the stations' names, Lat and Lon.")
 
 
@@ -245,21 +263,21 @@ def _look_up(ids: list[str], path: Path) -> _Stations:
     table = _read_position_table(path)
     wanted_keys = [_station_key(name) for name in ids]
     keys_by_column = []
-    for place in range(table.width):
+    for place in range(len(table.header[0])):
         keys_by_column.append([_station_key(row.cell(place)) for row in table.rows])
     listed_keys = max(keys_by_column, key=lambda keys: len(set(keys) & set(wanted_keys)))
-    rows = []
+    places = []
     for station, key in zip(ids, wanted_keys, strict=True):
         times_listed = listed_keys.count(key)
         if times_listed != 1:
             raise GridselError(f"{path} must give the position of {station} once, and does so {times_listed} times.")
-        rows.append(table.rows[listed_keys.index(key)])
+        places.append(listed_keys.index(key))
 
-    # Latitudes and longitudes are read together, as either may show the decimal mark.
-    lat_cells = [row.cells[table.lat_column] for row in rows]
-    lon_cells = [row.cells[table.lon_column] for row in rows]
-    lines = [row.line for row in rows]
-    lat, lon = numbers(path, lat_cells + lon_cells, lines + lines).reshape(2, -1)
+    # Other stations' rows are not read, so their faults do no harm.
+    used_places, row_of_station = np.unique(places, return_inverse=True)
+    rows = table.rows.at(used_places)
+    lat = _degrees_in(path, table.header, rows, table.lat_column)[row_of_station]
+    lon = _degrees_in(path, table.header, rows, table.lon_column)[row_of_station]
     is_blank = np.isnan(lat) | np.isnan(lon)
     if is_blank.any():
         raise GridselError(f"{path} has no position for {ids[is_blank.argmax()]}.")

@@ -4,6 +4,7 @@ import csv
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 from gridsel.errors import GridselError, unknown
@@ -15,6 +16,11 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # Fixed columns run together where a minus sign fills the space between them, as in 26.5-99.9.
 _JOINING_MINUS = re.compile(r"-(?<=\d-)(?=\d+\.)")
+# A quoted cell that runs past the end of its line, and the end of one. A lone mark, for "ditto", is neither.
+_OPENS_CELL = re.compile(r'(^|[,;\t|]) *"([^",;\t|]|"")([^"]|"")*$')
+_CLOSES_CELL = re.compile(r'([^"]|"")*(?<![,;\t|])" *([,;\t|]|$)')
+# What follows a name: units in brackets, or a hemisphere, as in Lat_S.
+_AFTER_NAME = re.compile(r"[(\[]|[ _°]+o?([NSEWO]|north|south|east|west)$", re.IGNORECASE)
 # Beyond this, a float no longer holds every whole number.
 _LARGEST_EXACT_INTEGER = 1e15
 
@@ -43,7 +49,19 @@ def read_lines(path: Path, sheet: str | None = None) -> list[str]:
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.split("\n")
+    lines = text.split("\n")
+    if '"' in text:
+        _join_broken_cells(lines)
+    return lines
+
+
+def _join_broken_cells(lines: list[str]) -> None:
+    """Put a row whose quoted cell has line breaks on its first line. The rest stay, empty, to keep the numbering."""
+    unpaired = [place for place, line in enumerate(lines) if line.count('"') % 2]
+    for first, last in pairwise(unpaired):
+        if _OPENS_CELL.search(lines[first]) and _CLOSES_CELL.match(lines[last]):
+            row = " ".join(lines[first : last + 1])
+            lines[first : last + 1] = [row] + [""] * (last - first)
 
 
 def _sheet_as_text(path: Path, wanted: str | None) -> str:
@@ -99,9 +117,8 @@ def key(name: object) -> str:
 
 @lru_cache(maxsize=4096)
 def heading(name: str) -> str:
-    """Return the `key` of a column's name, less any units in round or square brackets."""
-    before_brackets = re.split(r"[(\[]", name)[0]
-    return key(before_brackets)
+    """Return the `key` of a column's name, less any units or hemisphere."""
+    return key(_AFTER_NAME.split(name)[0])
 
 
 def words(name: str) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gridsel.errors import ChoiceNeeded, unknown
+from gridsel.errors import ChoiceNeeded, GridselError, unknown
 from gridsel.io.headers import DATE_NAMES, DAY_NAMES, MONTH_NAMES, SEASON_YEAR_WORDS, YEAR_NAMES
 from gridsel.io.layouts import season_of
 from gridsel.io.numbers import is_blank, is_number
@@ -18,7 +18,7 @@ _CODE_WORDS = {"id", "code", "codigo", "código", "flag", "flags", "qc", "qa", "
 # A heading of these alone says when or where a row is, as in day_in_month. rain_days does not, and mm may be the rain.
 _LABEL_WORDS = (YEAR_NAMES | MONTH_NAMES | DAY_NAMES | DATE_NAMES) - {"mm", "data"} | {
     *("doy", "dayofyear", "dayofmonth", "yday", "jday", "julian", "dekad", "dek", "pentad", "week", "quarter", "hour"),
-    *("decimal", "station", "stn", "wmo", "row", "lat", "latitude", "lon", "longitude", "elev", "elevation", "alt"),
+    *("decimal", "station", "stn", "wmo", "row"),
 }
 _LINKING_WORDS = SEASON_YEAR_WORDS | {"in", "of", "the", "de", "del", "du", "do", "no", "num", "number", "val", "abbr"}
 _ELEMENT_HEADING = re.compile(r"(obs)?([eé]l[eé]m|variable|variável|var$|par[aáâ]m|datatype)")
@@ -26,7 +26,7 @@ _ELEMENT_HEADING = re.compile(r"(obs)?([eé]l[eé]m|variable|variável|var$|par[
 
 def likely_values(table: Table, place_by_name: dict[str, int], station_of_row: np.ndarray | int = 0) -> list[str]:
     """Name the columns that may be the values: those against which least speaks. A heading outweighs the cells."""
-    if len(place_by_name) < 2 or not any(table.names):
+    if not place_by_name or not any(table.names):
         return list(place_by_name)
     doubts = {}
     for name, place in place_by_name.items():
@@ -34,6 +34,11 @@ def likely_values(table: Table, place_by_name: dict[str, int], station_of_row: n
         has_heading_of_books = is_row_names or _is_bookkeeping(table.names[place])
         doubts[name] = has_heading_of_books, _is_constant(table, place, station_of_row)
     least = min(doubts.values())
+    is_all_bookkeeping, _ = least
+    if is_all_bookkeeping:
+        for place, name in enumerate(table.names):
+            if name and not _is_bookkeeping(name) and all(map(is_blank, table.column(place).texts)):
+                raise GridselError(f"{table.path} has nothing in its column '{name}'. Fill it, or name another.")
     return [name for name in doubts if doubts[name] == least]
 
 
@@ -61,18 +66,20 @@ def rows_of_element(table: Table, wanted: str | None, setting: str) -> tuple[Tab
     if place is None:
         return table, None
     cells = table.column(place)
-    elements = {text.casefold(): text for text in cells.texts if text}
-    if names_a_column and str(wanted).casefold() not in elements:
+    if "" in cells.texts:
+        raise table.refuse(table.rows[np.argmax(cells.codes == cells.texts.index(""))], "the row names no element")
+    elements = {key(text): text for text in cells.texts}
+    if names_a_column and key(wanted) not in elements:
         if len(elements) == 1:
             return table, None
         wanted = None
     names = list(elements.values())
     if wanted is None and len(names) > 1:
         raise ChoiceNeeded(f"{table.path} holds several elements. Set {setting} to one of: {', '.join(names)}.", names)
-    element = (wanted or names[0]).casefold()
+    element = key(wanted or names[0])
     if element not in elements:
         raise unknown(f"element of {table.path}:", wanted, names)
-    is_wanted = cells.each(lambda text: text.casefold() == element)
+    is_wanted = cells.each(lambda text: key(text) == element)
     return replace(table, rows=table.rows.at(is_wanted)), elements[element]
 
 

@@ -217,3 +217,54 @@ def test_a_column_without_a_position_takes_no_other_s(positions, stored):
     rows = [["Station", "A", "B", "C"], ["Lat", *positions], ["Lon", *positions], *([year, 1, 2, 3] for year in YEARS)]
     with pytest.raises(GridselError, match="fewer positions than stations"):
         open_field(stored(text(rows)))
+
+
+@pytest.mark.parametrize(("typed", "misread"), [("%d/%m/%Y", "%Y-%d-%m"), ("%m/%d/%Y", "%Y-%d-%m 00:00:00")])
+def test_dates_that_a_spreadsheet_has_half_swapped_are_refused(typed, misread, stored):
+    rows = [[day.strftime(typed if day.day > 12 else misread), day.month] for day in DAYS]
+    with pytest.raises(GridselError, match=r"line 14.*swapped the day and the month"):
+        open_index(stored(text([["date", "rain"], *rows])))
+
+
+def test_dates_in_two_spellings_are_read_if_none_is_swapped(stored):
+    rows = [[day.strftime("%d/%m/%Y" if day.day > 12 else "%Y-%m-%d"), day.month] for day in DAYS]
+    assert open_index(stored(text([["date", "rain"], *rows]))).values.tolist() == DAYS.month.tolist()
+
+
+def by_year(*cells):
+    return text([["year", "x"], *enumerate(cells, 2001)], "\t")
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1.304", "0,5", "0.126", "0.25"], [1.304, 0.5, 0.126, 0.25]),
+        (["1,304", "0.5", "0,126", "0,25"], [1.304, 0.5, 0.126, 0.25]),
+        (["1.304", "974,5", "812"], [1304, 974.5, 812]),
+    ],
+)
+def test_one_stray_decimal_mark_does_not_decide_the_others(cells, expected, stored):
+    assert open_index(stored(by_year(*cells))).values.tolist() == expected
+
+
+@pytest.mark.parametrize("cells", [["26.304", "26,5", "27.118"], ["1,304", "0.126", "0.25"], ["1.304", "0,5", "-999"]])
+def test_thousands_far_above_the_other_numbers_are_refused(cells, stored):
+    with pytest.raises(GridselError, match=f"line 2.*{cells[0]} may mark decimals or thousands"):
+        open_index(stored(by_year(*cells), "x.tsv"), missing=-999)
+
+
+def test_a_quoted_cell_may_hold_line_breaks(stored):
+    rows = [
+        'ID,Lat,Lon,Date,"Rain\r\n(mm)",Remark',
+        '"Port\nBay",1,2,2001-01,4,"moved,\nin\n1999"',
+        "Cape,1,3,2001-01,5,",
+    ]
+    field = open_field(stored("\n".join(rows)))
+    assert (field.station.values.tolist(), field.values.tolist()) == (["Port Bay", "Cape"], [[4, 5]])
+    with pytest.raises(GridselError, match="line 8"):
+        open_field(stored("\n".join([*rows, "Cape,1,3,2001-02,wet,"])))
+
+
+def test_ditto_marks_join_no_rows(stored):
+    rows = ["date,rain,gauge", '2001-01,1,5"', '2001-02,2,"', '2001-03,3,"', '2001-04,4,8"']
+    assert open_index(stored("\n".join(rows))).values.tolist() == [1, 2, 3, 4]
