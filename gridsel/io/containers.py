@@ -1,7 +1,9 @@
 """Opening NetCDF, Zarr and GRIB, with nothing decoded and nothing read yet."""
 
+import codecs
+import locale
 import mmap
-import os
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +14,7 @@ import netCDF4
 import xarray as xr
 
 from gridsel.errors import GridselError
+from gridsel.io.system_numbers import grib_system
 
 
 def netcdf_store(path: Path, mode: str = "r") -> xr.backends.NetCDF4DataStore:
@@ -30,14 +33,39 @@ def opened_to_write(path: Path) -> Iterator[netCDF4.Dataset]:
         yield file
 
 
+def _path_encoding() -> tuple[str, str]:
+    """netcdf-c reads a path on Windows in the ANSI code page, though Python's own paths there are in UTF-8."""
+    if sys.platform == "win32":
+        return locale.getencoding(), "strict"
+    return sys.getfilesystemencoding(), "surrogateescape"
+
+
+# netCDF4 takes only a codec's name, and no built-in one keeps the bytes of a path that the locale cannot spell. Nor can
+# the path be respelt beforehand: netCDF4 would not find it, and would make a new file in place of one to be written to.
+_PATH_CODEC = codecs.CodecInfo(
+    lambda path, errors="": (path.encode(*_path_encoding()), len(path)),
+    lambda path, errors="": (bytes(path).decode(*_path_encoding()), len(path)),
+)
+codecs.register({"netcdf_path": _PATH_CODEC}.get)
+
+
 class _NetCDF(netCDF4.Dataset):
-    """The library fails on any path that the locale cannot spell. Latin-1 hands it the path's own bytes."""
+    """A file that is opened by its path, whatever letters that has."""
 
     def __init__(self, path: str, mode: Any) -> None:
-        super().__init__(os.fsencode(path).decode("latin-1"), mode, encoding="latin-1")
+        try:
+            super().__init__(path, mode, encoding="netcdf_path")
+        except UnicodeEncodeError as error:
+            raise GridselError(
+                f"The NetCDF library cannot open {path}, as this computer's code page lacks '{path[error.start]}'. "
+                "Use a file and a folder without that letter. For downloads, name such a folder in GRIDSEL_CACHE."
+            ) from None
+        except UnicodeDecodeError:
+            # netCDF4 failed to open the file, and then to put its path, as UTF-8, into the error.
+            raise OSError("the NetCDF library could not open it") from None
 
     def filepath(self, encoding: str | None = None) -> str:
-        return os.fsdecode(super().filepath("latin-1").encode("latin-1"))
+        return super().filepath("netcdf_path")
 
 
 def open_raw(path: Path, kind: str) -> list[xr.Dataset]:
@@ -96,10 +124,11 @@ def _open_grib(path: Path) -> list[xr.Dataset]:
     # Without an empty indexpath, cfgrib writes an index beside the user's file.
     settings = {"indexpath": "", "errors": "raise"}
     try:
+        system = grib_system(path)
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             datasets = cfgrib.open_datasets(
                 str(path), backend_kwargs=settings, decode_times=False, decode_timedelta=False
             )
     except GribInternalError as error:
         raise ValueError(str(error)) from None
-    return [dataset.reset_coords() for dataset in datasets]
+    return [dataset.reset_coords().assign_attrs(system) for dataset in datasets]

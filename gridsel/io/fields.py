@@ -18,6 +18,7 @@ from gridsel.io.netcdf import field_names, read_variable
 from gridsel.io.options import Options
 from gridsel.io.sources import Source, fetched, unpacked
 from gridsel.io.stations import read_stations
+from gridsel.io.system_numbers import refuse_several_systems
 from gridsel.io.text import WORKBOOKS
 
 # Data up to this size are read at once, as dask would cost more than it saves.
@@ -162,16 +163,16 @@ def _open_next(files: list[Path], variable: str | None, file_count: int, options
         return _with_checked_positions(path, read_cpt(unpacked(path), variable, options)), 1
     if kind == "table":
         return _with_checked_positions(path, read_stations(path, variable, options)), 1
-    datasets = open_raw(unpacked(path), kind)
-    name = _variable_name(path, datasets, variable)
-    dataset, *also_holding_it = (dataset for dataset in datasets if name in dataset.data_vars)
-    if also_holding_it:
-        raise GridselError(f"{path} holds {name} on several kinds of level or step. Save each kind by itself.")
-    if dataset[name].dtype.kind not in "fiub" or not dataset[name].size:
-        raise GridselError(f"The variable {name} of {path} holds no numbers.")
-    is_lazy = dataset[name].nbytes * file_count > _EAGER_BYTES
-    # A lazy read opens the file again when it needs to.
-    with dataset:
+    # A file that an error left open can crash the library when it is next opened. A lazy read opens it again itself.
+    with ExitStack() as stack:
+        datasets = [stack.enter_context(dataset) for dataset in open_raw(unpacked(path), kind)]
+        name = _variable_name(path, datasets, variable)
+        dataset, *also_holding_it = (dataset for dataset in datasets if name in dataset.data_vars)
+        if also_holding_it:
+            raise GridselError(f"{path} holds {name} on several kinds of level or step. Save each kind by itself.")
+        if dataset[name].dtype.kind not in "fiub" or not dataset[name].size:
+            raise GridselError(f"The variable {name} of {path} holds no numbers.")
+        is_lazy = dataset[name].nbytes * file_count > _EAGER_BYTES
         if kind == "NetCDF" and len(files) > _FEW_FILES:
             joined, count = joined_alike(files, dataset, name, is_lazy)
             described = path.with_name(f"{path.name} (or one of the next {count - 1} files)") if count > 1 else path
@@ -225,6 +226,7 @@ def _join(files: list[Path], parts: list[xr.DataArray]) -> xr.DataArray:
     """Put the files' steps together, on the first file's cells."""
     if len(parts) == 1:
         return parts[0]
+    refuse_several_systems(files, parts)
     if all("member" in part.dims for part in parts):
         parts = _with_equal_members(parts)
     first = parts[0]

@@ -26,6 +26,8 @@ _HOURS_IN_UNIT = {
     "nan": 1 / 3.6e12,
 }
 _DAYS_IN_MONTH = 30.4
+# A forecast that is dated by its release, or by the middle of its month, has no later day than this.
+_MIDDLE_DAY = 16
 # A reanalysis is made of forecasts up to this many hours long.
 _LONGEST_ANALYSIS = 48
 _NO_MONTH = -1
@@ -142,6 +144,22 @@ def _first_whole_month(start: xr.DataArray) -> xr.DataArray:
     return xr.where(start.dt.day > 1, month + 1, month)
 
 
+def _month_filed_under(start: xr.DataArray) -> xr.DataArray:
+    """Find the month that is forecastMonth 1. Only a lagged ensemble, with several starts a month, is filed ahead."""
+    first_whole_month = _first_whole_month(start)
+    _, places = np.unique(start, return_index=True)
+    _, starts_by_month = np.unique(first_whole_month.values.ravel()[places], return_counts=True)
+    if np.median(starts_by_month) > 1:
+        return first_whole_month
+    last_day = int(start.dt.day.max())
+    if last_day > _MIDDLE_DAY:
+        raise GridselError(
+            f"it has a start on day {last_day} of a month, so its lead 1 may be that month or the next. Set "
+            "first_lead to 1 for that month, or to 0 for the next"
+        )
+    return _months(start)
+
+
 def _records_by_months(
     start: xr.DataArray, lead: xr.DataArray, file_lead: xr.DataArray, first_lead: int | None
 ) -> _Records:
@@ -158,7 +176,7 @@ def _records_by_months(
         elif "month" in str(file_lead.name).lower():
             # This is Copernicus's forecastMonth or leadtime_month.
             first_lead = 1
-            issued = _first_whole_month(start)
+            issued = _month_filed_under(start)
         else:
             raise GridselError(
                 f"its leads begin at {float(lead.min()):g}, and centres differ on what lead 1 means. Set first_lead "

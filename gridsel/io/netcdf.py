@@ -13,6 +13,7 @@ from gridsel.io.axes import SEASON_DATES, find_roles, position, unrotated
 from gridsel.io.model_runs import along_start_and_lead, is_model_run
 from gridsel.io.options import Options
 from gridsel.io.packing import Stored
+from gridsel.io.system_numbers import system_attrs
 from gridsel.io.times import decode_time, has_date
 
 _KEPT_ATTRS = ("units", "long_name", "standard_name", "cell_methods", "GRIB_stepType")
@@ -72,7 +73,11 @@ def read_variable(path: Path, dataset: xr.Dataset, name: str, is_lazy: bool, opt
 
     if is_forecast:
         with naming_file(path):
-            return along_start_and_lead(data, dataset, roles, options.first_lead)
+            data = along_start_and_lead(data, dataset, roles, options.first_lead)
+        if "start" in data.dims:
+            kept_dims = [dim for dim in variable.dims if dim not in time_dims and dataset.sizes[dim] > 1]
+            data.attrs |= system_attrs(path, dataset, name, kept_dims)
+        return data
     if has_plain_time:
         data = _with_times(data, dataset[roles["time"]], times)
     if "expver" in data.dims:

@@ -9,6 +9,7 @@ import cftime
 import numpy as np
 import pandas as pd
 import xarray as xr
+from netCDF4 import default_fillvals
 
 from gridsel.errors import GridselError
 from gridsel.inputs.timeline import first_days, whole_months
@@ -40,7 +41,7 @@ def has_date(variable: xr.DataArray) -> np.ndarray:
     values = np.atleast_1d(variable.values)
     if values.dtype.kind not in "fiu":
         return ~pd.isna(values)
-    is_fill = values == variable.attrs.get("_FillValue", np.nan)
+    is_fill = values == variable.attrs.get("_FillValue", default_fillvals.get(values.dtype.str[1:], np.nan))
     return (np.abs(values.astype(float)) < _LARGEST_STAMP) & ~is_fill
 
 
@@ -87,15 +88,27 @@ def _bounds(dataset: xr.Dataset, time: xr.DataArray) -> np.ndarray | None:
     if name is None:
         return _bounds_from_pointwidth(time)
     variable = dataset[name]
-    if variable.size != 2 * time.size or not has_date(variable).all():
-        raise GridselError(f"its time bounds, '{name}', have gaps, or are not two for each step")
-    bounds = variable.transpose(*time.dims, ...).values.reshape(-1, 2).astype(float)
+    if variable.size != 2 * time.size:
+        raise GridselError(f"its time bounds, '{name}', are not two for each step")
+    variable = variable.transpose(*time.dims, ...)
+    is_written = has_date(variable).reshape(-1, 2).all(axis=1)
+    if not is_written.any():
+        return _bounds_from_pointwidth(time)
+    bounds = variable.values.reshape(-1, 2)[is_written].astype(float)
     bounds_units = str(variable.attrs.get("units", ""))
     if " since " in bounds_units and bounds_units != time.attrs.get("units"):
         dates = _decoded_by_cftime(bounds, time.attrs | {"units": bounds_units})
         bounds = cftime.date2num(dates, _tidy_units(time.attrs)).astype(float)
-    widths = np.ptp(bounds, axis=1)
-    return np.sort(bounds) if widths.any() else None
+    if not np.ptp(bounds, axis=1).any():
+        return None
+    bounds = np.sort(bounds)
+    if is_written.all():
+        return bounds
+    # Steps are often added to a file without their bounds. The stamps serve, unless they mark the steps' ends.
+    stamps = time.values[is_written]
+    if ((stamps < bounds[:, 0]) | (stamps >= bounds[:, 1])).any():
+        raise GridselError(f"its time bounds, '{name}', have gaps, and its steps are not dated within them. Fill them")
+    return None
 
 
 def _bounds_from_pointwidth(time: xr.DataArray) -> np.ndarray | None:

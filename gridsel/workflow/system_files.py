@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from gridsel.io.system_numbers import SYSTEM_ATTRS
+
 # What tells a system's hindcast file from its forecast file: one of these words, or years.
 _ROLE = re.compile(
     r"re-?forecasts?|forecasts?|hindcasts?|real-?time|fcst|hcst|fcast|hcast|(?<!\d)(19|20)\d\d(?!\d)", re.I
@@ -25,7 +27,8 @@ def group_by_system(sources: Sequence[str], runs: Sequence[xr.DataArray]) -> lis
     """The places of the files of each system, in any order of the files.
 
     Files are of one system if they have the same variable, no start in common, and either the same stem or, among
-    those that are then still alone, the names that begin most alike. Of equals, the nearest in the list is taken.
+    those that are then still alone, the same system number and then the names that begin most alike. Of equals, the
+    nearest in the list is taken.
     """
     groups = [[place] for place in range(len(sources))]
 
@@ -42,10 +45,11 @@ def group_by_system(sources: Sequence[str], runs: Sequence[xr.DataArray]) -> lis
                 groups.remove(later)
                 break
 
-    def closeness(pair: tuple[list[int], list[int]]) -> tuple[int, int]:
+    def closeness(pair: tuple[list[int], list[int]]) -> tuple[bool, int, int]:
         first, second = pair
         alike = takewhile(lambda letters: letters[0] == letters[1], zip(stem(first), stem(second), strict=False))
-        return len(list(alike)), first[0] - second[0]
+        has_same_system = all(runs[first[0]].attrs.get(key) == runs[second[0]].attrs.get(key) for key in SYSTEM_ATTRS)
+        return has_same_system, len(list(alike)), first[0] - second[0]
 
     alone = [group for group in groups if len(group) == 1]
     pairs = [(first, second) for first in alone for second in alone if first[0] < second[0] and can_join(first, second)]

@@ -116,3 +116,82 @@ def test_a_long_simulation_that_records_its_start_is_no_forecast(stored):
         ),
     }
     assert seasonal(open_field(stored(xr.DataArray(time.month * 1.0, coords, "time", "tas"))), "Jul").size == 5
+
+
+def june_starts(day=1, years=(2001, 2002), **attrs):
+    """Each value is the number of its month, if forecastMonth 1 is June."""
+    coords = {"forecast_reference_time": dates(*(f"{year}-06-{day}" for year in years)), "forecastMonth": [1, 2, 3]}
+    return xr.DataArray(np.tile([6.0, 7, 8], (len(years), 1)), coords, list(coords), "t2m", attrs)
+
+
+@pytest.mark.parametrize("day", [1, 5, 16])
+def test_a_month_s_only_start_is_filed_under_that_month(day, stored):
+    found = seasonal(open_field(stored(june_starts(day))), "Jul")
+    assert (found == 7).all() and (found.issued.dt.month == 6).all()
+
+
+def test_a_lone_start_late_in_its_month_needs_first_lead(stored):
+    path = stored(june_starts(25))
+    with pytest.raises(GridselError, match="first_lead to 1 for that month, or to 0"):
+        open_field(path)
+    assert [seasonal(open_field(path, first_lead=lead), "Jul")[0] for lead in (1, 0)] == [7, 6]
+
+
+def grib_of_systems(path, *runs):
+    """Each run is a centre, a system number and the year of a start in June, with one message for that month."""
+    eccodes = pytest.importorskip("eccodes")
+    with path.open("wb") as file:
+        for centre, system, year in runs:
+            message = eccodes.codes_grib_new_from_samples("regular_ll_sfc_grib1")
+            keys = {"centre": centre, "subCentre": 98, "setLocalDefinition": 1, "localDefinitionNumber": 16}
+            keys |= {"marsStream": "msmm", "marsType": "fcmean", "systemNumber": system}
+            keys |= {"dataDate": 10000 * year + 601, "dataTime": 0, "timeRangeIndicator": 10, "stepRange": "720"}
+            eccodes.codes_set_key_vals(message, keys)
+            eccodes.codes_write(message, file)
+            eccodes.codes_release(message)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_one"),
+    [
+        (("ecmf", 51), ("ecmf", 51), True),
+        (("egrr", 602), ("egrr", 604), True),
+        (("ecmf", 5), ("ecmf", 51), False),
+        (("edzw", 21), ("edzw", 22), False),
+        (("egrr", 604), ("egrr", 610), False),
+        (("cnmc", 4), ("rjtd", 4), False),
+    ],
+)
+@pytest.mark.parametrize("layout", ["one grib", "two gribs", "attributes", "coordinates"])
+def test_only_forecasts_of_one_system_make_one_record(old, new, is_one, layout, stored, tmp_path):
+    runs = (*old, 2001), (*new, 2002)
+    if layout == "one grib":
+        files = [grib_of_systems(tmp_path / "both.grib", *runs)]
+    elif layout == "two gribs":
+        files = [grib_of_systems(tmp_path / f"{run[-1]}.grib", run) for run in runs]
+    else:
+        files = []
+        for centre, system, year in runs:
+            data = june_starts(years=[year], GRIB_centre=centre)
+            data = (
+                data.assign_attrs(GRIB_system=system) if layout == "attributes" else data.expand_dims(system=[system])
+            )
+            files.append(stored(data, f"{year}.nc"))
+    if is_one:
+        assert seasonal(open_field(files), "Jun").year.values.tolist() == [2001, 2002]
+    else:
+        with pytest.raises(GridselError, match=r"system.*Download"):
+            open_field(files)
+
+
+def test_one_start_under_two_of_the_met_office_s_numbers_is_refused(tmp_path):
+    with pytest.raises(GridselError, match="egrr 602, egrr 603"):
+        open_field(grib_of_systems(tmp_path / "both.grib", ("egrr", 602, 2001), ("egrr", 603, 2001)))
+
+
+def test_systems_may_lie_side_by_side_in_netcdf_but_not_one_after_another(stored):
+    with pytest.raises(GridselError, match=r"several systems \(5, 51\)"):
+        open_field(stored(june_starts().assign_coords(system=("forecast_reference_time", [5, 51]))))
+    path = stored(june_starts() * xr.DataArray([1, 2], {"system": [5, 51]}), "beside.nc")
+    assert (seasonal(open_field(path, pick={"system": 51}), "Jul") == 14).all()

@@ -96,3 +96,16 @@ def test_a_predictor_is_opened_once(init, monkeypatch):
     monkeypatch.setattr(starter, "open_field", counting)
     init(monthly_field(), monthly_index())
     assert opened == ["field.nc", "x.dat"]
+
+
+def test_a_forecast_is_paired_with_the_hindcast_of_its_own_system_number(stored, tmp_path):
+    def runs(name, system, years):
+        starts = pd.to_datetime([f"{year}-11-01" for year in years])
+        one_map = monthly_field().isel(time=0, drop=True).assign_attrs(GRIB_system=system)
+        return stored(one_map.expand_dims(forecast_reference_time=starts, forecastMonth=[1, 2, 3, 4]), name)
+
+    hindcasts = [runs(name, system, range(1971, 1999)) for name, system in (("a.nc", 4), ("b.nc", 5))]
+    forecasts = [runs(name, system, [1999]) for name, system in (("c.nc", 4), ("d.nc", 5))]
+    config = yaml.safe_load(command("init", stored(monthly_field()), *hindcasts, *forecasts, "--out", "-"))
+    paths = [system["path"] for system in config["predictors"]["models"]["systems"].values()]
+    assert paths == [[str(hindcast), str(forecast)] for hindcast, forecast in zip(hindcasts, forecasts, strict=True)]
