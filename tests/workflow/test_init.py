@@ -39,7 +39,8 @@ def test_what_a_file_cannot_say_is_left_for_the_user(index, key, init, tmp_path)
     [("tas", "degC", "mean"), ("pr", "kg m-2 s-1", "total"), ("pre", "mm/month", "sum"), ("rain", "mm", "sum")],
 )
 def test_how_follows_the_units(name, units, how, init, tmp_path):
-    config, _ = init(monthly_field().rename(name).assign_attrs(units=units), monthly_index())
+    field = monthly_field() / 86400 if units.endswith("s-1") else monthly_field()
+    config, _ = init(field.rename(name).assign_attrs(units=units), monthly_index())
     assert config["predictand"]["how"] == how
     command("check", tmp_path / "c.yaml")
 
