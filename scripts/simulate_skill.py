@@ -48,7 +48,8 @@ def noise(kind: str, seed: int) -> Data:
         return _labelled(rng.normal(size=shape), index, "temperature")
     amounts = rng.gamma(1.2, 40, shape)
     is_wet = rng.random(shape) > 0.15
-    return _labelled(np.where(is_wet, amounts, 0.0), index, "rainfall")
+    rain = _labelled(np.where(is_wet, amounts, 0.0), index, "rainfall")
+    return rain._replace(predictand=rain.predictand.assign_attrs(units="mm"))
 
 
 def _measure_noise(data: Data, scheme: str) -> dict[str, float]:

@@ -17,10 +17,10 @@ from gridsel.forecasting.methods import FORECAST_METHODS
 from gridsel.forecasting.methods.interface import ForecastMethod, MapMethod, Training, WholeMap
 from gridsel.forecasting.normals import Normals, Observations
 from gridsel.forecasting.outlooks import Outlook
-from gridsel.forecasting.transforms import Scale, Transform, is_level
+from gridsel.forecasting.transforms import Scale, Transform, carries_over
 from gridsel.inputs.folds import Fold
 from gridsel.inputs.pairing import Paired
-from gridsel.inputs.quantities import is_temperature, looks_like_rain
+from gridsel.inputs.quantities import has_amount_units, is_temperature, looks_like_rain
 from gridsel.inputs.subsample import evenly, representative_cells
 from gridsel.inputs.training import TrainingSet
 from gridsel.kernels.sample import Sample
@@ -92,6 +92,7 @@ class Driver:
         """The fields of a result's record that say how it was forecast, and how it is to be drawn."""
         is_rain = (looks_like_rain(predictand) or self.scale.transform_was_named) and not categories
         return {
+            "is_amount": has_amount_units(predictand) or self.scale.transform_was_named,
             "is_rainfall": is_rain,
             "is_neutral": bool(categories) or not (is_rain or is_temperature(predictand)),
             "categories": categories,
@@ -189,12 +190,12 @@ class Driver:
         )
         prediction = self.method.predict(training, ready.learnt)
         normals = normals.at(cells)
+        is_amount = np.zeros(len(cells), bool)
         if transform:
             transform = transform.at(cells)
-            is_amount = transform.is_amount
-        else:
-            is_amount = self.scale.may_be_amount & (normals.footing.least >= 0)
-            is_amount[is_amount] = ~is_level(training.sample.y[:, is_amount])
+            is_amount |= transform.is_amount
+        is_never_negative = self.scale.may_be_amount & ~is_amount & (normals.footing.least >= 0)
+        is_amount[is_never_negative] = ~carries_over(training.sample.y[:, is_never_negative])
         return Outlook(
             cells, prediction, prediction.distribution(normals, transform, is_amount), normals, self.dry_below
         )

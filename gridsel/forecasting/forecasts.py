@@ -247,8 +247,7 @@ def _without_idle_transform(driver: Driver, paired: Paired, fold: Fold) -> Drive
     y = paired.predictand.values.reshape(len(paired.years), -1)
     rows = np.flatnonzero(fold.is_training & paired.is_complete)
     for cells in np.array_split(np.arange(y.shape[1]), 1 + y.size // 1_000_000):
-        training = y[np.ix_(rows, cells)].astype(float)
-        if (holds_amounts(training) & np.isfinite(training).any(axis=0)).any():
+        if holds_amounts(y[np.ix_(rows, cells)].astype(float)).any():
             return driver
     return replace(driver, scale=driver.scale._replace(transform=None))
 

@@ -24,7 +24,7 @@ _TRACE = 0.01
 # If the user has named a transform, they may take up to a tenth of the cell's sum.
 _POSITIVE_SHARE = 0.9
 # No rainfall keeps above this share of its largest value in every year.
-_STEADY_SHARE = 0.8
+_STEADY_SHARE = 0.9
 # Nor does it correlate with last year's at more than this, and by more than so many standard errors.
 _MEMORY = 0.6
 _MEMORY_ERRORS = 4
@@ -195,27 +195,24 @@ class Transform:
         return fitted
 
 
-def is_level(y: np.ndarray) -> np.ndarray:
-    """Marks the cells whose values are those of a level, such as the sea's, and not of an amount that falls anew.
-
-    A level is never zero, and it either hardly changes or carries over from year to year.
-    """
-    least = np.fmin.reduce(y, axis=0, initial=np.inf)
-    is_steady = least > _STEADY_SHARE * np.fmax.reduce(y, axis=0, initial=-np.inf)
+def carries_over(y: np.ndarray) -> np.ndarray:
+    """Marks the cells that are never zero and follow last year's value, as the sea's level does and rain does not."""
     with np.errstate(all="ignore"):
         # The mean squared change from one year to the next is 2 (1 - r) times the variance.
         memory = 1 - _mean(np.diff(y, axis=0) ** 2) / (2 * _mean((y - _mean(y)) ** 2))
         standard_error = 1 / np.sqrt(np.isfinite(y).sum(axis=0))
     has_neighbours = np.isfinite(y[1:] + y[:-1]).mean(axis=0) > 0.5
-    carries_over = has_neighbours & (memory > np.maximum(_MEMORY, _MEMORY_ERRORS * standard_error))
-    return (least > 0) & (is_steady | carries_over)
+    is_positive = np.fmin.reduce(y, axis=0, initial=np.inf) > 0
+    return is_positive & has_neighbours & (memory > np.maximum(_MEMORY, _MEMORY_ERRORS * standard_error))
 
 
 def holds_amounts(y: np.ndarray) -> np.ndarray:
     """Marks the cells whose values are those of an amount: not negative but for traces, and no level."""
-    least = np.fmin.reduce(y, axis=0, initial=0)
+    least = np.fmin.reduce(y, axis=0, initial=np.inf)
     greatest = np.fmax.reduce(y, axis=0, initial=0)
-    return (least >= -_TRACE * greatest) & ~is_level(y)
+    is_amount = (least >= -_TRACE * greatest) & (least <= _STEADY_SHARE * greatest)
+    is_amount[is_amount] = ~carries_over(y[:, is_amount])
+    return is_amount
 
 
 class Scale(NamedTuple):

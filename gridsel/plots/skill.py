@@ -1,6 +1,7 @@
 """Figures of hindcast skill."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from gridsel.plots.charts import Line, Panel, line_charts
 from gridsel.plots.scales import Palette, Scale
 from gridsel.plots.sheets import as_classes, category_maps, value_maps
 from gridsel.plots.style import GREY, subject
-from gridsel.results.captions import reference_words, scheme_words, summary_words, validation_word
+from gridsel.results.captions import price_of_selection, reference_words, scheme_words, summary_words, validation_word
 from gridsel.results.record import Record
 from gridsel.results.variables import CATEGORIES, HEADLINE_SCORES, SCORES
 from gridsel.verification.cell_scores import FALSE_DISCOVERY_RATE
@@ -106,15 +107,16 @@ def stability_map(skill: xr.Dataset, canvas: Canvas | None = None) -> Figure:
 
 def price_maps(skill: xr.Dataset, canvas: Canvas | None = None) -> Figure:
     """Map the skill of selecting once, that of selecting in each fold, and their difference."""
-    selected_once = float(skill["msss_once_mean"])
-    selected_in_folds = float(skill["msss_mean"])
+    selected_once, selected_in_folds = price_of_selection(skill)
+    record = Record.of(skill)
+    of_selecting = replace(record, method=record.lead_method or record.method).attach(skill)
     panels = {
         f"Selected once, on all years: {selected_once:.2f}": skill["msss_once"],
-        f"Selected in each fold: {selected_in_folds:.2f}": skill["msss"],
+        f"Selected in each fold: {selected_in_folds:.2f}": skill["msss_once"] - skill["selection_price"],
         f"The difference: {selected_once - selected_in_folds:.2f}": skill["selection_price"],
     }
     title = "The price of selection, in mean-square skill"
-    return value_maps(canvas or Canvas(skill), panels, SKILL_SCALE, title, _subtitle(skill))
+    return value_maps(canvas or Canvas(skill), panels, SKILL_SCALE, title, _subtitle(of_selecting))
 
 
 def diagrams(skill: xr.Dataset, words: Sequence[str], colours: Sequence[Any], subtitle: str | None = None) -> Figure:

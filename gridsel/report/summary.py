@@ -11,6 +11,7 @@ from gridsel.report.tables import tabulate, tabulate_narrow
 from gridsel.results.captions import (
     cautions,
     independence_sentences,
+    price_of_selection,
     reference_words,
     rule_sentences,
     scheme_words,
@@ -98,7 +99,10 @@ def _skill(skill: xr.Dataset) -> list[str]:
     record = Record.of(skill)
     lines = [_skill_heading(record, record.method), *_area_means(skill, ["msss", "rpss", "crpss"])]
     if "msss_once_mean" in skill:
-        lines.append(f"  Selecting once on all years would claim an MSSS of {float(skill['msss_once_mean']):.3f}")
+        once, in_folds = price_of_selection(skill)
+        lines.append(f"  Selecting once on all years would claim an MSSS of {once:.3f}")
+        if record.lead_method:
+            lines[-1] += f" for {record.lead_method}, which scores {in_folds:.3f} when it selects in each fold"
     return lines
 
 

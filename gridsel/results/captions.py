@@ -56,6 +56,12 @@ def summary_words(mean: float, low: float, high: float) -> str:
     return f"{mean:.2f}" if math.isnan(low) else f"{mean:.2f} ({low:.2f} to {high:.2f})"
 
 
+def price_of_selection(skill: xr.Dataset) -> tuple[float, float]:
+    """The mean MSSS of selecting once on all years, and that of selecting in each fold."""
+    once = float(skill["msss_once_mean"])
+    return once, once - float(skill["selection_price"].weighted(area_weights(skill)).mean())
+
+
 def validation_word(record: Record) -> str:
     """How far the hindcasts were kept from what they predict, in one word that can begin a title."""
     if record.select_once:

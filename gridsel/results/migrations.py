@@ -50,6 +50,8 @@ def upgraded_attrs(result: xr.Dataset) -> dict[Any, Any]:
         return attrs
     if attrs["format_version"] == 1:
         attrs |= _added_to_version_1(result)
+    if attrs.get("is_rainfall"):
+        attrs["is_amount"] = 1
     if "warnings" in attrs:
         cautions = [_caution(sentence) for sentence in attrs["warnings"].splitlines()]
         attrs["cautions"] = json.dumps(cautions, ensure_ascii=False)
@@ -71,7 +73,7 @@ def _with_old_outlook(result: xr.Dataset, attrs: dict[Any, Any]) -> xr.Dataset:
     names = set(result.data_vars)
     is_whole = names >= {"prob_below", "prob_normal", "prob_above", "climate_below", "climate_above", "status"}
     if attrs.get("kind") == Kind.FORECAST and is_whole:
-        return with_outlook(result, is_amount=bool(attrs.get("is_rainfall")))
+        return with_outlook(result, is_amount="is_amount" in attrs)
     if attrs.get("kind") == Kind.VERIFICATION and names >= {"coloured", "likeliest"}:
         # It does not say why a cell was grey.
         favoured = Verdict.BELOW + result["likeliest"]

@@ -42,7 +42,7 @@ class Record:
 
     # Selection, its comparison and its diagnostics.
     min_years: int | None = None  # that a cell needed, whether that was set or the default
-    lead_method: str = ""  # whose coefficients are held
+    lead_method: str = ""  # whose coefficients are held; in a skill of another method, whose price of selection
     # A run measures these for that method's residuals, at a lag of one year.
     autocorrelation: float | None = None  # the median over the cells
     autocorrelated_share: float | None = None  # of the cells, at which it is significant
@@ -69,7 +69,8 @@ class Record:
     issue: str = ""  # "2023-09"
     target: str = ""  # the season in words: "Dec 2020-Feb 2021"
     sources: tuple[str, ...] = ()  # each predictor's months in words, or nothing for one without dates
-    is_rainfall: bool | None = None
+    is_amount: bool = False  # by its units, or by a transform that the user named
+    is_rainfall: bool | None = None  # by its name too, so this only chooses colours
     is_neutral: bool = False  # it is neither rainfall nor temperature, and so takes the colours of neither
     categories: tuple[str, ...] = ()  # the user's words for the three terciles
     cautions: tuple[Caution, ...] | None = None  # those that hold at every cell
@@ -134,12 +135,6 @@ class Record:
     def warnings(self) -> str:
         """A line for each caution."""
         return "\n".join(caution.sentence for caution in self.cautions or ())
-
-    @property
-    def is_amount(self) -> bool:
-        """Whether its units, or a transform that the user named, make it an amount such as rainfall."""
-        has_amount_units = self.may_be_amount and bool(self.predictand_units)
-        return has_amount_units or self.transform not in ("", "none")
 
     @property
     def transform_setting(self) -> str:

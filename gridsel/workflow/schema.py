@@ -404,7 +404,8 @@ class Diagnostics(Section):
 class Skill(Section):
     method: Name | None = _key(
         "Any method of `forecast`. By default, the one that would be issued. "
-        "Only a selection method gives the price of selection."
+        "A selection method gives its price of selection. Without this key or a forecast, that of "
+        "`selection.coefficients` is given."
     )
     scheme: Annotated[Scheme, Lower] = _key(
         "`cv` leaves out a window of years; `past` uses earlier years only.", FoldSettings.scheme

@@ -219,11 +219,19 @@ def _scores(
 
 
 def _skill(config: Config, inputs: Inputs, method: str, reference: str, keeper: Keeper, watch: Watch) -> xr.Dataset:
+    """With the price of selection, if the method selects. A run without a forecast is about that, and has it too."""
     skill = _scores(hindcast_plan(config, inputs, method), watch, reference, keeper)
-    if method not in METHODS:
+    assert config.skill
+    if method not in METHODS and (config.forecast or config.skill.method):
         return skill
-    selected_once = hindcast_plan(config, inputs, method, select_once=True)
-    return with_price(skill, *scores_of_plan(selected_once, [Against(reference, is_brief=True, resamples=0)]))
+    briefly = [Against(reference, is_brief=True, resamples=0)]
+    selecting = method if method in METHODS else config.selection.lead
+    (once,) = scores_of_plan(hindcast_plan(config, inputs, selecting, select_once=True), briefly)
+    if selecting == method:
+        return with_price(skill, once)
+    (honest,) = scores_of_plan(hindcast_plan(config, inputs, selecting), briefly)
+    price = with_price(honest, once)[["msss_once", "msss_once_mean", "selection_price"]]
+    return replace(Record.of(skill), lead_method=selecting).attach(skill.assign(price.data_vars))
 
 
 def _skill_of_forecast(config: Config, inputs: Inputs, section: Forecast, results: Results, watch: Watch) -> xr.Dataset:

@@ -7,7 +7,7 @@ import xarray as xr
 import gridsel
 from gridsel.results.captions import reference_words
 from gridsel.results.record import Record
-from samples import command, labelled, monthly_field, project, regression
+from samples import command, labelled, monthly_field, monthly_index, project, regression
 
 TREND = {"trend": gridsel.Trend()}
 
@@ -79,7 +79,11 @@ def test_the_skill_beside_a_forecast_is_against_its_own_normal(skill, base_perio
 
 def test_without_a_forecast_the_skill_is_still_of_what_would_be_issued(tmp_path):
     predictors = {"nino": {"path": "index.csv"}}
-    command("run", project(tmp_path, predictors=predictors, skill={"leads": [0]}))
+    printed = command("run", project(tmp_path, predictors=predictors, skill={"leads": [0]}))
+    data = gridsel.seasonal(monthly_field(), "DJF"), {"nino": gridsel.seasonal(monthly_index(), "SON")}
+    pasts = [gridsel.hindcast(*data, "aicc", select_once=once) for once in (True, False)]
+    once, honest = (gridsel.score(past).msss_mean for past in pasts)
+    assert f"an MSSS of {once:.3f} for aicc, which scores {honest:.3f} when" in printed
     for name in ("skill", "hindcast", "leads"):
         assert xr.load_dataset(tmp_path / "results" / f"{name}.nc").method == "pooled"
 

@@ -117,7 +117,7 @@ def test_every_score_finds_nothing_in_noise(kind, scheme):
 @pytest.mark.parametrize("slope", [0, 0.4])
 def test_rainfall_does_not_lean_with_skew_zeros_or_ties(step, slope):
     rain, predictors = simulate_skill.noise("Rainfall", 0)
-    rain = ((rain * np.exp(slope * predictors["index"]) + 30 * (rain > 0)) / step).round().rename("rainfall")
+    rain = ((rain * np.exp(slope * predictors["index"]) + 30 * (rain > 0)) / step).round().assign_attrs(units="mm")
     past = gridsel.hindcast(rain, predictors)
     below, above = past.observed < past.threshold_low, past.observed > past.threshold_high
     for name, event in zip(CHANCES, (below, ~below & ~above, above), strict=True):

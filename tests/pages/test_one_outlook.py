@@ -263,9 +263,7 @@ def test_cautions_reach_the_bulletin_and_the_table(tmp_path):
 
 
 def test_a_system_that_is_left_out_is_named_to_the_public():
-    rain = gridsel.seasonal(as_stations(rainfall(True)), "DJF", "sum").reset_coords(
-        ["season_start", "season_end"], True
-    )
+    rain = gridsel.seasonal(as_stations(rainfall(True)), "DJF", "sum").drop_vars(["season_start", "season_end"])
     noise = np.random.default_rng(0).normal(0, 30, rain.shape)
     systems = gridsel.MultiModel({"prompt": rain + noise, "tardy": (rain - noise)[:-1]})
     issued = gridsel.forecast(rain, {"models": systems}, int(rain.year[-1]))
@@ -275,7 +273,13 @@ def test_a_system_that_is_left_out_is_named_to_the_public():
 
 def test_a_map_that_is_dry_everywhere_prints_no_nan(tmp_path):
     field = rainfall(False)
-    config = project(tmp_path, field.where(field > 55, 0), skill={}, forecast={"year": YEAR}, figures="outlook")
+    config = project(
+        tmp_path,
+        field.where((field > 55) & (field.time.dt.month == 1), 0),
+        skill={},
+        forecast={"year": YEAR},
+        figures="outlook",
+    )
     printed = command("run", config) + command("verify", tmp_path / "results", tmp_path / "field.nc")
     assert re.search(r"RPSS +none", printed) and not re.search(r"\bnan\b", printed)
     for page in ("report.html", "bulletin.html"):

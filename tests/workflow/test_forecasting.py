@@ -80,11 +80,6 @@ def test_a_config_names_its_reference_and_without_a_trend_gets_no_skill_beyond_i
     np.testing.assert_allclose(skill.rpss, gridsel.score(past, reference).rpss)
 
 
-def test_a_base_period_too_recent_to_hindcast_leaves_the_skill_against_climatology(tmp_path):
-    output = command("run", project(tmp_path, skill={"scheme": "past"}, forecast={"base_period": [1995, 2001]}))
-    assert "this forecast's method against climatology" in output
-
-
 def test_explain_gives_the_table_of_the_nearest_cell_or_says_why_not(tmp_path):
     field = monthly_field()
     field[:, 0, 0] = 3
