@@ -1,5 +1,6 @@
 """Opening NetCDF, Zarr and GRIB, with nothing decoded and nothing read yet."""
 
+import atexit
 import codecs
 import locale
 import mmap
@@ -46,7 +47,10 @@ _PATH_CODEC = codecs.CodecInfo(
     lambda path, errors="": (path.encode(*_path_encoding()), len(path)),
     lambda path, errors="": (bytes(path).decode(*_path_encoding()), len(path)),
 )
-codecs.register({"netcdf_path": _PATH_CODEC}.get)
+_find_codec = {"netcdf_path": _PATH_CODEC}.get
+codecs.register(_find_codec)
+# Otherwise the registry keeps this module until too late in Python's exit, when closing a file prints an error.
+atexit.register(codecs.unregister, _find_codec)
 
 
 class _NetCDF(netCDF4.Dataset):
