@@ -13,8 +13,9 @@ from gridsel.io.text import words
 # O is for Ouest or Oeste. A small o is what the sign º becomes when the text is read.
 _DEGREES = re.compile(r"([NSEWO]?) ?([-+]?[.,]?\d[\d.,]*) ?[°o]? ?([NSEWOnsew]?)")
 _SOUTH_OR_WEST = {"s", "w", "south", "west", "sud", "sur", "sul", "ouest", "oeste", "degs", "degw"}
-# Beside one of these, as in (N/S) or (west negative), the numbers have their own signs.
-_SIGNED = {"n", "e", "north", "east", "negative", "neg"}
+# Beside one of these, as in (N/S), (west negative) or (S is -ve), the numbers have their own signs.
+_NORTH_OR_EAST = {"n", "e", "north", "east"}
+_NEGATIVE = re.compile(r"n[eé]g|minus|\B-|-\B", re.IGNORECASE)
 HEMISPHERES = {"N", "S", "E", "W", "O"}
 
 
@@ -24,7 +25,8 @@ def is_degrees(cell: str) -> bool:
 
 def says_south_or_west(label: str) -> bool:
     label_words = set(words(re.sub(r"[(\[]", " ", re.sub(r"\bo?O\b", "W", label))))
-    return bool(label_words & _SOUTH_OR_WEST) and not label_words & _SIGNED
+    is_signed = label_words & _NORTH_OR_EAST or _NEGATIVE.search(label)
+    return bool(label_words & _SOUTH_OR_WEST) and not is_signed
 
 
 def degrees(path: Path, label: str, cells: Sequence[str], lines: Sequence[int]) -> np.ndarray:

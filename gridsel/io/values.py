@@ -21,7 +21,9 @@ _LABEL_WORDS = (YEAR_NAMES | MONTH_NAMES | DAY_NAMES | DATE_NAMES) - {"mm", "dat
     *("decimal", "station", "stn", "wmo", "row"),
 }
 _LINKING_WORDS = SEASON_YEAR_WORDS | {"in", "of", "the", "de", "del", "du", "do", "no", "num", "number", "val", "abbr"}
-_ELEMENT_HEADING = re.compile(r"(obs)?([eé]l[eé]m|variable|variável|var$|par[aáâ]m|datatype)")
+# Such as element or parameter_name, but not parameter_units or element_flag.
+_ELEMENT_HEADING = re.compile(r"(?!.*(uni[td]|flag))(obs)?([eé]l[eé]m|variable|variável|var$|par[aáâ]m|datatype)")
+_FRACTION = re.compile(r"[.,]\d*[1-9]")
 
 
 def likely_values(table: Table, place_by_name: dict[str, int], station_of_row: np.ndarray | int = 0) -> list[str]:
@@ -31,21 +33,22 @@ def likely_values(table: Table, place_by_name: dict[str, int], station_of_row: n
     doubts = {}
     for name, place in place_by_name.items():
         is_row_names = place == 0 and not table.names[place]
-        has_heading_of_books = is_row_names or _is_bookkeeping(table.names[place])
+        has_heading_of_books = is_row_names or _is_bookkeeping(table, place)
         doubts[name] = has_heading_of_books, _is_constant(table, place, station_of_row)
     least = min(doubts.values())
     is_all_bookkeeping, _ = least
     if is_all_bookkeeping:
         for place, name in enumerate(table.names):
-            if name and not _is_bookkeeping(name) and all(map(is_blank, table.column(place).texts)):
+            if name and not _is_bookkeeping(table, place) and all(map(is_blank, table.column(place).texts)):
                 raise GridselError(f"{table.path} has nothing in its column '{name}'. Fill it, or name another.")
     return [name for name in doubts if doubts[name] == least]
 
 
-def _is_bookkeeping(name: str) -> bool:
-    own_words = set(words(name))
+def _is_bookkeeping(table: Table, place: int) -> bool:
+    own_words = set(words(table.names[place]))
     if own_words & _CODE_WORDS:
-        return True
+        # Codes have no fractions. With them, rain_qc is the rain after its quality control.
+        return not any(map(_FRACTION.search, table.column(place).texts))
     return bool(own_words & _LABEL_WORDS) and own_words <= _LABEL_WORDS | _LINKING_WORDS
 
 

@@ -33,7 +33,7 @@ def test_bookkeeping_is_the_values_only_if_it_is_asked_for(name, stored):
         assert reader(path, name).max() == 2
 
 
-@pytest.mark.parametrize("name", ["rain_days", "Rain (mm/day)", "mm", "year_total", "water", "onset_doy"])
+@pytest.mark.parametrize("name", ["rain_days", "Rain (mm/day)", "mm", "year_total", "water", "onset_doy", "rain_qc"])
 def test_a_word_of_time_does_not_make_values_bookkeeping(name, stored):
     with pytest.raises(GridselError, match="2 columns of values"):
         open_index(stored(text(record(**{name: RAIN, "tmax": MONTHS.month}))))
@@ -82,6 +82,12 @@ def test_no_row_is_lost_to_the_spelling_of_its_element(stored):
         open_index(stored(f"{rows}2001-03,,3"))
 
 
+@pytest.mark.parametrize("column", [{"parameter_unit": "mm"}, {"element_flag": ["E", "", ""] * 12}])
+def test_an_element_s_units_and_flags_are_no_elements(column, stored):
+    field = open_field(stored(text(at_station("Bay", record(**column, rain=RAIN)))))
+    assert field.name == "rain" and field.values.ravel().tolist() == RAIN
+
+
 def test_months_that_r_has_stacked_are_no_elements(stored):
     table = pd.DataFrame({"year": MONTHS.year, "variable": MONTHS.strftime("%b"), "value": RAIN})
     assert open_index(stored(text(table))).values.tolist() == RAIN
@@ -127,6 +133,9 @@ def test_the_next_station_s_january_is_no_water_year(order, stored):
         ("Lat", "Lon", "12.5S", "8.25° W", (-12.5, -8.25)),
         ("Lat", "Lon", "N12.5", "W 8.25", (12.5, -8.25)),
         ("Lat (N/S)", "Lon (west negative)", "12.5", "8.25", (12.5, 8.25)),
+        ("Lat (S is -ve)", "Lon (minus = west)", "12.5", "8.25", (12.5, 8.25)),
+        ("Lat (sud négatif)", "Lon (-W)", "12.5", "8.25", (12.5, 8.25)),
+        ("Lat (deg-S)", "Lon (positive west)", "12.5", "8.25", (-12.5, -8.25)),
         ("Lat (WGS84)", "Lon (º)", "12.5", "8.25", (12.5, 8.25)),
     ],
 )
