@@ -22,6 +22,8 @@ _log = logging.getLogger("gridsel")
 _SHORT_WAIT = 5
 _LONG_WAIT = 30
 _LONGEST_NAME = 100
+# In bytes, of a reply such as "Service unavailable".
+_LONGEST_NOTICE = 200
 _BLOCK_BYTES = 2**20
 
 
@@ -121,10 +123,10 @@ class Download:
 
 def _fault(reply: Path, copy: Path, is_whole: bool) -> str | None:
     """Say why a reply should not take the place of a good copy, if there is a reason."""
-    if not _first_sign(reply):
-        return "is empty"
     if _first_sign(reply) == b"<" and _first_sign(copy) != b"<":
         return "is a web page"
+    if reply.stat().st_size < min(_LONGEST_NOTICE, copy.stat().st_size / 2):
+        return "is empty, or only a notice"
     if not is_whole and _seems_cut_short(reply, copy):
         return "seems to be cut short"
     return None
@@ -141,8 +143,8 @@ def _seems_cut_short(reply: Path, copy: Path) -> bool:
         new = read_text(reply)
         old = read_text(copy)
     except GridselError:
-        # Formats other than text show their own damage when they are read.
-        return False
+        # A format other than text has no lines to count.
+        return reply.stat().st_size < copy.stat().st_size
     has_lost_lines = len(new.strip().splitlines()) < len(old.strip().splitlines())
     ends_within_line = old.endswith("\n") and not new.endswith("\n")
     return has_lost_lines or ends_within_line or (new != old and old.startswith(new))

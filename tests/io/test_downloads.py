@@ -74,6 +74,13 @@ def test_text_that_is_cut_short_does_not_replace_the_copy(cut, index_from, caplo
     assert index_from(table(years=33, offset=1)).size == 33 * 12
 
 
+def test_the_copy_serves_in_place_of_a_packed_file_that_is_cut_short(index_from, caplog):
+    packed = gzip.compress(table())
+    good = index_from(packed, "nino.csv.gz")
+    xr.testing.assert_equal(index_from(packed[:-50], "nino.csv.gz"), good)
+    assert "cut short" in caplog.text
+
+
 def test_a_shorter_version_is_taken_if_it_is_known_to_be_whole(index_from):
     index_from(table())
     shorter = table(years=20)
@@ -87,7 +94,8 @@ def test_a_first_copy_that_was_cut_short_is_not_kept_for_ever(index_from):
 
 @pytest.mark.parametrize("name", ["nino.csv", "nino.csv.gz"])
 @pytest.mark.parametrize(
-    "body", [b"", b"\r\n", b"<html>Down</html>", b"\xef\xbb\xbf\n<!-- portal --><!DOCTYPE html>", b"<?xml ?><Error/>"]
+    "body",
+    [b"", b"\r\n", b"<html>Down</html>", b"\xef\xbb\xbf\n<!-- portal --><!DOCTYPE html>", b"<?xml ?><Error/>", b"Busy"],
 )
 def test_the_copy_serves_in_place_of_an_empty_reply_or_a_web_page(name, body, index_from, caplog):
     good = index_from(gzip.compress(table()) if name.endswith(".gz") else table(), name)
@@ -131,7 +139,7 @@ def test_a_revised_file_is_fetched_and_an_unchanged_one_is_not(server, stored, c
 def test_a_download_that_cannot_be_read_does_not_replace_the_copy(server, stored):
     path = stored(monthly_index().to_series().to_csv())
     good = gridsel.open_index(f"{server}/{path.name}")
-    stored("Down for maintenance")
+    stored("Down for maintenance\n" * 20)
     with pytest.raises(gridsel.GridselError):
         gridsel.open_index(f"{server}/{path.name}")
     path.unlink()
