@@ -13,7 +13,8 @@ from gridsel.errors import GridselError
 
 # Depths of water, alone or over some time. Metres count only as ECMWF writes them, since m/s is wind.
 _DEPTH_UNITS = re.compile(
-    r"([mc]m|mil+[ií]m\w+|inch(es)?|in|kg[ .]m(\^|\*\*)?-2|(kg|l)/m(\^?2|²))([ /.].*|day.*)?", re.IGNORECASE
+    r"(\(|0\.1 ?|1/10 ?)?([mc]m|мм|mil+[ií]m\w+|inch(es)?|in|kg[ .]m(\^|\*\*)?-2|(kg|l)/m(\^?2|²))([ /._)].*|day.*)?",
+    re.IGNORECASE,
 )
 _METRES = re.compile(r"m( of water( equivalent)?)?([ /](hour|day|month)(-1)?)?")
 # A word for rain anywhere in a name, though not in terrain or drainage; or one of the usual short names.
@@ -26,7 +27,7 @@ _SIGNED_NAME = re.compile(r"anom|departure|differen|minus|balance", re.IGNORECAS
 _DATE_NAME = re.compile(r"onset|cessation|(?<![a-z])(start|end|date|doy)(?![a-z])|day.of.year", re.IGNORECASE)
 _TEMPERATURE_NAME = re.compile(r"temp|(?<![a-z])(tas|sst|t2m|tmax|tmin|tmean|tos)", re.IGNORECASE)
 # Such as degC, degrees_K, °C, K, kelvin and Celsius.
-TEMPERATURE_UNITS = re.compile(r"(deg(rees?)?[ _]?|°)[CK]|K|kelvin|celsius(_scale)?", re.IGNORECASE)
+TEMPERATURE_UNITS = re.compile(r"(deg(rees?)?[ _]?|°)[CK]|K|(kelvin|celsius)(_scale)?", re.IGNORECASE)
 _LEVEL_NAME = re.compile(r"level|height|sea.?surface|tide|(?<![a-z])(ssh|sla|zos|msl)a?(?![a-z])", re.IGNORECASE)
 _EVAPORATION_NAME = re.compile(r"evap|sublim|^(e|et|pet|pev|evspsbl)$", re.IGNORECASE)
 # How producers write what UDUNITS spells otherwise. It would read mm/6h as a sixth of a millimetre-hour.
@@ -92,6 +93,17 @@ def is_date(data: xr.DataArray) -> bool:
 
 def is_temperature(data: xr.DataArray) -> bool:
     return _is_named(data, _TEMPERATURE_NAME) or bool(TEMPERATURE_UNITS.fullmatch(str(data.attrs.get("units", ""))))
+
+
+def are_same_units(first: str, second: str) -> bool:
+    """Tell whether they are two spellings of one unit. A kilogram of water on a square metre is a millimetre deep."""
+    if first.casefold() == second.casefold():
+        return True
+    unit, other = _parse(first), _parse(second)
+    if unit is None or other is None:
+        return False
+    density = _parse("1000 kg m-3")
+    return other in (unit, unit * density, unit / density)
 
 
 def are_different_quantities(first: xr.DataArray, second: xr.DataArray) -> bool:

@@ -3,7 +3,7 @@
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.inputs.quantities import is_temperature, looks_like_rain, rate_of
+from gridsel.inputs.quantities import are_same_units, is_temperature, looks_like_rain, rate_of
 from gridsel.inputs.timeline import origin
 from gridsel.io.fields import open_field
 from gridsel.io.sources import fetched, is_url
@@ -23,7 +23,7 @@ def as_predictand(observed: xr.DataArray, spec: Predictand, true_units: str | No
     # A count has no units to compare afterwards, but its threshold has.
     if spec.how == "count" and units:
         of_threshold = spec.units or _label_in_file(spec) or units
-        if not _are_same(units.removesuffix("/day"), of_threshold.removesuffix("/day")):
+        if not are_same_units(units.removesuffix("/day"), of_threshold.removesuffix("/day")):
             raise GridselError(f"Days were counted in {of_threshold}, but {origin(observed)} gives {units}. {_CURE}")
     return observed.assign_attrs(spec.given("long_name"))
 
@@ -33,19 +33,9 @@ def in_units(observed: xr.DataArray, wanted: str) -> xr.DataArray:
     units = observed.attrs.get("units")
     if not units or not wanted:
         return observed
-    if not _are_same(units, wanted):
+    if not are_same_units(units, wanted):
         raise GridselError(f"The forecast is in {wanted}, but {origin(observed)} gives {units}. {_CURE}")
     return observed.assign_attrs(units=wanted)
-
-
-def _are_same(units: str, other: str) -> bool:
-    from cf_units import Unit, suppress_errors
-
-    try:
-        with suppress_errors():
-            return units == other or Unit(units) == Unit(other)
-    except ValueError:
-        return False
 
 
 def _is_mislabelled(observed: xr.DataArray, spec: Predictand) -> bool:

@@ -60,6 +60,8 @@ def test_a_true_rate_is_not_taken_for_a_total(verified):
         (None, None, False),
         (None, "millimeters", False),
         (None, "mm/month", False),
+        (None, "MM", False),
+        (None, "kg m-2", False),
     ],
 )
 def test_a_corrected_label_serves_for_files_of_the_same_kind(in_file, observed, moved, verified):
