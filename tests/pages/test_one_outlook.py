@@ -14,6 +14,7 @@ import shapely
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex, to_rgb
 from PIL import Image
 
@@ -21,7 +22,7 @@ import gridsel
 from gridsel.pages.bulletin import bulletin_html
 from gridsel.pages.findings import findings
 from gridsel.plots.canvas import Canvas
-from gridsel.plots.outlook import NO_LEANING, TOO_DRY, outlook_classes, tercile_scales
+from gridsel.plots.outlook import NO_LEANING, TOO_DRY, anomaly_map, outlook_classes, tercile_scales
 from gridsel.report.outlooks import outlook_table
 from gridsel.results.captions import independence_sentences
 from gridsel.results.record import Record
@@ -116,6 +117,8 @@ def test_every_output_has_the_same_verdicts_and_percents(kind, has_skill, tmp_pa
     assert data["places"] == list(range(len(verdicts)))
     assert [layer["legend"][place]["colour"] for place in layer["classes"]] == colours
     np.testing.assert_array_equal(np.array(story["percents"], float), percents)
+    for end in ("threshold_low", "threshold_high"):
+        np.testing.assert_allclose(np.array(story[end], float), issued[end].values.ravel(), atol=0.5)
     for place, verdict in enumerate(verdicts):
         assert story["verdicts"][place].removesuffix(" is favoured") == WORDS[verdict]
         assert layer["texts"][layer["textOf"][place]].endswith(story["verdicts"][place])
@@ -141,12 +144,17 @@ def test_every_output_has_the_same_verdicts_and_percents(kind, has_skill, tmp_pa
     if kind == "grid":
         return
 
-    table = pd.read_csv(tmp_path / "results/outlook.csv").fillna({"remark": "", "favoured": ""})
+    table = pd.read_csv(tmp_path / "results/outlook.csv", dtype={"remark": str, "favoured": str})
     np.testing.assert_array_equal(table[[f"{side}_%" for side in SIDES]], percents)
     in_words = [SIDES[verdict - 1] if verdict > 0 else WORDS[verdict] for verdict in verdicts]
-    assert (table.favoured + table.remark).tolist() == in_words
-    for name, words in zip(table.iloc[:, 0], in_words, strict=True):
-        assert re.search(rf"^ +{name} .* {words}$", printed, re.M)
+    assert (table.favoured.fillna("") + table.remark.fillna("")).tolist() == in_words
+    for row, words in zip(table.itertuples(index=False), in_words, strict=True):
+        line = re.search(rf"^ +{row[0]} .* {words}$", printed, re.M)[0]
+        if words != "too dry":
+            assert [float(end) for end in re.search(r"(\S+) to (\S+)", line).groups()] == [
+                row.normal_from,
+                row.normal_to,
+            ]
     np.testing.assert_allclose(table.normal_from, issued.threshold_low, atol=0.5)
     np.testing.assert_allclose(table.normal_to, issued.threshold_high, atol=0.5)
     for (_, (_, normal), *cells), row, verdict, of_cell in zip(
@@ -234,6 +242,22 @@ def test_a_wet_forecast_is_a_positive_anomaly_in_wet_colours(stations_run):
         red, _, blue = to_rgb(layer["legend"][layer["classes"][place]]["colour"])
         assert float(layer["texts"][layer["textOf"][place]]) == pytest.approx(anomaly[place], rel=0.01)
         assert (blue > red) == is_wet == (issued.outlook[place] == 3)
+
+
+@pytest.mark.parametrize("draw", [anomaly_map, lambda issued: gridsel.plot(issued, "anomaly")])
+def test_a_map_of_anomalies_paints_a_wet_forecast_in_wet_colours(draw):
+    rain = gridsel.seasonal(rainfall(True), "DJF", "sum")
+    issued = gridsel.forecast(rain, {"nino": gridsel.seasonal(monthly_index(), "SON")}, YEAR)
+    figure = draw(issued)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    pixels = np.asarray(canvas.buffer_rgba())[::-1]
+    for verdict in (1, 3):
+        row, column = np.argwhere(issued.outlook.values == verdict)[0]
+        point = Canvas(issued).frame.project(LON[[column]] + 0.3, LAT[[row]] + 0.3)
+        ((x, y),) = figure.axes[0].transData.transform(point).astype(int)
+        red, _, blue, _ = pixels[y, x]
+        assert (blue > red) if verdict == 3 else (red > blue)
 
 
 def test_a_map_s_normal_range_runs_from_low_to_high():

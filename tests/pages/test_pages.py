@@ -74,6 +74,8 @@ def check_story(page, series, issued):
     percents = np.array(re.findall(r"(\d+)%", page.inner_text("#chances")), float)
     np.testing.assert_allclose(percents / 100, [issued.prob_below, issued.prob_normal, issued.prob_above], atol=0.01)
     assert float(page.inner_text("#mean").split()[1]) == pytest.approx(float(issued["mean"]), abs=0.006)
+    ends = np.array(re.search(r"\((\S+) to (\S+)\)", page.inner_text("#mean")).groups(), float)
+    np.testing.assert_allclose(ends, [issued.threshold_low, issued.threshold_high], atol=0.006)
     parts = [float(part) for _, part in rows(page, "#parts")]
     np.testing.assert_allclose(parts, [issued.contribution_nino, issued.contribution_trend], atol=0.006)
     by_chance = {chance: value for value, chance in points(page, "#exceedance .forecast")}
