@@ -9,6 +9,14 @@ import xarray as xr
 
 from gridsel.geography import cell_areas, position_names, positions, unit_vectors
 
+_GOLDEN_RATIO = (np.sqrt(5) - 1) / 2
+
+
+def evenly(count: int) -> np.ndarray:
+    """So many places, in an order of which any leading part is spread evenly."""
+    # The fractional parts of the multiples of the golden ratio fill an interval evenly, however few are taken.
+    return np.argsort(np.arange(count) * _GOLDEN_RATIO % 1)
+
 
 @dataclass(frozen=True, eq=False)
 class Points:
@@ -19,14 +27,19 @@ class Points:
     neighbours: int  # how many of them a cell takes from
     reach: float = np.inf  # a cell that is further than this from all of them takes nothing
 
+    @cached_property
+    def _tree(self) -> Any:
+        from scipy.spatial import KDTree
+
+        return KDTree(self.vectors)
+
     def weights_at(self, vectors: np.ndarray) -> Any:
         """A sparse matrix (cell, point), each of whose rows sums to 1 or, out of reach, to 0."""
         from scipy import sparse
-        from scipy.spatial import KDTree
 
         count = min(self.neighbours, len(self.vectors))
         has_position = np.isfinite(vectors).all(axis=1)
-        distances, nearest = KDTree(self.vectors).query(np.nan_to_num(vectors), k=np.arange(1, count + 2))
+        distances, nearest = self._tree.query(np.nan_to_num(vectors), k=np.arange(1, count + 2))
         # Measured from the nearest, so that the bell cannot underflow far from all points.
         bell = np.exp(-(distances**2 - distances[:, :1] ** 2) / (2 * self.length**2))
         # Less the weight of the first point that is left out, so that none enters or leaves with a jump.
@@ -46,7 +59,7 @@ class Sites:
         self.table = table
         self.area, self.lat, self.lon, self.number = table
         self._parent = parent
-        self._weights: dict[Points, Any] = {}
+        self.kept: dict[Any, Any] = {}  # what is slow to find at these cells, by what it is of
 
     @staticmethod
     def table_of(one_map: xr.DataArray) -> np.ndarray:
@@ -76,14 +89,21 @@ class Sites:
             return self
         return Sites(self.table[:, cells], (self, cells))
 
+    def thinned(self, most: int) -> np.ndarray:
+        """The places of at most so many cells, spread evenly. They do not depend on how the map's axes are ordered."""
+        if len(self.area) <= most:
+            return np.arange(len(self.area))
+        by_position = np.lexsort((np.round(self.lon % 360, 3), np.round(self.lat, 3)))
+        return np.sort(by_position[evenly(len(by_position))[:most]])
+
     def weights_from(self, points: Points) -> Any:
-        if points not in self._weights:
+        if points not in self.kept:
             if self._parent is None:
-                self._weights[points] = points.weights_at(self.vectors)
+                self.kept[points] = points.weights_at(self.vectors)
             else:
                 parent, cells = self._parent
-                self._weights[points] = parent.weights_from(points)[cells]
-        return self._weights[points]
+                self.kept[points] = parent.weights_from(points)[cells]
+        return self.kept[points]
 
     def spread(self, values: np.ndarray, points: Points) -> np.ndarray:
         """Values (..., point) at these cells, as (..., cell)."""

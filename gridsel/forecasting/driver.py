@@ -21,7 +21,7 @@ from gridsel.forecasting.transforms import Scale, Transform, carries_over
 from gridsel.inputs.folds import Fold
 from gridsel.inputs.pairing import Paired
 from gridsel.inputs.quantities import has_amount_units, is_temperature, looks_like_rain
-from gridsel.inputs.subsample import evenly, representative_cells
+from gridsel.inputs.subsample import representative_cells
 from gridsel.inputs.training import TrainingSet
 from gridsel.kernels.sample import Sample
 from gridsel.results.status import Status
@@ -29,8 +29,8 @@ from gridsel.selection.candidates import Candidates
 from gridsel.selection.correlated import Ar1
 from gridsel.selection.families import Counts
 from gridsel.selection.methods import method_names
-from gridsel.settings import DEFAULT_CRITERION, DEFAULT_FORECAST_METHOD, MethodSettings, SelectionSettings
-from gridsel.sites import Sites
+from gridsel.settings import DEFAULT_FORECAST_METHOD, MethodSettings, SelectionSettings
+from gridsel.sites import Sites, evenly
 from gridsel.tiles import CellJob, Maps, Tile, is_lazy
 
 Cleaning = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
@@ -137,10 +137,13 @@ class Driver:
         learnt_folds = []
         for ready in folds:
             training = replace(ready.training, carries_trends=not ready.training.ended_long_ago(with_data.y).all())
-            sample, _ = self.training_sample(training, with_data)
+            sample, transform = self.training_sample(training, with_data)
             cells = np.flatnonzero(method.candidates.status(sample, ready.fold.min_years) == Status.FITTED)
-            screened = ready.training.learnt_places(only_local=True)
-            whole_map = WholeMap(sample.at(cells), with_data.sites.at(cells), screened, ready.training.fields)
+            screened = [place for place in training.learnt_places(only_local=True) if place not in training.fields]
+            is_amount = isinstance(method.candidates.family, Counts) or bool(transform and transform.is_amount.mean() > 0.5)
+            whole_map = WholeMap(
+                sample.at(cells), with_data.sites.at(cells), screened, training.fields, ready.fold.year, is_amount
+            )
             learnt_folds.append(ready._replace(learnt=method.learn(whole_map)))
         return learnt_folds
 
@@ -201,19 +204,14 @@ class Driver:
         )
 
 
-def default_method(settings: SelectionSettings) -> str:
-    is_least_squares = settings.family.lower() == "gaussian" and settings.errors != "ar1"
-    return DEFAULT_FORECAST_METHOD if is_least_squares else DEFAULT_CRITERION
-
-
 def _method(given: str | None, candidates: Candidates) -> ForecastMethod:
     family = candidates.family
     is_least_squares = not isinstance(family, Counts | Ar1)
-    (name,) = method_names([given or default_method(candidates.settings)], FORECAST_METHODS)
+    (name,) = method_names([given or DEFAULT_FORECAST_METHOD], FORECAST_METHODS)
     row = FORECAST_METHODS[name]
     if is_least_squares:
         return row.for_gaussian(name, candidates)
     method_class = row.for_counts if isinstance(family, Counts) else row.for_ar1
     if method_class is None:
-        raise GridselError(f"{name} makes no sense for {family.words}. Use: {', '.join(family.methods)}.")
+        raise GridselError(f"{name} makes no sense for {family.words}. Use: pooled, {', '.join(family.methods)}.")
     return method_class(name, candidates)

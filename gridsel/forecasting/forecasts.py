@@ -12,6 +12,7 @@ from gridsel.forecasting.driver import Driver, FoldForecast
 from gridsel.forecasting.methods.interface import MapMethod, Prediction
 from gridsel.forecasting.normals import Observations
 from gridsel.forecasting.outlooks import Outlook
+from gridsel.forecasting.pooled.method import Pooled
 from gridsel.forecasting.ranges import (
     after_lazy_checks,
     check_ranges,
@@ -120,7 +121,8 @@ def forecast(
         `inclusion_<predictor>`. A `MultiModel` adds each `system_contribution_<system>`. `outside_<predictor>` marks
         where a local or learnt predictor is outside its training range. The attribute `warnings` names the shared
         ones that are, and any system that was left out.
-        With AR(1) errors, `carried_over` is what the latest year's error adds.
+        With AR(1) errors, `carried_over` is what the latest years' errors add. With "pooled", `year_weight` is each
+        training year's weight in the forecast of the map's mean, and is largest for the years most like this one.
         Rainfall and counts have `percent_of_normal`. If the predictand is dask-backed, the maps are lazy.
 
     Examples
@@ -184,7 +186,22 @@ class ForecastPlan:
             import dask
 
             (context,) = dask.compute(context, traverse=False)
-        return self._issued(schema.describe(self.paired.map_cells(job, context)))
+        maps = self.paired.map_cells(job, context)
+        if isinstance(self.driver.method, Pooled):
+            maps["year_weight"] = self._year_weights(self.driver.method, context)
+        return self._issued(schema.describe(maps))
+
+    def _year_weights(self, method: Pooled, context: Any) -> xr.DataArray:
+        """They are lazy if what was learnt is."""
+        years = self.paired.years[self.fold.is_training & self.paired.is_complete]
+        if isinstance(context, list):
+            weights = method.year_weights(context[0].learnt, len(years))
+        else:
+            import dask.array
+
+            later = dask.delayed(method.year_weights)(context[0].learnt, len(years))
+            weights = dask.array.from_delayed(later, years.shape, float)
+        return xr.DataArray(weights, {"year": years})
 
     def at(self, cells: np.ndarray) -> tuple[xr.Dataset, xr.Dataset]:
         """The forecast at some places of the flattened map, along `cell`; and its curves of exceedance there."""
@@ -401,9 +418,9 @@ class _ForecastTiles:
         if prediction.signal is not None:
             effects = prediction.signal.effects(outlook.normals.base_years)
             effect_names = self.contribution_names
-            carried_over = prediction.carried_over()
-            if carried_over is not None:
-                effects = np.vstack([effects, carried_over])
+            if self.driver.method.candidates.settings.errors == "ar1":
+                anomaly = prediction.regression.location - prediction.baseline(outlook.normals).location
+                effects = np.vstack([effects, anomaly - effects.sum(axis=0)])
                 effect_names = [*effect_names, "carried_over"]
             slope = self._real_per_fitted(outlook, year)
             if slope is not None:
@@ -423,6 +440,8 @@ class _ForecastTiles:
         """How much the predictand usually rises for a unit on the scale of the fit, unless the two are the same."""
         usual = outlook.normals.footing
         family = self.driver.method.candidates.family
+        if isinstance(family, Counts) and isinstance(self.driver.method, MapMethod):
+            return np.ones_like(usual.mean)
         if isinstance(family, Counts):
             trials = family.trials_in(year)
             return usual.mean if trials is None else usual.mean * (1 - usual.mean / trials)

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.forecasting.patterns import likeness
+from gridsel.forecasting.field_modes import likeness
 from gridsel.inputs.columns import Predictors
 from gridsel.inputs.pairing import Paired, pair
 from gridsel.inputs.subsample import representative_cells

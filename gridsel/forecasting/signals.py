@@ -15,8 +15,9 @@ class Signal:
 
     sample: Sample
     slopes: np.ndarray  # (column, cell)
-    # What a predictor adds (row, cell) in other ways than through its slope, by its place.
-    added: dict[int, np.ndarray] = field(default_factory=dict)
+    # What a predictor adds (row, cell) in other ways than through its slope, by its place. None stands for what
+    # the errors carry over.
+    added: dict[int | None, np.ndarray] = field(default_factory=dict)
 
     def effects(self, base: BaseYears | None) -> np.ndarray:
         """What each predictor adds in the target year, beyond its mean in the climatology, as (predictor, cell)."""
@@ -25,7 +26,8 @@ class Signal:
             of_climate = replace(of_climate, y=np.where(base.stands_for_it, of_climate.y, np.nan))
         effects = self.slopes * of_climate.anomalies()
         for place, series in self.added.items():
-            effects[place] += series[-1] - series[:-1].mean(axis=0, where=np.isfinite(of_climate.y))
+            if place is not None:
+                effects[place] += series[-1] - series[:-1].mean(axis=0, where=np.isfinite(of_climate.y))
         if base is not None:
             effects -= self._trend_per_year() * base.years_later
         return self.sample.by_predictor(effects)

@@ -17,7 +17,8 @@ from gridsel.inputs.learning import EofLearner, Learner, RegionLearner, ScreenLe
 from gridsel.inputs.predictors import BestRegion, ByLabel, EOFs, MultiModel, Pattern, Product, Screened, Trend
 from gridsel.inputs.systems import systems_of
 from gridsel.inputs.timeline import SeasonMonths
-from gridsel.inputs.whole_fields import PatternLearner, Source
+from gridsel.inputs.whole_fields import MOST_PATTERN_POINTS, PatternLearner, Source
+from gridsel.sites import Sites
 
 Predictors: TypeAlias = Mapping[Any, Any] | xr.Dataset | pd.DataFrame
 Learnt: TypeAlias = EOFs | Screened | BestRegion | Pattern
@@ -217,8 +218,13 @@ def _learnt_column(name: str, predictor: Learnt, predictand: xr.DataArray) -> Co
     if not series:
         raise GridselError(f"Predictor {name} has no candidates to screen.")
     sources = [on_years_of(name, data, predictand) for data in series]
-    values = np.column_stack([source.data.values.reshape(len(predictand), -1) for source in sources]).astype(float)
+    values = np.column_stack([source.data.values.reshape(len(predictand), -1) for source in sources])
     area = np.concatenate([cell_areas(source.data[0]) for source in sources])
+    if isinstance(predictor, Pattern) and not are_indices:
+        with_values = np.flatnonzero(np.isfinite(values).any(axis=0))
+        kept = with_values[Sites.of(sources[0].data[0]).at(with_values).thinned(MOST_PATTERN_POINTS)]
+        values, area = values[:, kept], area[kept]
+    values = values.astype(float)
 
     is_present = np.isfinite(values)
     # One index's gap costs the year, as a candidate's does. One gridpoint's gap costs only that gridpoint.
@@ -254,7 +260,7 @@ def _learner(name: str, predictor: Learnt, values: np.ndarray, area: np.ndarray)
     if isinstance(predictor, EOFs):
         learner = EofLearner(values, area, whole_number("modes", predictor.modes, 1))
     elif isinstance(predictor, Pattern):
-        source = Source(name, slice(None), is_present=np.isfinite(values).any(axis=1))
+        source = Source(name, slice(None), np.arange(len(area)), is_present=np.isfinite(values).any(axis=1))
         learner = PatternLearner(values, area + 1e-12, 1, (source,))
     elif isinstance(predictor, Screened):
         learner = ScreenLearner(values, area, whole_number("keep", predictor.keep, 1))

@@ -7,11 +7,10 @@ import xarray as xr
 
 from gridsel.geography import position_names, positions
 from gridsel.inputs.pairing import Paired
-from gridsel.sites import Sites
+from gridsel.sites import Sites, evenly
 from gridsel.tiles import CellJob, Maps, fill_maps
 
 _MOST_CELLS = 8192
-_GOLDEN_RATIO = (np.sqrt(5) - 1) / 2
 
 
 class Subsample(NamedTuple):
@@ -42,12 +41,6 @@ def representative_cells(paired: Paired, is_wanted: np.ndarray | None = None, mo
     columns = [values if values.ndim == 1 else at_cells(values, chosen) for values in paired.arrays]
     sites = Sites.of(one_map).table[:, chosen]
     return Subsample(at_cells(paired.predictand.data, chosen), columns, sites, chosen, ranks)
-
-
-def evenly(count: int) -> np.ndarray:
-    """So many places, in an order of which any leading part is spread evenly."""
-    # The fractional parts of the multiples of the golden ratio fill an interval evenly, however few are taken.
-    return np.argsort(np.arange(count) * _GOLDEN_RATIO % 1)
 
 
 def at_cells(values: Any, cells: np.ndarray) -> Any:

@@ -12,7 +12,7 @@ from gridsel.inputs.alignment import Aligned, on_years_of
 from gridsel.inputs.grids import on_cells_of
 from gridsel.inputs.predictors import ByLabel, MultiModel
 from gridsel.inputs.quantities import are_different_quantities
-from gridsel.inputs.whole_fields import Source, SystemsLearner
+from gridsel.inputs.whole_fields import MOST_PATTERN_POINTS, Source, SystemsLearner
 from gridsel.sites import Points, Sites
 
 # In spacings of a system's grid: the width of the bell that interpolates it, and how far beyond its edge it reaches.
@@ -85,7 +85,8 @@ def _source(
         sites = sites.at(kept)
         points = _as_points(sites.vectors) if is_local else None
     columns = slice(first_column, first_column + values.shape[1])
-    return Source(name, columns, is_present, points, is_cell_for_cell), values, sites.area
+    pattern_columns = first_column + sites.thinned(MOST_PATTERN_POINTS)
+    return Source(name, columns, pattern_columns, is_present, points, is_cell_for_cell), values, sites.area
 
 
 def _has_forecast(values: np.ndarray) -> np.ndarray:

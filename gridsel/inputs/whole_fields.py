@@ -13,6 +13,8 @@ from gridsel.sites import Points, Sites
 FEWEST_SYSTEM_YEARS = 10
 # A gridpoint needs values in this share of its system's training years.
 _LEAST_SHARE_OF_YEARS = 0.5
+# A field's leading modes are large, so this many gridpoints, spread evenly over it, are enough to find them.
+MOST_PATTERN_POINTS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,7 @@ class Source:
 
     name: str
     columns: slice  # of the learner's values
+    pattern_columns: np.ndarray  # those of them from which its patterns are found
     is_present: np.ndarray  # marks the years that it has
     points: Points | None = None  # its gridpoints, if it has a value at the predictand's cells by position
     is_cell_for_cell: bool = False  # without positions, it has the predictand's own cells
@@ -31,13 +34,19 @@ class Source:
         needed = min(FEWEST_SYSTEM_YEARS, max(training_count // 2, 2))
         return bool(is_present[:training_count].sum() >= needed and is_present[training_count:].all())
 
+    @property
+    def is_local(self) -> bool:
+        return self.is_cell_for_cell or self.points is not None
+
     def at_cells(self, values: np.ndarray, sites: Sites) -> np.ndarray:
-        """Values (row, point) as (row, cell). A gap at a neighbour leaves a gap, and a cell out of reach gets zeros."""
-        if self.is_cell_for_cell:
-            return values[:, sites.number.astype(int)]
+        """The learner's values as (year, cell). A neighbour's gap leaves a gap, and a cell out of reach gets zeros."""
+        own = values[:, self.columns]
         if self.points is None:
-            return np.zeros((len(values), len(sites.area)))
-        return sites.spread(values, self.points)
+            return own[:, sites.number.astype(int)]
+        # Every fold asks for the same.
+        if self not in sites.kept:
+            sites.kept[self] = sites.spread(own, self.points)
+        return sites.kept[self]
 
 
 class FoldField(NamedTuple):
@@ -47,7 +56,6 @@ class FoldField(NamedTuple):
     standard: np.ndarray  # (row, point): standardised by the training years, and 0 where it has no value
     deviation: np.ndarray  # (point,): by which it was divided
     area: np.ndarray
-    is_usable: np.ndarray  # marks those points among all the source's
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,10 @@ class FieldsLearner(Learner):
     """Holds the gridpoints of all its sources side by side."""
 
     sources: tuple[Source, ...]
+
+    def leading_eof(self, rows: np.ndarray, training_count: int) -> Learner:
+        columns = np.concatenate([source.pattern_columns for source in self.sources])
+        return EofLearner(self.values[:, columns], self.area[columns], 1).for_fold(rows, training_count)
 
 
 class FoldFields(NamedTuple):
@@ -72,7 +84,7 @@ class FoldFields(NamedTuple):
         fields = []
         for source in self.sources:
             is_present = source.is_present[self.rows]
-            values = self.learner.values[self.rows[is_present], source.columns]
+            values = self.learner.values[np.ix_(self.rows[is_present], source.pattern_columns)]
             year_count = int(is_present[: self.training_count].sum())
             standard = standardised(values, year_count)
             has_value = np.isfinite(standard)
@@ -83,17 +95,23 @@ class FoldFields(NamedTuple):
             of_all_rows = np.zeros((len(self.rows), is_usable.sum()))
             of_all_rows[is_present] = standard.compress(is_usable, axis=1)
             deviation = _deviation(values[:year_count].compress(is_usable, axis=1))
-            area = self.learner.area[source.columns][is_usable]
-            fields.append(FoldField(source.name, of_all_rows, deviation, area, is_usable))
+            area = self.learner.area[source.pattern_columns][is_usable]
+            fields.append(FoldField(source.name, of_all_rows, deviation, area))
         return fields
+
+    def local_values(self, sites: Sites) -> dict[str, np.ndarray]:
+        """Each system's standardised values (row, cell) at some cells."""
+        return {
+            source.name: standardised(source.at_cells(self.learner.values, sites)[self.rows], self.training_count)
+            for source in self.sources
+            if source.is_local
+        }
 
     def local_mean(self, sites: Sites) -> np.ndarray:
         """The mean (row, cell) of the systems' standardised values at some cells, or 0 where there is none."""
         total = np.zeros((len(self.rows), len(sites.area)))
         system_count = np.zeros(total.shape, np.int16)
-        for source in self.sources:
-            values = source.at_cells(self.learner.values[self.rows, source.columns], sites)
-            standard = standardised(values, self.training_count)
+        for standard in self.local_values(sites).values():
             has_value = ~np.isnan(standard)
             np.add(total, standard, out=total, where=has_value)
             system_count += has_value
@@ -146,11 +164,14 @@ class SystemsLearner(FieldsLearner):
     is_local = True
     needs_sites = True
 
+    @property
+    def has_local_value(self) -> bool:
+        return any(source.is_local for source in self.sources)
+
     def columns(self, rows: np.ndarray, y: np.ndarray, sites: Sites | None) -> list[np.ndarray]:
         assert sites is not None
-        has_local_value = any(source.points or source.is_cell_for_cell for source in self.sources)
-        if not has_local_value and not self.keeps_reversed:
-            (leading,) = EofLearner(self.values, self.area, 1).for_fold(rows, len(y)).columns(rows, y, sites)
+        if not self.has_local_value:
+            (leading,) = self.leading_eof(rows, len(y)).columns(rows, y, sites)
             return [np.repeat(leading[:, None], y.shape[1], axis=1)]
         mean = FoldFields(self, rows, len(y)).local_mean(sites)
         return [mean if self.keeps_reversed else without_reversed(mean, y)]
@@ -162,7 +183,7 @@ class PatternLearner(FieldsLearner):
     words = "the patterns of"
 
     def for_fold(self, rows: np.ndarray, training_count: int) -> Learner:
-        return EofLearner(self.values, self.area, 1).for_fold(rows, training_count)
+        return self.leading_eof(rows, training_count)
 
     def columns(self, rows: np.ndarray, y: np.ndarray, sites: Sites | None) -> list[np.ndarray]:
         return self.for_fold(rows, len(y)).columns(rows, y, sites)

@@ -9,7 +9,6 @@ from typing import Any
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.forecasting.driver import default_method
 from gridsel.forecasting.forecasts import ForecastPlan
 from gridsel.forecasting.hindcasts import HindcastPlan
 from gridsel.forecasting.leading_patterns import patterns
@@ -31,6 +30,7 @@ from gridsel.selection.methods import METHODS
 from gridsel.selection.overdispersion import family_test
 from gridsel.selection.selector import Selector
 from gridsel.settings import (
+    DEFAULT_FORECAST_METHOD,
     DEFAULT_REFERENCE,
     FoldSettings,
     MethodSettings,
@@ -188,7 +188,7 @@ def _scale_keywords(config: Config) -> dict[str, Any]:
 def skill_method(config: Config, section: Skill, issued: Record | None) -> str:
     if section.method:
         return section.method
-    return issued.method if issued else default_method(SelectionSettings.among(selection_keywords(config)))
+    return issued.method if issued else DEFAULT_FORECAST_METHOD
 
 
 def _forecast(plan: ForecastPlan, section: Forecast, warnings: list[Caution]) -> xr.Dataset:

@@ -8,7 +8,7 @@ from gridsel.forecasting.methods.count_model import CountModel
 from gridsel.forecasting.methods.criterion_average import AiccAverage, BicAverage
 from gridsel.forecasting.methods.interface import ForecastMethod
 from gridsel.forecasting.methods.one_model import OneModel
-from gridsel.forecasting.methods.pooled import Pooled
+from gridsel.forecasting.pooled.method import Pooled
 from gridsel.selection.methods import METHODS
 
 
@@ -24,7 +24,7 @@ FORECAST_METHODS = {
     **{name: Row(method.title, OneModel, CountModel, Ar1Model) for name, method in METHODS.items()},
     "average_aicc": Row("Average by AICc weights", AiccAverage),
     "average_bic": Row("Average by BIC weights", BicAverage),
-    "pooled": Row("Pooled average", Pooled),
+    "pooled": Row("Pooled ridge", Pooled, Pooled, Pooled),
     "cca": Row("CCA", Cca),
 }
 

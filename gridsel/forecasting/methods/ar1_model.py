@@ -24,7 +24,3 @@ class _Ar1Prediction(ModelPrediction):
 
     def find_signal(self) -> Signal:
         return Signal(self.sample, self._slopes)
-
-    def carried_over(self) -> np.ndarray:
-        of_predictors = self.find_signal().effects(None).sum(axis=0)
-        return self.regression.location - self.sample.moments.mean - of_predictors

@@ -13,7 +13,7 @@ import numpy as np
 from gridsel.errors import GridselError
 from gridsel.forecasting.distributions import Baseline, Regression
 from gridsel.forecasting.methods.interface import MapMethod, Prediction, Training, WholeMap
-from gridsel.forecasting.patterns import Modes, year_products
+from gridsel.forecasting.field_modes import Modes, year_products
 from gridsel.forecasting.signals import Signal
 from gridsel.inputs.pairing import Paired
 from gridsel.inputs.whole_fields import FoldField, standardised
@@ -105,7 +105,7 @@ class _CcaPrediction(Prediction):
         return members
 
     def find_signal(self) -> Signal:
-        added = {place: self._series_of(members) for place, members in self._by_place().items()}
+        added: dict[int | None, np.ndarray] = {place: self._series_of(own) for place, own in self._by_place().items()}
         return Signal(self.sample, np.zeros((self.sample.predictor_count, self.sample.cell_count)), added)
 
     def source_parts(self) -> dict[int, dict[str, np.ndarray]]:
@@ -121,7 +121,7 @@ def _as_field(values: np.ndarray, area: np.ndarray, training_count: int) -> Fold
     varies = np.isfinite(standard).any(axis=0)
     if not varies.any():
         return None
-    return FoldField("", np.nan_to_num(standard[:, varies]), np.ones(varies.sum()), area[varies], varies)
+    return FoldField("", np.nan_to_num(standard[:, varies]), np.ones(varies.sum()), area[varies])
 
 
 class _Scores(NamedTuple):

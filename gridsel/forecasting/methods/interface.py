@@ -32,6 +32,8 @@ class WholeMap(NamedTuple):
     sites: Sites  # their areas and positions
     screened: list[int]  # the places of the predictors that each cell picks for itself, and that so have no map
     fields: dict[int, FoldFields]  # each `MultiModel` and `Pattern` whole, by its place
+    target_year: int
+    is_amount: bool  # it is rainfall or a count
 
 
 class Training(NamedTuple):
@@ -81,10 +83,6 @@ class Prediction:
         """For a predictor of whole fields, by its place: what each field adds at each cell in the target year."""
         return {}
 
-    def carried_over(self) -> np.ndarray | None:
-        """What the errors of earlier years add in the target year, if they are taken to be correlated."""
-        return None
-
     def failure(self) -> np.ndarray:
         """Why the fit broke down at each cell, if it did."""
         return np.full(self.sample.cell_count, Failure.NONE)
@@ -93,12 +91,17 @@ class Prediction:
     def signal(self) -> Signal | None:
         return self.find_signal()
 
+    def baseline(self, normals: Normals) -> Baseline:
+        """What the fit says of a year of the climatology."""
+        baseline = Baseline.of(self.sample)
+        if normals.base_years is None or self.signal is None:
+            return baseline
+        return self.signal.moved_to(normals.base_years, baseline, self.regression.spread)
+
     def distribution(self, normals: Normals, transform: Transform | None, is_amount: np.ndarray) -> Distribution:
         """The regression carried onto the climatology. `is_amount` marks the cells that cannot be negative."""
-        baseline = Baseline.of(self.sample)
-        if normals.base_years is not None and self.signal is not None:
-            baseline = self.signal.moved_to(normals.base_years, baseline, self.regression.spread)
-        return Continuous(self.regression, baseline, normals.footing, transform, np.where(is_amount, 0, -np.inf))
+        floor = np.where(is_amount, 0, -np.inf)
+        return Continuous(self.regression, self.baseline(normals), normals.footing, transform, floor)
 
 
 class ForecastMethod(ABC):

@@ -1,30 +1,16 @@
-"""Regression on the large-scale patterns of whole fields, done in the space of years.
-
-Two years are alike if their fields' leading modes are. A forecast from those likenesses is ridge regression on all the
-modes at once, so none has to be chosen. Its strength is learnt for each spatial scale from the whole map.
-"""
+"""The leading modes of whole fields, in the space of years. Two years are alike if their fields' modes are."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from gridsel.forecasting.bands import Band, split_by_scale
-from gridsel.forecasting.ridge import Ridge, Rivals, YearWeights
 from gridsel.inputs.whole_fields import FoldField
-from gridsel.sites import Sites
 
 MODES = 12
 # A gridpoint counts by this power of its standard deviation: 0 gives EOFs of correlations, and 1 of covariances.
 DEVIATION_POWER = 0.5
 # The part of the likeness that comes from the modes which the systems share, beside each system's own.
 CONSENSUS = 0.5
-
-
-class FieldSeries(NamedTuple):
-    """What some fields add at some cells."""
-
-    series: np.ndarray  # (row, cell)
-    by_source: dict[str, np.ndarray]  # their parts in the last row
 
 
 class Modes(NamedTuple):
@@ -62,36 +48,3 @@ def _likeness_of(products: np.ndarray, gram: np.ndarray, variance_power: float) 
     weights = modes.variances**variance_power
     training_scores = gram @ modes.projection
     return (products @ modes.projection) @ (training_scores * (len(gram) * weights / weights.sum())).T
-
-
-class PatternFit(NamedTuple):
-    """What one fold learns of one predictor's patterns."""
-
-    names: list[str]  # of its fields
-    bands: list[Band]  # of the predictand
-    weights: list[YearWeights]  # for each band, and last for what they leave at each cell
-
-    @classmethod
-    def learn(cls, fields: list[FoldField], standard: np.ndarray, sites: Sites, rivals: Rivals) -> "PatternFit":
-        """From standardised series (year, cell) that are spread over the whole map."""
-        parts = likeness(fields, len(standard))
-        bands = split_by_scale(standard, sites)
-        rest = standard - sum(band.at(sites, band.series) for band in bands)
-        scales = [(band.series, band.area) for band in bands]
-        scales.append((rest, sites.area / sites.area.sum()))
-        weights = [Ridge(parts, rivals.whitening(series, area)).weights(series, area) for series, area in scales]
-        return cls([field.name for field in fields], bands, weights)
-
-    def at(self, standard: np.ndarray, sites: Sites) -> FieldSeries:
-        """The fit at any cells, whose standardised series (year, cell) are given."""
-        # The last rows of each product are the sources' parts.
-        fitted = np.zeros((len(standard) + 1 + len(self.names), standard.shape[1]))
-        rest = standard.copy()
-        for band, weights in zip(self.bands, self.weights, strict=False):
-            of_band = band.at(sites, band.series)
-            fitted += np.vstack(weights) @ of_band
-            rest -= of_band
-        rest[np.isnan(rest)] = 0
-        fitted += np.vstack(self.weights[-1]) @ rest
-        series, by_source = np.split(fitted, [len(standard) + 1])
-        return FieldSeries(series, dict(zip(self.names, by_source, strict=True)))
