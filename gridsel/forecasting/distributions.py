@@ -12,12 +12,13 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy import special
 
 from gridsel.forecasting.transforms import Transform
 from gridsel.kernels.climate import Climate, ensemble_crps, sums_of_first
 from gridsel.kernels.knots import Tables, carry_members, climate_shares, interpolate, lay_knots
-from gridsel.kernels.mixture import Mixture
 from gridsel.kernels.sample import Sample
+from gridsel.kernels.student import student_cdf
 
 # A fit that departs from climatology by less than this share of its spread differs only by rounding.
 _NO_SIGNAL = 1e-9
@@ -60,37 +61,30 @@ class Distribution(Protocol):
         """The CRPS of the climatology that this distribution was carried onto."""
 
 
-@dataclass(frozen=True)
-class Regression:
-    """A fit's own distribution: the predictand, after any transform, is `centre + unit * mixture`."""
+class Regression(NamedTuple):
+    """A fit's own distribution of the predictand, after any transform: one Student's t at each cell."""
 
-    mixture: Mixture
-    centre: np.ndarray
-    unit: np.ndarray
-
-    @classmethod
-    def of_standardised(cls, mixture: Mixture, sample: Sample) -> "Regression":
-        """From a mixture as the kernels give it, which is for a predictand of zero mean and unit sum of squares."""
-        return cls(mixture, sample.moments.mean, sample.moments.norm)
+    location: np.ndarray
+    spread: np.ndarray
+    dof: np.ndarray
 
     @classmethod
     def of_student_t(cls, location: np.ndarray, scale: np.ndarray, dof: np.ndarray) -> "Regression":
-        """One Student's t at each cell, with whole degrees of freedom."""
-        return cls(Mixture.single(np.zeros_like(location), np.ones_like(location), dof), location, scale)
+        """The degrees of freedom are whole. A cell without a fit has NaN for its location, and may have none."""
+        return cls(location, scale, np.maximum(dof, 1))
 
-    @cached_property
-    def location(self) -> np.ndarray:
-        return self.centre + self.unit * self.mixture.mean
-
-    @cached_property
-    def spread(self) -> np.ndarray:
-        return self.unit * self.mixture.spread
+    @classmethod
+    def of_standardised(cls, location: np.ndarray, scale: np.ndarray, dof: np.ndarray, sample: Sample) -> "Regression":
+        """From what the kernels give, which is for a predictand of zero mean and unit sum of squares."""
+        _, mean, norm = sample.moments
+        return cls.of_student_t(mean + norm * location, norm * scale, dof)
 
     def cdf(self, points: np.ndarray) -> np.ndarray:
-        return self.mixture.cdf((points - self.centre) / self.unit)
+        return student_cdf((points - self.location) / self.spread, self.dof)
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
-        return self.centre + self.unit * self.mixture.quantiles(levels)
+        distinct_dof, place_of_cell = np.unique(self.dof, return_inverse=True)
+        return self.location + self.spread * special.stdtrit(distinct_dof, levels[:, None])[:, place_of_cell]
 
 
 class Baseline(NamedTuple):

@@ -1,165 +1,180 @@
-"""Averaging over all subsets, by a criterion's weights or under a prior.
+"""The average of every subset's least-squares forecast, weighted by exp(-Δ / 2) of an information criterion.
 
-Its probabilities are within 0.002 of those of the full mixture of every model's distribution.
+As in `enumeration`, a model is its parent with one more predictor swept out of the cross products G and c. A
+criterion is n ln(score), so a model's weight is (the lowest score / its own)^(n / 2). The means are brought up to
+date as each model is met, so no table of the models is kept.
 """
 
-from dataclasses import replace
-from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from gridsel.kernels.batches import FOR_A_FORECAST, ROUGH, Means, Models, Precision, model_means
-from gridsel.kernels.criteria import PER_SSE
-from gridsel.kernels.mixture import Mixture
-from gridsel.kernels.model_sums import Sums, Wanted, Weighting
-from gridsel.kernels.products import CrossProducts
-from gridsel.kernels.sample import Sample
-from gridsel.kernels.student import mixture_cdf
-from gridsel.kernels.subsets import Subsets
-from gridsel.kernels.trees import Tree
+from gridsel.kernels.compiler import kernel, step
+from gridsel.kernels.criteria import NO_MODEL, PER_SSE
+from gridsel.kernels.enumeration import Products, cross_products, sweep
+from gridsel.kernels.lanes import WIDTH, at_least, get, if_less, lane_array, put, root
+from gridsel.kernels.sample import Blocks, Group
+from gridsel.kernels.subsets import Subsets, Walk
+from gridsel.kernels.tolerances import COLLINEAR_IN_SUMS, EXACT, TIE
 
-# Up to this many models keep a component each.
-_MOST_KEPT_APART = 32
-# Four components stand for more, wherever that is reckoned to move no probability by more than this.
-_MOST_ERROR_OF_FOUR = 0.00045
+# The lowest score before any model is met. It is finite, so that a model with an infinite one gets no weight.
+_NO_SCORE = 1e300
 
 
-class Prior(NamedTuple):
-    """Each predictor is in the model with its own probability, and slopes follow Zellner's g-prior."""
+class Average(NamedTuple):
+    """Weighted means over the models at each cell, for a predictand of zero mean and unit sum of squares."""
 
-    inclusion: np.ndarray  # (predictor,), where a factor is one predictor
-    g: float
-
-
-# What weights the models: a prior, or a criterion's terms as `choose_by_score` takes them.
-Rule = Prior | np.ndarray
-
-
-class Usage(NamedTuple):
-    """Sums over some cells, each counted by its area."""
-
-    inclusion: np.ndarray  # (column,)
-    explained: float  # the weighted mean of a model's size times its F statistic
+    location: np.ndarray  # the prediction at the last row
+    variance: np.ndarray  # a model's squared scale, plus its prediction's squared distance from `location`
+    size: np.ndarray
+    inclusion: np.ndarray  # (column, cell): 1 if the model holds the column
+    slopes: np.ndarray  # (column, cell): 0 if it does not
+    likeliest: np.ndarray  # no mean, but the mask with the most weight. Where it is -1, the others are NaN
 
 
-def usage(products: CrossProducts, subsets: Subsets, prior: Prior, area: np.ndarray) -> Usage:
-    """What the cells make of a prior. A cell without any candidate model counts for nothing."""
-    means = model_means(products, _models(products, subsets, prior), Wanted(in_detail=True), ROUGH).of
-    return Usage(np.nan_to_num(means.inclusion) @ area, np.nan_to_num(means.explained) @ area)
+class _Years(NamedTuple):
+    """What follows from each cell's count of years."""
+
+    n: np.ndarray  # (block, lane)
+    digits: np.ndarray  # (block, place, lane): the binary digits of n
+    per_sse: np.ndarray  # (block, size, lane): a model's score over its error sum
 
 
-def _models(products: CrossProducts, subsets: Subsets, rule: Rule) -> Models:
-    most_years = int(products.n.max())
-    if isinstance(rule, Prior):
-        # These terms only rule out the models that leave no degree of freedom.
-        has_dof = np.arange(most_years + 1)[:, None] > np.arange(subsets.most + 1) + 1
-        terms = np.zeros((*has_dof.shape, 2))
-        terms[..., PER_SSE] = np.where(has_dof, 1.0, np.inf)
-        # A factor's chance of inclusion counts once, but every one of its columns pays for its slope.
-        inclusion = np.full(subsets.count, 0.5)
-        inclusion[: len(rule.inclusion)] = rule.inclusion
-        odds = inclusion / (1 - inclusion) / np.sqrt(1 + rule.g)
-        return Models(subsets, Weighting(terms, float(rule.g)), odds, expected=inclusion)
-    ones = np.ones(subsets.count)
-    return Models(subsets, Weighting(rule, g=np.inf), odds=ones, expected=0.3 * ones)
+class _Path(NamedTuple):
+    """The current model. Each entry is of the predictor that was added to the ancestor of that size."""
+
+    added: np.ndarray  # its place
+    inverse_pivot: np.ndarray  # 1 / G_jj
+    point: np.ndarray  # z_j, which is what that ancestor leaves of its value in the last row
+    slope: np.ndarray  # in the current model
+    # These are of the ancestor itself.
+    sse: np.ndarray
+    value: np.ndarray
+    leverage: np.ndarray
 
 
-class Average:
-    """The weighted prediction of all subsets, at every cell of a sample. It sums only what it is asked for."""
+def average_models(group: Group, subsets: Subsets, terms: np.ndarray) -> Average:
+    """`terms` are a criterion's, as `choose_by_score` takes them."""
+    blocks = subsets.arranged(group).blocks
+    block_count, rows, _ = blocks.y.shape
+    levels = subsets.count + 1
+    n = np.resize(group.n, (block_count, 1, WIDTH))
+    places = np.arange(blocks.years.bit_length())[:, None]
+    sizes = np.arange(subsets.most + 1)[:, None]
+    years = _Years(*(np.ascontiguousarray(a, float) for a in (n[:, 0], n >> places & 1, terms[n, sizes, PER_SSE])))
+    path = _Path(np.zeros(levels, np.int64), *group.work(2, levels), *lane_array(4, levels))
+    location, variance, size, likeliest = lane_array(4, block_count)
+    inclusion, slopes = lane_array(2, block_count, subsets.count)
+    by_block = Average(location, variance, size, inclusion, slopes, likeliest)
+    _average(blocks, subsets.walk, years, Products.empty(group, rows, levels), path, by_block)
 
-    def __init__(self, sample: Sample, subsets: Subsets, rule: Rule, precision: Precision = FOR_A_FORECAST) -> None:
-        self._precision = precision
-        self._sample = sample
-        self._products = CrossProducts.of(sample.group())
-        self._models = _models(self._products, subsets.of_sample(sample), rule)
-        self._means: Means | None = None
-
-    def _summed(self, wanted: Wanted) -> Means:
-        """The means so far, if they hold what is wanted."""
-        means = self._means
-        if means is None or (wanted.in_detail and not len(means.of.slopes)) or (wanted.table and not means.table):
-            means = self._means = model_means(self._products, self._models, wanted, self._precision)
-        return means
-
-    def likeliest(self) -> np.ndarray:
-        """The mask with the most weight at each cell, or -1."""
-        return self._sample.predictor_masks(self._summed(Wanted()).likeliest)
-
-    def inclusion(self) -> np.ndarray:
-        """The summed weight of the models that hold each predictor, as (predictor, cell)."""
-        return self._summed(Wanted(in_detail=True)).of.inclusion[: self._sample.predictor_count].clip(0, 1)
-
-    @cached_property
-    def slopes(self) -> np.ndarray:
-        """The averaged and shrunk slopes, as (column, cell), in the sample's units."""
-        return self._summed(Wanted(in_detail=True)).of.slopes * self._sample.moments.norm
-
-    def mixture(self) -> Mixture:
-        """The predictive distribution, for a predictand of zero mean and unit sum of squares."""
-        dof = self._products.n - 1
-        if len(self._models.subsets) <= _MOST_KEPT_APART:
-            means = self._summed(Wanted(table=True))
-            table = means.table
-            assert table
-            weight, location, scale = map(np.ascontiguousarray, table)
-            return Mixture(weight, location, scale, dof, _spent(self._models, means.batches[0].tree()))
-        means = self._summed(Wanted())
-        mixture, is_doubtful = _four_components(means.of, dof)
-        if not self._models.weighting.has_prior:
-            # These models differ in their degrees of freedom too.
-            is_doubtful = np.isfinite(mixture.mean)
-        return replace(mixture, corrected=partial(_by_every_model, self._products, self._models, means, is_doubtful))
+    masks = subsets.in_given_order(group.by_cell(likeliest))
+    means = Average(*(np.where(masks == NO_MODEL, np.nan, group.by_cell(values)) for values in by_block))
+    as_given = np.argsort(subsets.free_places + subsets.forced_places)
+    return means._replace(inclusion=means.inclusion[as_given], slopes=means.slopes[as_given], likeliest=masks)
 
 
-def _spent(models: Models, tree: Tree) -> np.ndarray:
-    """Least squares spends a degree of freedom on each slope, and the g-prior spends none."""
-    sizes = np.bitwise_count(tree.masks).astype(np.int64)
-    return np.zeros_like(sizes) if models.weighting.has_prior else sizes
+@step
+def _extend(path: _Path, products: Products, parent: int, j: int) -> None:
+    """Add predictor j to the model of size `parent`, as `prediction` does. Without full rank, its SSE is infinite."""
+    z = get(products.x, j, len(products.rows) - 1)
+    for level in range(parent):
+        z -= get(products.gram, level, path.added[level], j) * get(path.inverse_pivot, level) * get(path.point, level)
+    pivot = get(products.gram, parent, j, j)
+    inverse_pivot = if_less(COLLINEAR_IN_SUMS, pivot, 1.0 / pivot, 0.0)
+    path.added[parent] = j
+    put(inverse_pivot, path.inverse_pivot, parent)
+    put(z, path.point, parent)
+
+    c = get(products.cross, parent, j)
+    size = parent + 1
+    put(if_less(0.0, inverse_pivot, get(path.sse, parent) - c * c * inverse_pivot, np.inf), path.sse, size)
+    put(get(path.value, parent) + c * z * inverse_pivot, path.value, size)
+    put(get(path.leverage, parent) + z * z * inverse_pivot, path.leverage, size)
 
 
-def _by_every_model(
-    products: CrossProducts, models: Models, means: Means, is_doubtful: np.ndarray, points: np.ndarray, cdf: np.ndarray
-) -> np.ndarray:
-    """The probabilities `cdf` of some points (point, cell), with those of the doubtful cells summed model by model."""
-    cdf[:, is_doubtful] = 0
-    for batch in means.batches:
-        for cells, table in batch.tables(products, models, is_doubtful):
-            spent = _spent(models, batch.tree())
-            cdf[:, cells] += mixture_cdf(*table, products.n[cells] - 1, spent, points[:, cells])
-    return cdf.clip(0, 1)
+@step
+def _half_power(ratio: float, digits: np.ndarray) -> float:
+    """ratio^(n / 2). Lanes have no exp, so it is the product of √ratio, ratio, ratio² and so on, by n's digits."""
+    power = if_less(0.0, get(digits, 0), root(ratio), 1.0)
+    for place in range(1, len(digits)):
+        power = if_less(0.0, get(digits, place), power * ratio, power)
+        ratio *= ratio
+    return power
 
 
-def _four_components(means: Sums, dof: np.ndarray) -> tuple[Mixture, np.ndarray]:
-    """A mixture with the models' low moments, and a mark for the cells at which those are not enough.
+@step
+def _blend(mean: float, value: float, share: float) -> float:
+    """A mean, with a further value that has this share of all the weight. Without weight, it may be NaN."""
+    return if_less(0.0, share, mean + share * (value - mean), mean)
 
-    Two locations have the mean, variance and skewness of all the models' locations. At each, the variance follows its
-    regression on the location, and lies one standard deviation of the residuals to either side.
+
+@step
+def _blend_slopes(
+    path: _Path, products: Products, size: int, share: float, inclusion: np.ndarray, slopes: np.ndarray
+) -> None:
+    """Blend the current model into one block's `inclusion` and `slopes`, each (column, lane).
+
+    Its slopes follow by back-substitution: that of j is (c_j - the sum of G_ji slope_i over the later i) / G_jj.
     """
-    mean = means.location
-    second = (means.location2 - mean**2).clip(1e-12 * means.variance)
-    third = means.location3 - mean * (3 * means.location2 - 2 * mean**2)
-    fourth = means.location4 - mean * (4 * means.location3 - mean * (6 * means.location2 - 3 * mean**2))
-    middle = third / (2 * second)
-    half_gap = np.sqrt(second + middle**2)
-    anomalies = np.array([middle - half_gap, middle + half_gap])
-    weights = np.abs(anomalies[::-1]) / (2 * half_gap)
+    for j in range(len(slopes)):
+        put(get(inclusion, j) * (1.0 - share), inclusion, j)
+        put(get(slopes, j) * (1.0 - share), slopes, j)
+    for level in range(size - 1, -1, -1):
+        j = path.added[level]
+        c = get(products.cross, level, j)
+        for later in range(level + 1, size):
+            c -= get(products.gram, level, j, path.added[later]) * get(path.slope, later)
+        slope = c * get(path.inverse_pivot, level)
+        put(slope, path.slope, level)
+        put(get(inclusion, j) + share, inclusion, j)
+        put(get(slopes, j) + if_less(0.0, share, share * slope * get(products.scale, j), 0.0), slopes, j)
 
-    covariance = means.variance_location - means.variance * mean
-    residual_variance = (means.variance2 - means.variance**2 - covariance**2 / second).clip(0)
-    variances = means.variance + covariance / second * anomalies
-    step = np.sqrt(residual_variance)
-    variances = np.vstack([variances - step, variances + step])
 
-    # In Edgeworth's series, a fourth moment that is off by d moves a probability by at most 0.023 d / variance².
-    missed_fourth = np.abs(fourth - second**2 - third**2 / second)
-    missed = missed_fourth + 6 * np.sqrt(residual_variance * missed_fourth)
-    error = 0.023 * missed / means.variance**2 + 0.1 * (step / means.variance) ** 3
-    # Student's t has a sharper peak than the normal distribution of that series.
-    error *= 1 + 10 / dof
-    is_doubtful = (error > _MOST_ERROR_OF_FOUR) | (variances.min(axis=0) <= 0)
-    scales = np.sqrt(np.where(is_doubtful, means.variance, variances))
-    mixture = Mixture(
-        np.tile(weights / 2, (2, 1)), np.tile(mean + anomalies, (2, 1)), scales, dof, np.zeros(4, np.int64)
-    )
-    return mixture, is_doubtful
+@kernel
+def _average(blocks: Blocks, walk: Walk, years: _Years, products: Products, path: _Path, out: Average) -> None:
+    """Fill `out`, whose arrays are (block, lane) or (block, column, lane)."""
+    # Climatology leaves the whole of the predictand's unit sum of squares.
+    put(1.0, path.sse, 0)
+    put(0.0, path.value, 0)
+    put(0.0, path.leverage, 0)
+    out.inclusion[:] = 0.0
+    out.slopes[:] = 0.0
+    for b in range(len(blocks.y)):
+        cross_products(blocks, b, products)
+        n = get(years.n, b)
+        digits, inclusion, slopes = years.digits[b], out.inclusion[b], out.slopes[b]
+        lowest = _NO_SCORE
+        likeliest = float(NO_MODEL)
+        total = location = variance = mean_size = 0.0
+        for node in range(len(walk.masks)):
+            size = walk.size[node]
+            if size > 0:
+                _extend(path, products, size - 1, walk.added[node])
+                if walk.has_children[node]:
+                    sweep(products.gram, products.cross, size - 1, walk.added[node])
+            if not walk.is_candidate[node]:
+                continue
+
+            # The best model so far has a weight of 1, so none can overflow.
+            sse = at_least(get(path.sse, size), EXACT)
+            score = get(years.per_sse, b, size) * sse
+            likeliest = if_less(score * (1.0 + TIE), lowest, walk.masks[node], likeliest)
+            new_lowest = if_less(score, lowest, score, lowest)
+            lesser_weight = _half_power(new_lowest / at_least(score, lowest), digits)
+            weight = if_less(score, lowest, 1.0, lesser_weight)
+            total = if_less(score, lowest, total * lesser_weight, total) + weight
+            lowest = new_lowest
+            share = weight / at_least(total, 1.0)
+
+            # A new year has the variance s² (1 + 1/n + h), where h is its leverage.
+            squared_scale = sse / (n - 1.0 - size) * (1.0 + 1.0 / n + get(path.leverage, size))
+            distance = get(path.value, size) - location
+            variance = _blend(variance, squared_scale + (1.0 - share) * distance * distance, share)
+            location = _blend(location, get(path.value, size), share)
+            mean_size = _blend(mean_size, size, share)
+            _blend_slopes(path, products, size, share, inclusion, slopes)
+        put(location, out.location, b)
+        put(variance, out.variance, b)
+        put(mean_size, out.size, b)
+        put(likeliest, out.likeliest, b)

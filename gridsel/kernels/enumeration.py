@@ -87,7 +87,7 @@ def cross_products(blocks: Blocks, b: int, products: Products) -> None:
 
 
 @step
-def _sweep(gram: np.ndarray, cross: np.ndarray, level: int, j: int) -> None:
+def sweep(gram: np.ndarray, cross: np.ndarray, level: int, j: int) -> None:
     """Fill the next level with predictors 0 to j - 1, after predictor j has been swept out of them.
 
     Predictor i has the slope s = G_ji / G_jj on j. So c_i becomes c_i - s c_j, and G_ik becomes G_ik - s G_jk.
@@ -147,7 +147,7 @@ def _try_every_model(
             _enter(best_sse, best_masks, size + 1, sse - child_c * child_c * child_inverse, mask | 1)
         else:
             put(sse, path_sse, size)
-            _sweep(gram, cross, parent, j)
+            sweep(gram, cross, parent, j)
 
 
 @kernel
@@ -171,7 +171,7 @@ def _enumerate(
             c = get(cross, level, j)
             full_sse -= c * c / pivot
             smallest = if_less(pivot, smallest, pivot, smallest)
-            _sweep(gram, cross, level, j)
+            sweep(gram, cross, level, j)
         put(full_sse, leaders.full_sse, b)
         put(smallest, smallest_pivot, b)
         _try_every_model(walk, gram, cross, path_sse, leaders.sse[b], leaders.masks[b])

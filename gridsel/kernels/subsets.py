@@ -39,10 +39,6 @@ class Subsets:
     base: int
     most: int
 
-    @classmethod
-    def of_all(cls, count: int) -> "Subsets":
-        return cls(Rules.of(count, count, (), ()), 0, count)
-
     def of_sample(self, sample: Sample) -> "Subsets":
         """The same models, as masks of the sample's columns."""
         return _widened(self, sample.further) if sample.further else self
@@ -132,7 +128,7 @@ def holds(masks: np.ndarray, columns: int) -> np.ndarray:
     return (masks >> np.arange(columns)[:, None] & 1).astype(bool)
 
 
-def with_ancestors(masks: np.ndarray) -> np.ndarray:
+def _with_ancestors(masks: np.ndarray) -> np.ndarray:
     """Some ascending masks with their parents, and so on down to 0. A parent lacks its child's lowest column."""
     generations = [masks, np.zeros(1, masks.dtype)]
     youngest = masks
@@ -159,7 +155,7 @@ def _widened(subsets: Subsets, further: tuple[int, ...]) -> Subsets:
 @lru_cache(maxsize=16)
 def _walk(rules: Rules, base: int, most: int) -> Walk:
     candidates = rules.models(base, most)
-    masks = with_ancestors(candidates)
+    masks = _with_ancestors(candidates)
     is_candidate = np.zeros(len(masks), bool)
     is_candidate[np.searchsorted(masks, candidates)] = True
     # A node adds its lowest column, whose place is the count of the bits below it.

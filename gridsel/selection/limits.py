@@ -6,7 +6,7 @@ from gridsel.errors import GridselError
 from gridsel.inputs.pairing import Paired
 from gridsel.kernels.subsets import Subsets
 from gridsel.kernels.tolerances import WELL_POSED
-from gridsel.selection.methods import GAUSSIAN_METHODS, MAX_ENUMERATED, METHODS
+from gridsel.selection.methods import MAX_ENUMERATED
 
 # With more models than this, bounds must prune, and they do only if the full model leaves some years spare.
 _UNPRUNED = 2**20
@@ -54,7 +54,7 @@ def refuse_slow_search(subsets: Subsets, needed: int, fewest_years: int, redunda
         )
 
 
-def refuse_too_many_models(subsets: Subsets, limits: dict[str, int], suggest_methods: bool = False) -> None:
+def refuse_too_many_models(subsets: Subsets, limits: dict[str, int], other_cure: str = "") -> None:
     """`limits` are the most models that each of the things asked for can take, by its name."""
     exceeded = [name for name, limit in limits.items() if len(subsets) > limit]
     if not exceeded:
@@ -62,9 +62,8 @@ def refuse_too_many_models(subsets: Subsets, limits: dict[str, int], suggest_met
     limit = min(limits.values())
     largest_size = max(most for most in range(subsets.forced, subsets.most) if len(subsets.with_at_most(most)) <= limit)
     cure = f"Set max_predictors to {largest_size} or less"
-    if suggest_methods:
-        able = [name for name in GAUSSIAN_METHODS if METHODS[name].max_models >= len(subsets)]
-        cure += f", or use only these methods: {', '.join(able)}"
+    if other_cure:
+        cure += f", or {other_cure}"
     raise GridselError(
         f"{subsets.count} predictors make {len(subsets):,} models, past the limit of {limit:,} for "
         f"{', '.join(exceeded)}. {cure}."

@@ -19,7 +19,7 @@ from gridsel.selection.correlated import Ar1
 from gridsel.selection.families import STATUS_OF_FAILURE, Counts
 from gridsel.selection.likelihood import Likelihoods
 from gridsel.selection.limits import refuse_slow_search, refuse_too_many_models
-from gridsel.selection.methods import MAX_COUNT_MODELS, MAX_ENUMERATED, METHODS, method_names
+from gridsel.selection.methods import GAUSSIAN_METHODS, MAX_COUNT_MODELS, MAX_ENUMERATED, METHODS, method_names
 from gridsel.selection.stepwise import STEPWISE, backward
 
 
@@ -96,7 +96,9 @@ class _GaussianSelector(Selector):
     def __init__(self, candidates: Candidates, methods: tuple[str, ...]) -> None:
         super().__init__(candidates, methods)
         subsets = candidates.subsets
-        refuse_too_many_models(subsets, {name: METHODS[name].max_models for name in methods}, suggest_methods=True)
+        limits = {name: METHODS[name].max_models for name in methods}
+        able = [name for name in GAUSSIAN_METHODS if METHODS[name].max_models >= len(subsets)]
+        refuse_too_many_models(subsets, limits, other_cure=f"use only these methods: {', '.join(able)}")
         fewest_years = min(candidates.min_years, candidates.year_count)
         refuse_slow_search(subsets, candidates.years_to_search, fewest_years, candidates.redundant)
         self._criteria = {

@@ -13,10 +13,7 @@ from hypothesis import strategies as st
 import brute_force
 import gridsel
 from gridsel import GridselError
-from gridsel.inputs.pairing import pair
-from gridsel.inputs.training import one_series
 from gridsel.kernels import search as searches
-from gridsel.kernels.averaging import Average, Prior
 from gridsel.kernels.rules import Rules
 from gridsel.kernels.subsets import Subsets
 from gridsel.selection.methods import TIPPETT
@@ -135,18 +132,6 @@ def test_of_two_significant_predictors_that_must_be_apart_only_the_weaker_goes(m
     x, noise = regression(5, 400, 3, 5, rho=0, signal=0)
     inputs = labelled(x, x @ np.array([[2], [3], [1.2]]) + noise)
     assert (gridsel.select(*inputs, method, apart=["x1", "x2"])[f"model_{method}"] == 0b110).all()
-
-
-def test_under_a_prior_a_factor_enters_once_and_pays_for_each_slope():
-    y, x = phases(cells=1)
-    y = 0.4 * y + np.random.default_rng(1).normal(size=y.shape)
-    models = gridsel.table(y, x)
-    slopes = models["df"] - 2
-    held = np.bitwise_count(models["model"].to_numpy())
-    weights = (0.3 / 0.7) ** held * 5.0 ** (-slopes / 2) * (1 - 0.8 * models["r2"]) ** (-35 / 2)
-    sample, _ = one_series(pair(y, x))
-    inclusion = Average(sample, Subsets.of_all(3), Prior(np.full(3, 0.3), 4.0)).inclusion()[:, 0]
-    np.testing.assert_allclose(inclusion, gridsel.importance(models.assign(weight=weights)))
 
 
 @pytest.mark.parametrize("method", ["lrt", "screening"])
@@ -378,11 +363,3 @@ def test_what_a_factor_or_a_product_cannot_be_is_refused():
     ]:
         with pytest.raises(GridselError, match=message):
             gridsel.select(y, x | {"new": predictor})
-
-
-def test_an_average_of_more_models_than_can_be_listed_takes_no_rules():
-    y, x = labelled(*regression(n=50, count=18))
-    with pytest.raises(GridselError, match="past the limit of 65,536 for pooled with rules or factors"):
-        gridsel.hindcast(y, x, apart=["x1", "x2"])
-    groups = list(combinations(list(x)[:9], 2))
-    assert gridsel.forecast(y, x, 2020, apart=groups)["mean"].notnull().all()

@@ -9,7 +9,6 @@ from gridsel.forecasting.distributions import Regression
 from gridsel.forecasting.methods.interface import Evidence, ForecastMethod, Prediction, Training
 from gridsel.forecasting.signals import Signal
 from gridsel.kernels.fit import fit_models
-from gridsel.kernels.mixture import Mixture
 from gridsel.kernels.prediction import predict
 from gridsel.kernels.sample import Group, Sample
 from gridsel.kernels.subsets import holds
@@ -49,8 +48,8 @@ class OneModel(SelectingMethod):
         with np.errstate(all="ignore"):
             # A new year has the variance s² (1 + 1/n + h), where h is its leverage.
             scale = np.sqrt(np.maximum(fit.sse, EXACT) / dof * (1 + 1 / n + fit.leverage))
-        mixture = Mixture.single(np.where(dof > 0, fit.value, np.nan), scale, dof)
-        return ModelPrediction(sample, Regression.of_standardised(mixture, sample), masks)
+        location = np.where(dof > 0, fit.value, np.nan)
+        return ModelPrediction(sample, Regression.of_standardised(location, scale, dof, sample), masks)
 
 
 class ModelPrediction(Prediction):
