@@ -38,9 +38,9 @@ trust_unknown: This outlook has not been tried on past years.
 trust_places: Places where they did no better are shown without a favoured outcome.
 
 caution_heading: Take care
-caution_beyond_range: "This year is unlike any that the outlook learnt from, in: {names}. The chances are less sure than they look."
-caution_beyond_range_in_part: "At {percent}% of the places, this year is unlike any that the outlook learnt from, in: {names}."
-caution_left_out: "Some climate models could not be used this time: {names}."
-caution_late: "The newest data had not come in, so older data were used, for: {names}."
-caution_far_ahead: "This outlook looks nearly a year ahead of its data, for: {names}."
-caution_old_record: "The observations ended long ago, so the outlook does not use: {names}."
+caution_beyond_range: "Some of the data behind this outlook lie outside the range of past years ({names}), so it is less sure than usual."
+caution_beyond_range_in_part: "At {percent}% of the places, some of the data behind it lie outside the range of past years ({names})."
+caution_left_out: "Some climate models could not be used this time ({names})."
+caution_late: "The newest data had not come in, so older data were used ({names})."
+caution_far_ahead: "This outlook looks nearly a year ahead of its data ({names})."
+caution_old_record: "The observations ended long ago, so the outlook does not carry on their trend ({names})."

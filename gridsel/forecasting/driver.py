@@ -140,7 +140,9 @@ class Driver:
             sample, transform = self.training_sample(training, with_data)
             cells = np.flatnonzero(method.candidates.status(sample, ready.fold.min_years) == Status.FITTED)
             screened = [place for place in training.learnt_places(only_local=True) if place not in training.fields]
-            is_amount = isinstance(method.candidates.family, Counts) or bool(transform and transform.is_amount.mean() > 0.5)
+            is_amount = isinstance(method.candidates.family, Counts) or bool(
+                transform and transform.is_amount.mean() > 0.5
+            )
             whole_map = WholeMap(
                 sample.at(cells), with_data.sites.at(cells), screened, training.fields, ready.fold.year, is_amount
             )

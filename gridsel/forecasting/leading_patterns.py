@@ -25,6 +25,8 @@ class _Mode(NamedTuple):
     name: str
     field: xr.DataArray  # (year, *its own cells)
     series: np.ndarray  # in the training years
+    partner: np.ndarray  # the series that the predictand's own map is made from
+    link: float  # the correlation of those two, in years that played no part in finding them
 
 
 @shared_parameters
@@ -32,7 +34,8 @@ def patterns(predictand: xr.DataArray, predictors: Predictors, *, dim: str = DEF
     """Maps of the patterns behind each system, `Pattern` and EOF, and of how the predictand goes with them.
 
     For a system or a `Pattern`, the pattern is the blend of its leading modes that covaries most with the predictand.
-    It is found from all years, so the maps describe the record and say nothing of skill.
+    Some blend always does, so both maps are multiplied by the correlation that it keeps in years that were left out.
+    A field that predicts nothing therefore has faint maps, or blank ones.
 
     Parameters
     ----------
@@ -43,7 +46,7 @@ def patterns(predictand: xr.DataArray, predictors: Predictors, *, dim: str = DEF
     xarray.Dataset
         For each of those, `pattern_<name>` is the field's correlation with the pattern's series, on the field's own
         grid, whose dimensions and coordinates end in `_<name>`. `response_<name>` is the predictand's correlation with
-        that series.
+        its own matching series or, for an EOF, with that EOF's.
 
     Examples
     --------
@@ -62,10 +65,11 @@ def patterns(predictand: xr.DataArray, predictors: Predictors, *, dim: str = DEF
     observed = paired.predictand[training.rows]
     variables = {}
     for word, mode in zip(identifiers(names), modes, strict=True):
-        series = xr.DataArray(mode.series, dims=[paired.dim])
         with np.errstate(all="ignore"):
-            variables[f"pattern_{word}"] = on_own_grid(xr.corr(mode.field[training.rows], series, paired.dim), word)
-            variables[f"response_{word}"] = xr.corr(observed, series, paired.dim)
+            of_field = xr.corr(mode.field[training.rows], xr.DataArray(mode.series, dims=[paired.dim]), paired.dim)
+            of_predictand = xr.corr(observed, xr.DataArray(mode.partner, dims=[paired.dim]), paired.dim)
+        variables[f"pattern_{word}"] = on_own_grid(mode.link * of_field, word)
+        variables[f"response_{word}"] = mode.link * of_predictand
     record = paired.record(Kind.PATTERNS, SelectionSettings(), patterns=tuple(names))
     return as_result(xr.Dataset(variables), record, pattern=dict(zip(identifiers(names), names, strict=True)))
 
@@ -78,7 +82,7 @@ def _modes(paired: Paired, training: TrainingSet) -> Iterator[_Mode]:
             (field,) = column.fields.values()
             components = training.learners[place].values[training.rows]
             for name, series in zip(paired.names[place:], components.T, strict=False):
-                yield _Mode(name, field, series)
+                yield _Mode(name, field, series, series, link=1)
 
 
 def _covarying_modes(paired: Paired, training: TrainingSet, place: int) -> Iterator[_Mode]:
@@ -86,14 +90,33 @@ def _covarying_modes(paired: Paired, training: TrainingSet, place: int) -> Itera
     years = len(training.rows)
     standard = np.nan_to_num(standardised(np.asarray(some.y, float)[training.rows], years))
     weighted = standard * Sites(some.sites).area
+    of_predictand = weighted @ standard.T
     for field in training.fields[place].fields():
         (of_field,) = likeness([field], years)
-        # With K = F F' for the field's weighted modes F, the series F v that covaries most with the predictand Z has v
-        # as the leading singular vector of F'Z. It is K Z w, where w is the leading eigenvector of Z'K Z. Both come
-        # from the leading eigenvector of K Z Z', which is only a matrix of years.
-        strengths, vectors = np.linalg.eig(of_field @ weighted @ standard.T)
-        series = vectors[:, np.argmax(strengths.real)].real
-        # Its sign is arbitrary. This one goes with a rise of the predictand's mean.
-        if series @ weighted.sum(axis=1) < 0:
-            series = -series
-        yield _Mode(field.name, paired.columns[paired.names[place]].fields[field.name], series)
+        series, partner = _covarying_series(of_field, of_predictand)
+        # Their sign is arbitrary. This one goes with a rise of the predictand's mean.
+        sign = -1 if series @ weighted.sum(axis=1) < 0 else 1
+        whole_field = paired.columns[paired.names[place]].fields[field.name]
+        yield _Mode(field.name, whole_field, sign * series, sign * partner, _link(of_field, of_predictand))
+
+
+def _covarying_series(of_field: np.ndarray, of_predictand: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The two series of maximum covariance analysis, from each side's products (year, year), F F' and Z Z'."""
+    strengths, vectors = np.linalg.eig(of_field @ of_predictand)
+    series = vectors[:, np.argmax(strengths.real)].real
+    return series, of_predictand @ series
+
+
+def _link(of_field: np.ndarray, of_predictand: np.ndarray) -> float:
+    """Each year is projected on the patterns that the other years give. A negative correlation is none."""
+    years = len(of_field)
+    pairs = np.empty((years, 2))
+    for year in range(years):
+        others = np.arange(years) != year
+        centring = np.eye(years) - others / others.sum()
+        field, predictand = (centring @ products @ centring.T for products in (of_field, of_predictand))
+        series, partner = _covarying_series(field[np.ix_(others, others)], predictand[np.ix_(others, others)])
+        pairs[year] = field[year, others] @ partner, predictand[year, others] @ series
+    with np.errstate(invalid="ignore"):
+        correlation = np.sum(pairs.prod(axis=1)) / np.linalg.norm(pairs, axis=0).prod()
+    return float(np.fmax(correlation, 0))

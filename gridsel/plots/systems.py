@@ -69,21 +69,20 @@ def added_skill_maps(table: xr.Dataset, canvas: Canvas) -> Figure:
 
 def pattern_maps(result: xr.Dataset, panels: Mapping[str, xr.DataArray], canvas: Canvas) -> Figure:
     """Map some patterns that share a grid."""
-    title = "The patterns that matter" if len(panels) > 1 else f"The pattern that matters: {next(iter(panels))}"
-    return _correlation_maps(result, panels, canvas, title, "Correlation of the field with its pattern's series")
+    title = "The patterns of the predictors" if len(panels) > 1 else f"The pattern of {next(iter(panels))}"
+    return _correlation_maps(result, panels, canvas, title, "Correlation, times what holds in years left out")
 
 
 def response_maps(result: xr.Dataset, panels: Mapping[str, xr.DataArray], canvas: Canvas) -> Figure:
     """Map how the predictand goes with each pattern."""
     pattern = "each pattern" if len(panels) > 1 else f"the pattern of {next(iter(panels))}"
     title = f"How the predictand goes with {pattern}"
-    return _correlation_maps(result, panels, canvas, title, "Correlation of the predictand with the pattern's series")
+    return _correlation_maps(result, panels, canvas, title, "Correlation, times what holds in years left out")
 
 
 def _correlation_maps(
     result: xr.Dataset, panels: Mapping[str, xr.DataArray], canvas: Canvas, title: str, label: str
 ) -> Figure:
     scale = Scale(label, _CORRELATION_LEVELS, Palette("coolwarm"), extend="neither", middle=0)
-    return value_maps(
-        canvas, panels, scale, title, f"For predicting {subject(result)}\nFound from all years, so no measure of skill"
-    )
+    subtitle = f"For predicting {subject(result)}\nA field that predicts nothing is faint or blank. An EOF is shown whole"
+    return value_maps(canvas, panels, scale, title, subtitle)

@@ -251,8 +251,8 @@ _SYSTEMS = {
 }
 
 _PATTERNS = {
-    "pattern_{pattern}": Variable("Correlation of the field of {pattern} with its pattern's series"),
-    "response_{pattern}": Variable("Correlation of the predictand with the series of the pattern of {pattern}"),
+    "pattern_{pattern}": Variable("Correlation of the field of {pattern} with its pattern's series, times their link"),
+    "response_{pattern}": Variable("Correlation of the predictand with the series that goes with {pattern}, times their link"),
 }
 
 _CELLS = {

@@ -194,6 +194,9 @@ def _observed(forecast: xr.Dataset, record: Record, observations: xr.DataArray) 
         season = str(Season.spanning(int(months.first), int(months.last)))
         if season != record.season:
             raise GridselError(f"The forecast is for {record.season}, but the observations are of {season}.")
+    hows = {observed.attrs.get("how"), record.how}
+    if "mean" in hows and hows & {"sum", "total"} and months and months.last > months.first:
+        raise GridselError(f"The forecast is by how: {record.how}, but {name} is by how: {observed.attrs['how']}.")
     units = observed.attrs.get("units")
     if units and record.predictand_units and units != record.predictand_units:
         raise GridselError(f"The forecast is in {record.predictand_units}, but {name} gives {units}.")

@@ -13,7 +13,8 @@ import xarray as xr
 import gridsel
 from gridsel.errors import GridselError
 from gridsel.io.folder import OutputFolder, finish_killed_runs
-from gridsel.io.results import opened_result
+from gridsel.io.results import opened_result, write_csv
+from gridsel.report.outlooks import outlook_table
 from gridsel.results.figure_names import matching
 from gridsel.results.kinds import TITLES, Kind
 from gridsel.results.record import Record
@@ -78,6 +79,8 @@ def draw(
             # The bulletin is always written again, and an outlook that an older release drew might contradict it.
             if "outlook" in figures and str(place / "figures" / "outlook.png") in kept and _is_older(results[place]):
                 chosen.append("outlook")
+            if str(place / "outlook.csv") in names and _is_older(results[place]):
+                write_csv(outlook_table(results[place]["forecast"]), draft(str(place / "outlook.csv")))
             for name in chosen:
                 drawings[str(place / "figures" / f"{name}.png")] = figures[name]
         # savefig cannot encode one figure while the next is drawn. With it the demo's figures take 1.24 times as long

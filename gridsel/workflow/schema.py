@@ -441,8 +441,7 @@ class Forecast(Section):
     )
     year: int | None = _key("By the season's last month. By default, the year after the predictand's last.")
     method: Name | None = _key(
-        "`pooled`, `cca`, `average_aicc`, `average_bic` or a selection method. "
-        f"By default `{DEFAULT_FORECAST_METHOD}`."
+        f"`pooled`, `cca`, `average_aicc`, `average_bic` or a selection method. By default `{DEFAULT_FORECAST_METHOD}`."
     )
     base_period: Years | None = _key(
         "`[first, last]` year of the normal, for the forecast and for its skill. By default, the training years."

@@ -300,6 +300,7 @@ def test_verification_uses_the_stored_thresholds(winter):
         (djf[:-1], "does not hold"),
         (djf + 273, "far outside"),
         (djf.assign_attrs(units="K"), "degC"),
+        (djf.assign_attrs(how="sum"), "how: mean, but .* how: sum"),
         (gridsel.seasonal(monthly_field(), "JJA"), "JJA"),
     ]:
         with pytest.raises(gridsel.GridselError, match=message):

@@ -282,8 +282,8 @@ def test_cautions_reach_the_bulletin_and_the_table(tmp_path):
     is_outside = table.cautions.str.contains("own is outside its training range here")
     assert is_outside["S5"] and not is_outside.all()
     assert table.cautions.str.contains("nino is stale.*nino is 5 for 2000, outside").all()
-    assert "older data were used, for: nino" in page and "learnt from, in: nino" in page
-    assert f"At {is_outside.sum() / 15:.0%} of the places" in page and "learnt from, in: own" in page
+    assert "older data were used (nino)" in page and "range of past years (nino)" in page
+    assert f"At {is_outside.sum() / 15:.0%} of the places" in page and "range of past years (own)" in page
 
 
 def test_a_system_that_is_left_out_is_named_to_the_public():
@@ -291,7 +291,7 @@ def test_a_system_that_is_left_out_is_named_to_the_public():
     noise = np.random.default_rng(0).normal(0, 30, rain.shape)
     systems = gridsel.MultiModel({"prompt": rain + noise, "tardy": (rain - noise)[:-1]})
     issued = gridsel.forecast(rain, {"models": systems}, int(rain.year[-1]))
-    assert "could not be used this time: tardy." in bulletin_html([issued], house_style(Bulletin()))
+    assert "could not be used this time (tardy)." in bulletin_html([issued], house_style(Bulletin()))
     assert outlook_table(issued).cautions.str.startswith("tardy has no forecast").all()
 
 

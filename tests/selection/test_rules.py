@@ -1,7 +1,5 @@
 """Rules on subsets, factors and products."""
 
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 import pytest

@@ -40,7 +40,7 @@ def test_results_of_version_2_gain_their_outlook_and_cautions(stored_2):
     concerns = [caution[:2] for caution in Record.of(issued).cautions]
     assert concerns == [("late", "nino"), ("beyond_range", "nino")] and Record.of(issued).warnings == issued.warnings
     command("plot", stored_2 / "results/2011-10", "outlook")
-    assert "older data were used, for: nino" in (stored_2 / "results/2011-10/bulletin.html").read_text("utf-8")
+    assert "older data were used (nino)" in (stored_2 / "results/2011-10/bulletin.html").read_text("utf-8")
     # Opened by xarray alone, it is still of version 2.
     plain = xr.load_dataset(stored_2 / "results/2011-10/forecast.nc")
     observed = gridsel.seasonal(gridsel.open_field(stored_2 / "sst.nc"), "NDJFM")

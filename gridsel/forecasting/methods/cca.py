@@ -12,8 +12,8 @@ import numpy as np
 
 from gridsel.errors import GridselError
 from gridsel.forecasting.distributions import Baseline, Regression
-from gridsel.forecasting.methods.interface import MapMethod, Prediction, Training, WholeMap
 from gridsel.forecasting.field_modes import Modes, year_products
+from gridsel.forecasting.methods.interface import MapMethod, Prediction, Training, WholeMap
 from gridsel.forecasting.signals import Signal
 from gridsel.inputs.pairing import Paired
 from gridsel.inputs.whole_fields import FoldField, standardised

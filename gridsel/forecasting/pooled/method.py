@@ -43,7 +43,7 @@ class Pooled(MapMethod):
         return Pool.learn(terms, sample, whole_map.sites)
 
     def _allowed(self, whole_map: WholeMap) -> int:
-        """One set of predictors obeys the rules for the whole map. Those that explain most by themselves enter first."""
+        """One set of predictors obeys the rules for the whole map. Those that explain most alone enter first."""
         subsets = self.candidates.subsets
         rules = subsets.rules
         if not any(rules.excludes) and subsets.most >= subsets.count:
@@ -170,6 +170,7 @@ class _PooledPrediction(Prediction):
 
     def source_parts(self) -> dict[int, dict[str, np.ndarray]]:
         """A system's part is that of its patterns, and its share of the local value."""
+        assert self._training.sites is not None
         parts: dict[int, dict[str, np.ndarray]] = {}
         for number, block in enumerate(self._terms.blocks):
             if block.place is not None and block.by_source:
