@@ -39,6 +39,7 @@ SLOW_MEMORY = 10
 ERROR_MEMORIES = (10, 1.5)
 # Slow variation is held by so many of its modes.
 SLOW_MODES = 12
+_LEAST_GAP = 3
 
 
 class Block(NamedTuple):
@@ -126,7 +127,8 @@ def _persistent_columns(years: np.ndarray, memory: float) -> np.ndarray:
     """
     is_later = years > years[-1]
     correlations = np.exp(-np.abs(years[:, None] - years) / memory)
-    correlations[is_later[:, None] != is_later] = 0
+    if (years[is_later] < years[-1] + _LEAST_GAP).any():
+        correlations[is_later[:, None] != is_later] = 0
     variances, vectors = np.linalg.eigh(correlations)
     return vectors * np.sqrt(variances.clip(0))
 
