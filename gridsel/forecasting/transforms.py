@@ -1,6 +1,7 @@
 """Transforms of rainfall, each fitted to one fold's training years at every cell.
 
-Arrays are (row, cell). Each transform takes amounts, which are not negative, to the scale of the fit and back.
+Arrays are (row, cell). Each transform takes amounts to the scale of the fit and back.
+A trace below zero counts as zero.
 """
 
 from abc import ABC, abstractmethod
@@ -13,6 +14,7 @@ from scipy import special
 
 from gridsel.errors import GridselError, unknown
 from gridsel.inputs.quantities import has_amount_units, may_be_amount
+from gridsel.kernels.climate import memories, square_roots
 from gridsel.kernels.knots import interpolate
 from gridsel.kernels.ranks import normal_scores
 
@@ -43,7 +45,7 @@ class _Form(ABC):
 
     @classmethod
     def fit(cls, y: np.ndarray) -> Self:
-        """To some training years, in which a trace below zero counts as zero."""
+        """To some training years."""
         return cls()
 
     def at(self, cells: np.ndarray) -> Self:
@@ -58,7 +60,7 @@ class _Form(ABC):
 
 class _Clip(_Form):
     def forward(self, amounts: np.ndarray) -> np.ndarray:
-        return amounts
+        return np.maximum(amounts, 0.0)
 
     def back(self, fitted: np.ndarray) -> np.ndarray:
         return fitted.clip(0)
@@ -66,7 +68,7 @@ class _Clip(_Form):
 
 class _SquareRoot(_Form):
     def forward(self, amounts: np.ndarray) -> np.ndarray:
-        return np.sqrt(amounts)
+        return square_roots(amounts)
 
     def back(self, fitted: np.ndarray) -> np.ndarray:
         return fitted.clip(0) ** 2
@@ -78,10 +80,10 @@ class _Log(_Form):
 
     @classmethod
     def fit(cls, y: np.ndarray) -> Self:
-        return cls(_mean(y.clip(0)) / 10)
+        return cls(np.maximum(_mean(y.clip(0)) / 10, np.finfo(float).tiny))
 
     def forward(self, amounts: np.ndarray) -> np.ndarray:
-        return np.log1p(amounts / self.offset)
+        return np.log1p(amounts.clip(0) / self.offset)
 
     def back(self, fitted: np.ndarray) -> np.ndarray:
         return np.expm1(fitted.clip(0, _FAR)) * self.offset
@@ -107,7 +109,7 @@ class _Gamma(_Form):
         return cls(dry_share, shape, _mean(wet) / shape)
 
     def forward(self, amounts: np.ndarray) -> np.ndarray:
-        level = self.dry_share + (1 - self.dry_share) * special.gammainc(self.shape, amounts / self.scale)
+        level = self.dry_share + (1 - self.dry_share) * special.gammainc(self.shape, amounts.clip(0) / self.scale)
         return special.ndtri(level.clip(1e-15, 1 - 1e-15))
 
     def back(self, fitted: np.ndarray) -> np.ndarray:
@@ -173,7 +175,7 @@ class Transform:
 
     def forward(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            return self._where_it_applies(self.form.forward(np.maximum(values, 0.0)), values)
+            return self._where_it_applies(self.form.forward(values), values)
 
     def back(self, fitted: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -189,30 +191,23 @@ class Transform:
             # The dry years fill all levels up to that of zero, so they stand in the middle of those.
             is_dry = self.is_amount & (y <= 0)
             fitted[is_dry] = special.ndtri(special.ndtr(fitted[is_dry]) / 2)
-        is_gap = np.isnan(fitted)
-        if is_gap.any():
-            fitted[is_gap & np.isfinite(y)] = 0
+            fitted[np.isnan(fitted) & np.isfinite(y)] = 0
         return fitted
 
 
 def carries_over(y: np.ndarray) -> np.ndarray:
     """Marks the cells that are never zero and follow last year's value, as the sea's level does and rain does not."""
-    with np.errstate(all="ignore"):
-        # The mean squared change from one year to the next is 2 (1 - r) times the variance.
-        memory = 1 - _mean(np.diff(y, axis=0) ** 2) / (2 * _mean((y - _mean(y)) ** 2))
-        standard_error = 1 / np.sqrt(np.isfinite(y).sum(axis=0))
-    has_neighbours = np.isfinite(y[1:] + y[:-1]).mean(axis=0) > 0.5
-    is_positive = np.fmin.reduce(y, axis=0, initial=np.inf) > 0
-    return is_positive & has_neighbours & (memory > np.maximum(_MEMORY, _MEMORY_ERRORS * standard_error))
+    least = np.fmin.reduce(y, axis=0, initial=np.inf)
+    memory, n, pairs = memories(np.ascontiguousarray(y, float), least)
+    has_neighbours = pairs > (len(y) - 1) / 2
+    return (least > 0) & has_neighbours & (memory > _MEMORY) & (memory * np.sqrt(n) > _MEMORY_ERRORS)
 
 
 def holds_amounts(y: np.ndarray) -> np.ndarray:
     """Marks the cells whose values are those of an amount: not negative but for traces, and no level."""
     least = np.fmin.reduce(y, axis=0, initial=np.inf)
     greatest = np.fmax.reduce(y, axis=0, initial=0)
-    is_amount = (least >= -_TRACE * greatest) & (least <= _STEADY_SHARE * greatest)
-    is_amount[is_amount] = ~carries_over(y[:, is_amount])
-    return is_amount
+    return (least >= -_TRACE * greatest) & (least <= _STEADY_SHARE * greatest) & ~carries_over(y)
 
 
 class Scale(NamedTuple):

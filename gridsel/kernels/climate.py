@@ -1,7 +1,7 @@
 """The climatology of each cell in some of its years, from values that are sorted once for all folds."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class SortedYears:
     def __init__(self, y: np.ndarray) -> None:
         """y is (year, cell), with NaN in its gaps."""
         by_cell = np.ascontiguousarray(y.T, np.float64)
-        self._years = np.argsort(by_cell, axis=1)
+        self._years = np.argsort(by_cell, axis=1).astype(np.uint32)
         self._sorted = np.take_along_axis(by_cell, self._years, axis=1)
 
     def climate(self, is_used: np.ndarray) -> Climate:
@@ -82,7 +82,7 @@ def _gather(
             # With half of the years in use, an `if` makes this loop seven times slower.
             value = ordered[cell, rank]
             row[np.uint64(n)] = value
-            is_wanted = is_used[np.uint64(years[cell, rank])] & (not math.isnan(value))
+            is_wanted = is_used[years[cell, rank]] & (not math.isnan(value))
             n += is_wanted
         for rank in range(n, length):
             row[rank] = np.nan
@@ -141,19 +141,59 @@ def sums_of_first(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return sums
 
 
+def square_roots(amounts: np.ndarray) -> np.ndarray:
+    """numpy.sqrt(amounts.clip(0)), in a third of the time."""
+    order: Literal["C", "F"] = "F" if amounts.flags.f_contiguous else "C"
+    return _square_roots(amounts.ravel(order)).reshape(amounts.shape, order=order)
+
+
+@kernel
+def _square_roots(amounts: np.ndarray) -> np.ndarray:
+    roots = np.empty(len(amounts))
+    for place in range(len(amounts)):
+        roots[place] = math.sqrt(0.0 if amounts[place] < 0.0 else amounts[place])
+    return roots
+
+
 @kernel
 def ensemble_crps(members: np.ndarray, counts: np.ndarray, observed: np.ndarray) -> np.ndarray:
     """The CRPS of each cell's equally likely `members` (cell, rank), of which the first `counts` are set and ascend.
 
-    It is mean |x - y| - sum (2 i - n + 1) x_i / n², with i counting the members from 0.
+    With e = x - y, and i counting the members from 0, it is 2 / n times the sum of max(e, 0) - e (i + 1/2) / n.
     """
     scores = np.empty(len(counts))
-    for cell, n in enumerate(counts):
-        distance = 0.0
-        spread = 0.0
+    middles = np.arange(members.shape[1]) + 0.5
+    for cell in range(len(counts)):
+        n = counts[cell]
+        observation = observed[cell]
+        excess = 0.0
+        by_rank = 0.0
         for rank in range(n):
-            error = members[cell, rank] - observed[cell]
-            distance += abs(error)
-            spread += (2.0 * rank - n + 1.0) * error
-        scores[cell] = (distance - spread / n) / n
+            error = members[cell, rank] - observation
+            excess += max(error, 0.0)
+            by_rank += error * middles[rank]
+        scores[cell] = 2.0 * (excess - by_rank / n) / n
     return scores
+
+
+@kernel
+def memories(y: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each cell of y (year, cell): its correlation with last year's value, and its counts of years and of pairs.
+
+    The mean squared change from one year to the next is 2 (1 - r) times the variance. Measuring from an `origin`
+    among the cell's values keeps the variance's digits.
+    """
+    years, cells = y.shape
+    n, total, squares, pairs, changes = np.zeros((5, cells))
+    for t in range(years):
+        for cell in range(cells):
+            value = y[t, cell] - origin[cell]
+            n[cell] += 0.0 if math.isnan(value) else 1.0
+            total[cell] += 0.0 if math.isnan(value) else value
+            squares[cell] += 0.0 if math.isnan(value) else value * value
+        for cell in range(cells if t > 0 else 0):
+            change = y[t, cell] - y[t - 1, cell]
+            pairs[cell] += 0.0 if math.isnan(change) else 1.0
+            changes[cell] += 0.0 if math.isnan(change) else change * change
+    variance = squares / n - (total / n) ** 2
+    return 1.0 - changes / pairs / (2.0 * variance), n, pairs

@@ -15,6 +15,7 @@ from gridsel.kernels.compiler import kernel, step
 
 # The rows of a table of levels: for a value that stands alone, and for the first and the last of equal values.
 _ALONE, _FIRST, _LAST = range(3)
+_ONE = np.uint64(1)
 
 
 def _tercile_gaps(n: int) -> list[tuple[float, int, float]]:
@@ -111,7 +112,7 @@ def lay_knots(
     cells = len(climate.n)
     blend = _Blend(np.full(cells, offset, float), np.full(cells, per_entry, float), np.full(cells, per_value, float))
     fitted = np.ascontiguousarray(fitted)
-    knots = np.zeros(climate.values.shape)
+    knots = np.empty(climate.values.shape)
     _lay_knots(climate.values, climate.n, climate.resolution, tables.entries, tables.of_cell, fitted, blend, knots)
     return knots
 
@@ -138,6 +139,8 @@ def _lay_knots(
         cell_knots = knots[cell]
         for rank in range(n):
             cell_knots[rank] = offset + per_entry * table[_ALONE, rank] + per_value * cell_fitted[rank]
+        for rank in range(n, len(cell_knots)):
+            cell_knots[rank] = 0.0
         if resolutions[cell] == 0:
             continue
 
@@ -170,20 +173,6 @@ def _towards(raw: np.ndarray, fitted: np.ndarray, rank: int, neighbour: int, dis
     return fitted[rank] + (fitted[neighbour] - fitted[rank]) * distance / abs(raw[neighbour] - raw[rank])
 
 
-@step
-def _along(point: float, xs: np.ndarray, ys: np.ndarray, n: int, passed: int) -> float:
-    """The line's height at a point that has `passed` knots to its left. It is level beyond the ends."""
-    if math.isnan(point):
-        return np.nan
-    if passed == 0:
-        return ys[0]
-    if passed == n:
-        return ys[n - 1]
-    left = np.uint64(passed - 1)
-    right = np.uint64(passed)
-    return ys[left] + (ys[right] - ys[left]) * (point - xs[left]) / (xs[right] - xs[left])
-
-
 def interpolate(points: np.ndarray, xs: np.ndarray, ys: np.ndarray, n: np.ndarray, last: bool = True) -> np.ndarray:
     """numpy.interp at each cell. A point on several equal `xs` takes the `last` of them, or else the first."""
     points, xs, ys = (np.ascontiguousarray(array, np.float64) for array in (points, xs, ys))
@@ -207,7 +196,14 @@ def _interpolate(points: np.ndarray, xs: np.ndarray, ys: np.ndarray, counts: np.
             else:
                 for knot in range(n):
                     passed += cell_xs[knot] < point
-            heights[cell, place] = _along(point, cell_xs, cell_ys, n, passed) if n > 0 else np.nan
+            if n == 0 or math.isnan(point):
+                heights[cell, place] = np.nan
+            elif passed == 0 or passed == n:
+                heights[cell, place] = cell_ys[min(passed, n - 1)]
+            else:
+                left = passed - 1
+                rise = (cell_ys[passed] - cell_ys[left]) * (point - cell_xs[left])
+                heights[cell, place] = cell_ys[left] + rise / (cell_xs[passed] - cell_xs[left])
     return heights
 
 
@@ -234,25 +230,34 @@ def carry_members(
 
     Without a signal, the points are the knots, and so the members are the values themselves.
     """
-    members = values.copy()
+    members = np.empty(values.shape)
+    slopes = np.empty(values.shape[1])
     outside = np.empty(values.size, np.int64)
     excess = np.empty(values.size)
     outside_count = 0
     for cell, n in enumerate(counts):
         if not has_signal[cell]:
+            members[cell] = values[cell]
             continue
         scores = entries[table_of_cell[cell], _ALONE]
         cell_knots = knots[cell]
         cell_values = values[cell]
-        passed = 0
+        for rank in range(n - 1):
+            slopes[rank] = (cell_values[rank + 1] - cell_values[rank]) / (cell_knots[rank + 1] - cell_knots[rank])
+        centre, scale = location[cell], spread[cell]
+        lowest, highest = cell_knots[0], cell_knots[n - 1]
+        left = np.uint64(0)
         for rank in range(n):
-            point = location[cell] + spread[cell] * scores[rank]
-            while passed < n and cell_knots[np.uint64(passed)] <= point:
-                passed += 1
-            members[cell, rank] = _along(point, cell_knots, cell_values, n, passed)
-            if passed == 0 or passed == n:
+            point = centre + scale * scores[rank]
+            if lowest <= point < highest:
+                while cell_knots[left + _ONE] <= point:
+                    left += _ONE
+                members[cell, rank] = cell_values[left] + slopes[left] * (point - cell_knots[left])
+            else:
+                end = 0 if point < lowest else n - 1
+                members[cell, rank] = cell_values[end]
                 outside[outside_count] = cell * values.shape[1] + rank
-                excess[outside_count] = point - cell_knots[min(passed, n - 1)]
+                excess[outside_count] = point - cell_knots[end]
                 outside_count += 1
     return Members(members, outside[:outside_count], excess[:outside_count])
 

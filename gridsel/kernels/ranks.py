@@ -5,7 +5,7 @@ from scipy import special
 
 from gridsel.kernels.compiler import kernel
 
-# The rows of a tally of years, which are the categories -1, 0 and 1.
+# The columns of a tally of years, which are the categories -1, 0 and 1.
 _CATEGORIES = 3
 _BELOW, _NORMAL, _ABOVE = range(_CATEGORIES)
 
@@ -43,60 +43,67 @@ def _look_up_scores(
 def discrimination(forecast: np.ndarray, category: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The share of pairs of years in different categories that the forecast puts in the right order; ties count half.
 
-    With two categories this is the ROC area. The arrays are (year, cell), with categories -1, 0 and 1 or NaN.
-    `counts` (resample, year) weights the years, and the result is (resample, cell).
+    With two categories this is the ROC area. The arrays are (year, cell), with forecasts that are small whole numbers,
+    and categories -1, 0 and 1 or NaN. `counts` (resample, year) weights the years, and the result is (resample, cell).
     """
-    # NaN sorts last, so the years without a category come after all the others.
-    forecast_by_cell = np.where(np.isnan(category), np.nan, forecast).T.copy()
-    order = np.argsort(forecast_by_cell, axis=1)
-    scores = np.zeros((len(forecast_by_cell), len(counts)))
-    _discrimination(forecast_by_cell, category.T.copy(), order, counts.T.copy(), scores)
-    return scores.T
+    forecast = forecast + 0 * category
+    least = np.fmin.reduce(forecast, axis=0, initial=np.inf)
+    steps = np.fmax.reduce(forecast - least, axis=0, initial=0).astype(np.int64) + 1
+    return _discrimination(forecast, category, least, steps, counts.T.copy()).T
 
 
 @kernel
 def _discrimination(
-    forecast: np.ndarray, category: np.ndarray, order: np.ndarray, counts: np.ndarray, scores: np.ndarray
-) -> None:
-    """Fill `scores` (cell, resample), which start as zeros. `counts` is (year, resample), and the rest (cell, year).
+    forecast: np.ndarray, category: np.ndarray, least: np.ndarray, steps: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    """As (cell, resample). A cell's forecasts take so many `steps` from its `least`. `counts` is (year, resample).
 
-    The years are visited in the `order` of their forecasts. A year makes a rightly ordered pair with each year of a
-    lower category that has a `lower` forecast, and half a pair with each whose forecast is `tied` with its own.
+    A year makes a rightly ordered pair with each year of a lower category at a lower step, and half a pair with
+    each at its own.
     """
-    cells, years = forecast.shape
+    years, cells = forecast.shape
     resamples = counts.shape[1]
-    lower = np.empty((_CATEGORIES, resamples))
-    tied = np.zeros((_CATEGORIES, resamples))
+    scores = np.empty((cells, resamples))
+    tally = np.zeros((resamples, steps.max(), _CATEGORIES))
     for cell in range(cells):
-        lower[:] = 0.0
-        for place in range(years):
-            year = order[cell, place]
-            if not forecast[cell, year] < np.inf:
-                break
-            row = _NORMAL + int(category[cell, year])
-            for i in range(resamples):
-                tied[row, i] += counts[year, i]
-            next_is_tied = place + 1 < years and forecast[cell, order[cell, place + 1]] == forecast[cell, year]
-            if next_is_tied:
-                continue
-
-            for i in range(resamples):
-                outranked_below = lower[_BELOW, i] + 0.5 * tied[_BELOW, i]
-                outranked_normal = lower[_NORMAL, i] + 0.5 * tied[_NORMAL, i]
-                pairs_of_normal = tied[_NORMAL, i] * outranked_below
-                pairs_of_above = tied[_ABOVE, i] * (outranked_below + outranked_normal)
-                scores[cell, i] += pairs_of_normal + pairs_of_above
-            for row in range(_CATEGORIES):
+        for year in range(years):
+            if not np.isnan(forecast[year, cell]):
+                step = np.uint64(int(forecast[year, cell] - least[cell]))
+                column = np.uint64(_NORMAL + int(category[year, cell]))
                 for i in range(resamples):
-                    lower[row, i] += tied[row, i]
-                    tied[row, i] = 0.0
+                    tally[i, step, column] += counts[year, i]
 
-        # By now `lower` holds every year.
         for i in range(resamples):
-            below = lower[_BELOW, i]
-            normal = lower[_NORMAL, i]
-            above = lower[_ABOVE, i]
-            scores[cell, i] /= normal * below + above * (below + normal)
+            below = normal = above = in_order = 0.0
+            for place in range(steps[cell]):
+                outranked_below = below + 0.5 * tally[i, place, _BELOW]
+                outranked_normal = normal + 0.5 * tally[i, place, _NORMAL]
+                in_order += tally[i, place, _NORMAL] * outranked_below
+                in_order += tally[i, place, _ABOVE] * (outranked_below + outranked_normal)
+                below += tally[i, place, _BELOW]
+                normal += tally[i, place, _NORMAL]
+                above += tally[i, place, _ABOVE]
+                tally[i, place, _BELOW] = tally[i, place, _NORMAL] = tally[i, place, _ABOVE] = 0.0
+            scores[cell, i] = in_order / (normal * below + above * (below + normal))
+    return scores
+
+
+@kernel
+def tally_chances(chances: np.ndarray, events: np.ndarray, weights: np.ndarray, steps: int) -> np.ndarray:
+    """The sums of the `weights`, and of those times the chance and the event, in each of some equal steps of chance.
+
+    The arrays are (year, cell), but for the weights (cell,). An event is 1, 0, or NaN if it is unknown.
+    """
+    sums = np.zeros((3, steps))
+    for year in range(len(chances)):
+        for cell in range(len(weights)):
+            if not np.isnan(events[year, cell]):
+                chance = max(chances[year, cell], 0.0)
+                step = np.uint64(min(max(int(chance * steps), 0), steps - 1))
+                sums[0, step] += weights[cell]
+                sums[1, step] += weights[cell] * chance
+                sums[2, step] += weights[cell] * events[year, cell]
+    return sums
 
 
 def modal_share(masks: np.ndarray) -> np.ndarray:

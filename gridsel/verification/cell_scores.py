@@ -63,11 +63,12 @@ class Scoring:
         maps |= {name: np.full(len(area), np.nan) for name in names}
 
         tallies: Any = 0
-        years = np.arange(is_hindcast.any(axis=1).argmax(), len(is_hindcast))
+        years = slice(is_hindcast.any(axis=1).argmax(), None)
         for first in range(0, len(cells), _TILE):
             some = cells[first : first + _TILE]
             of_tile = trial.at(years, some)
-            scores = {name: values[0] for name, values in of_tile.scores(np.ones((1, len(years))), self._names).items()}
+            once_each = np.ones((1, len(of_tile.observed)))
+            scores = {name: values[0] for name, values in of_tile.scores(once_each, self._names).items()}
             if not self.is_brief:
                 scores |= _details(of_tile, scores, models[:, some], self.record.scheme)
                 chances = of_tile.hindcast.prob_below, of_tile.hindcast.prob_above
@@ -90,7 +91,9 @@ class Scoring:
         margins = dict.fromkeys(self._names, _Margins(np.nan, np.nan))
         if self.resamples >= 2:
             some = np.sort(np.random.default_rng(self.seed).permutation(np.flatnonzero(is_scored))[:_TILE])
-            trial = trial_at(some).at(np.arange(self.first_row, len(observed)), np.arange(len(some)))
+            trial = trial_at(some)
+            with_hindcast = np.flatnonzero(np.isfinite(trial.hindcast.mean).any(axis=1))
+            trial = trial.at(with_hindcast[with_hindcast >= self.first_row], np.arange(len(some)))
             margins = _margins(trial, area[some], self.resamples, self.record.scheme, self._names)
 
         def as_map(values: np.ndarray) -> xr.Variable:
@@ -178,7 +181,6 @@ def _margins(
     trial: Trial, area: np.ndarray, resamples: int, scheme: str, names: Collection[str]
 ) -> dict[str, _Margins]:
     """The margins of each score's 90% interval, by a jackknife in which a year leaves the whole map at once."""
-    trial = trial.at(np.flatnonzero(np.isfinite(trial.hindcast.mean).any(axis=1)), np.arange(len(area)))
     samples = trial.scores(jackknife_counts(len(trial.observed), resamples), names)
     half_widths = {}
     for name in names:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gridsel.kernels.ranks import tally_chances
 from gridsel.results.variables import CATEGORIES
 from gridsel.verification.measures import Outcomes
 
@@ -21,27 +22,12 @@ class _Tally(NamedTuple):
 
 def tally(prob_below: np.ndarray, prob_above: np.ndarray, outcomes: Outcomes, area: np.ndarray) -> np.ndarray:
     """A `_Tally` for each category, as one array that can be summed over tiles."""
-    is_known = np.isfinite(outcomes.below)
-    weights = np.broadcast_to(area, is_known.shape)[is_known]
 
-    def with_middle(below: np.ndarray, above: np.ndarray) -> list[np.ndarray]:
-        below = below[is_known]
-        above = above[is_known]
-        return [below, (1 - below - above).clip(0), above]
+    def with_middle(below: np.ndarray, above: np.ndarray) -> tuple[np.ndarray, ...]:
+        return np.atleast_2d(below, 1 - below - above, above)
 
-    chances = with_middle(prob_below, prob_above)
-    events = with_middle(outcomes.below, outcomes.above)
-    tallies = []
-    for chance, event in zip(chances, events, strict=True):
-        steps = (chance * _STEPS).astype(int).clip(0, _STEPS - 1)
-        tallies.append(
-            _Tally(
-                forecasts=np.bincount(steps, weights, _STEPS),
-                probability=np.bincount(steps, weights * chance, _STEPS),
-                events=np.bincount(steps, weights * event, _STEPS),
-            )
-        )
-    return np.array(tallies)
+    pairs = zip(with_middle(prob_below, prob_above), with_middle(*outcomes), strict=True)
+    return np.array([tally_chances(chances, events, area, _STEPS) for chances, events in pairs])
 
 
 def curves(tallies: np.ndarray) -> dict[str, Any]:

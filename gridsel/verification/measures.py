@@ -66,11 +66,11 @@ class Trial:
         climate = Forecasts.of_climatology(past)
         return cls(flat(past["observed"]), Forecasts.of(past), reference or climate, climate)
 
-    def at(self, years: np.ndarray, cells: np.ndarray) -> "Trial":
+    def at(self, years: np.ndarray | slice, cells: np.ndarray) -> "Trial":
         """The trial in some years and cells, both given by their places."""
 
         def take(values: np.ndarray) -> np.ndarray:
-            return values.take(cells, axis=1)[years]
+            return values[years].take(cells, axis=1)
 
         climate = Forecasts(*map(take, self.climate))
         reference = climate if self.reference is self.climate else Forecasts(*map(take, self.reference))
@@ -137,8 +137,8 @@ class Trial:
     def _order(self, counts: np.ndarray) -> dict[str, np.ndarray]:
         """The scores that ask only whether the probabilities put the years in the right order."""
         # Ties move climatology's own probabilities from fold to fold, and that is no forecast.
-        steps_below = np.round((self.hindcast.prob_below - self.climate.prob_below) / _STEP)
-        steps_above = np.round((self.hindcast.prob_above - self.climate.prob_above) / _STEP)
+        steps_below = np.round((self.hindcast.prob_below - self.climate.prob_below).clip(-1, 1) / _STEP)
+        steps_above = np.round((self.hindcast.prob_above - self.climate.prob_above).clip(-1, 1) / _STEP)
         outcomes = self.outcomes
         return {
             "roc_below": discrimination(steps_below, outcomes.below, counts),

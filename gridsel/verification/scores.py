@@ -1,6 +1,5 @@
 """How good hindcasts were."""
 
-import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError, whole_number
@@ -71,7 +70,7 @@ def scored_in_memory(past: xr.Dataset, reference: Forecasts | None, scoring: Sco
     trial = Trial.of(past, reference)
     observed = past["observed"]
     scores = scoring.of_cells(trial, flat(past["model"]), cell_areas(observed[0]))
-    return scoring.result(scores, observed, lambda cells: trial.at(np.arange(len(observed)), cells))
+    return scoring.result(scores, observed, lambda cells: trial.at(slice(None), cells))
 
 
 def _years_first(past: xr.Dataset) -> xr.Dataset:
