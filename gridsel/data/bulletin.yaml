@@ -35,7 +35,7 @@ trust_good: Tried on past years, outlooks like this one did clearly better than 
 trust_some: Tried on past years, outlooks like this one did a little better than expecting a normal season, but that may have been luck. Use it with care.
 trust_none: Tried on past years, outlooks like this one did no better overall than expecting a normal season. Do not rely on it.
 trust_unknown: This outlook has not been tried on past years.
-trust_places: Places where they did no better are shown without a favoured outcome.
+trust_places: Regions where they did no better are shown without a favoured outcome.
 
 caution_heading: Take care
 caution_beyond_range: "Some of the data behind this outlook lie outside the range of past years ({names}), so it is less sure than usual."

@@ -156,7 +156,7 @@ def _checked_name(result: xr.Dataset, record: Record, name: str | None) -> str:
 def _layer(result: xr.Dataset, record: Record, name: str) -> _Layer:
     if name == "outlook" and set(OUTLOOK) <= set(result.data_vars):
         classes = result["mean"].copy(data=outlook.outlook_classes(result))
-        legend = outlook.outlook_legend(result, record, "rpss" in result)
+        legend = outlook.outlook_legend(result, record)
         scales = outlook.tercile_scales(record)
         return _Layer("Favoured tercile", classes, outlook.outlook_colours(record), scales, legend)
     if name == "anomaly":

@@ -111,7 +111,7 @@ def outlook_map(forecast: xr.Dataset, canvas: Canvas | None = None) -> Figure:
         map_count,
         title=_title("Outlook", record),
         subtitle=_outlook_subtitle(forecast, record, has_skill),
-        legend=outlook_legend(forecast, record, has_skill),
+        legend=outlook_legend(forecast, record),
         has_bars=True,
         in_a_row=True,
     )
@@ -156,8 +156,9 @@ def tercile_colours(record: Record) -> list[Any]:
     return [scale.colours[len(LEVELS) // 2] for scale in tercile_scales(record)]
 
 
-def outlook_legend(forecast: xr.Dataset, record: Record, has_skill: bool) -> dict[str, str]:
-    legend = {"no signal, or no skill" if has_skill else "no signal": NO_LEANING}
+def outlook_legend(forecast: xr.Dataset, record: Record) -> dict[str, str]:
+    is_masked = (forecast["outlook"] == Verdict.NO_SKILL).any()
+    legend = {"no signal, or no skill" if is_masked else "no signal": NO_LEANING}
     if record.is_rainfall or (forecast["outlook"] == Verdict.TOO_DRY).any():
         legend["too dry for terciles"] = TOO_DRY
     legend["no data"] = NO_DATA

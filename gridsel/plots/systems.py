@@ -84,5 +84,7 @@ def _correlation_maps(
     result: xr.Dataset, panels: Mapping[str, xr.DataArray], canvas: Canvas, title: str, label: str
 ) -> Figure:
     scale = Scale(label, _CORRELATION_LEVELS, Palette("coolwarm"), extend="neither", middle=0)
-    subtitle = f"For predicting {subject(result)}\nA field that predicts nothing is faint or blank. An EOF is shown whole"
+    subtitle = (
+        f"For predicting {subject(result)}\nA field that predicts nothing is faint or blank. An EOF is shown whole"
+    )
     return value_maps(canvas, panels, scale, title, subtitle)

@@ -8,7 +8,7 @@ import xarray as xr
 
 from gridsel.results.cautions import Caution, Concern
 from gridsel.results.kinds import Kind
-from gridsel.results.verdicts import Verdict, with_outlook, with_verdicts
+from gridsel.results.verdicts import Verdict, greyed, with_outlook, with_verdicts
 
 FORMAT_VERSION = 3
 
@@ -73,7 +73,11 @@ def _with_old_outlook(result: xr.Dataset, attrs: dict[Any, Any]) -> xr.Dataset:
     names = set(result.data_vars)
     is_whole = names >= {"prob_below", "prob_normal", "prob_above", "climate_below", "climate_above", "status"}
     if attrs.get("kind") == Kind.FORECAST and is_whole:
-        return with_outlook(result, is_amount="is_amount" in attrs)
+        forecast = with_outlook(result, is_amount="is_amount" in attrs)
+        if "rpss" not in names:
+            return forecast
+        # As it was issued: by the cell's own skill, and the whole map's.
+        return greyed(forecast, (result["rpss"] > 0) & (result.get("rpss_mean", 1) > 0))
     if attrs.get("kind") == Kind.VERIFICATION and names >= {"coloured", "likeliest"}:
         # It does not say why a cell was grey.
         favoured = Verdict.BELOW + result["likeliest"]

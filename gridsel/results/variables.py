@@ -204,6 +204,7 @@ _FORECAST = {
     "model": _model("Model chosen or, in an average, the likeliest by the cell's own record"),
     "status": _STATUS,
     "extrapolated": Variable("1 where a local or learnt predictor is outside its training range", "", np.int8),
+    "rpss_nearby": Variable("RPSS of the hindcasts, halfway between the means of the cell's region and of the map"),
     "outside_{predictor}": Variable("1 where {predictor} is outside its training range", "", np.int8),
     **{name: row for score in HEADLINE_SCORES for name, row in _score_rows(score).items()},
 }
@@ -252,7 +253,9 @@ _SYSTEMS = {
 
 _PATTERNS = {
     "pattern_{pattern}": Variable("Correlation of the field of {pattern} with its pattern's series, times their link"),
-    "response_{pattern}": Variable("Correlation of the predictand with the series that goes with {pattern}, times their link"),
+    "response_{pattern}": Variable(
+        "Correlation of the predictand with the series that goes with {pattern}, times their link"
+    ),
 }
 
 _CELLS = {

@@ -63,20 +63,21 @@ def printed_percents(forecast: xr.Dataset) -> np.ndarray:
 
 
 def with_outlook(forecast: xr.Dataset, is_amount: bool) -> xr.Dataset:
-    """The forecast with its variable `outlook`. Skill counts only if the forecast carries it."""
+    """The forecast with its variable `outlook`, whatever its skill."""
     chances = [forecast[f"prob_{side}"] for side in CATEGORIES]
     usual_normal = 1 - forecast["climate_below"] - forecast["climate_above"]
     outlook = xr.apply_ufunc(_favoured, *chances, usual_normal, dask="parallelized", output_dtypes=[float])
-    if "rpss" in forecast:
-        has_skill = forecast["rpss"] > 0
-        if "rpss_mean" in forecast:
-            # Where the whole map has no skill, that of a few places is likely to be luck.
-            has_skill = has_skill & (forecast["rpss_mean"] > 0)
-        outlook = outlook.where(has_skill, Verdict.NO_SKILL)
     outlook = outlook.where(forecast["prob_below"].notnull())
     dry = [Status.DRY, Status.ALL_ZERO, Status.CONSTANT] if is_amount else [Status.DRY, Status.ALL_ZERO]
     outlook = outlook.where(~forecast["status"].isin(dry), Verdict.TOO_DRY)
     return with_verdicts(forecast, outlook)
+
+
+def greyed(forecast: xr.Dataset, has_skill: xr.DataArray) -> xr.Dataset:
+    """The forecast, whose outlook favours nothing at the cells without skill."""
+    outlook = forecast["outlook"]
+    stays = has_skill | outlook.isnull() | (outlook == Verdict.TOO_DRY)
+    return with_verdicts(forecast, outlook.where(stays, Verdict.NO_SKILL))
 
 
 def with_verdicts(result: xr.Dataset, outlook: xr.DataArray) -> xr.Dataset:

@@ -5,16 +5,19 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError
+from gridsel.forecasting.pooled.bands import Net
 from gridsel.inputs.grids import on_cells_of
 from gridsel.results.kinds import Kind
 from gridsel.results.migrations import upgraded
 from gridsel.results.record import Record
 from gridsel.results.schema import Schema
 from gridsel.results.variables import HEADLINE_SCORES, SUMMARIES
-from gridsel.results.verdicts import with_outlook
+from gridsel.results.verdicts import greyed, with_outlook
+from gridsel.sites import Sites
 from gridsel.verification.references import have_same_values
 
 # The scores that have area means to put beside a forecast.
@@ -83,7 +86,7 @@ def _with_variables(result: xr.Dataset, record: Record, added: Mapping[str, Any]
     return record.attach(upgraded(result).assign(described.data_vars))
 
 
-def with_skill(forecast: xr.Dataset, skill: xr.Dataset) -> xr.Dataset:
+def with_skill(forecast: xr.Dataset, skill: xr.Dataset, *, mask: bool = True) -> xr.Dataset:
     """A forecast with the MSSS and RPSS of its method's hindcasts, which its outlook map then shows.
 
     Parameters
@@ -93,12 +96,14 @@ def with_skill(forecast: xr.Dataset, skill: xr.Dataset) -> xr.Dataset:
     skill : xarray.Dataset
         The result of `score`, for the same predictand, predictors and method, in years before the forecast's. Give
         its hindcast the forecast's `base_period`; if that or the reference differs, the outlook says so.
+    mask : bool
+        Whether the outlook is grey where there is no skill.
 
     Returns
     -------
     xarray.Dataset
-        The forecast, with the maps `msss` and `rpss`, their area means and their intervals. Its `outlook` is -1
-        at the cells without skill.
+        The forecast, with the maps `msss` and `rpss`, their area means and their intervals. The map
+        `rpss_nearby` judges each cell with its neighbours. Where it is not positive, `outlook` is -1.
 
     Examples
     --------
@@ -118,6 +123,7 @@ def with_skill(forecast: xr.Dataset, skill: xr.Dataset) -> xr.Dataset:
     _refuse_other_observations(forecast, "last_observed", of_forecast.last_year, maps, of_skill.last_year)
 
     added = {name: maps[name].variable for name in HEADLINE_SCORES}
+    added["rpss_nearby"] = _nearby(maps["rpss"]).variable
     summaries = [f"{name}_{summary}" for name in _SUMMARISED for summary in SUMMARIES]
     added |= {name: skill[name].variable for name in summaries if name in skill}
     record = replace(
@@ -131,7 +137,25 @@ def with_skill(forecast: xr.Dataset, skill: xr.Dataset) -> xr.Dataset:
     )
     # Any skill that the forecast had before must not stay beside the new.
     with_scores = _with_variables(forecast.drop_vars(summaries, errors="ignore"), record, added)
-    return with_outlook(with_scores, record.is_amount)
+    issued = with_outlook(with_scores, record.is_amount)
+    return greyed(issued, issued["rpss_nearby"] > 0) if mask else issued
+
+
+def _nearby(score: xr.DataArray) -> xr.DataArray:
+    """Halfway between a score's mean over the region about each cell and its mean over the map.
+
+    A cell's own score is mostly chance. It tells less of that cell's next years than this does.
+    """
+    values = score.values.ravel()
+    scored = np.flatnonzero(np.isfinite(values))
+    if not len(scored):
+        return score
+    sites = Sites.of(score)
+    net = Net.over(sites.at(scored))
+    bands = net.split(values[None, scored], sites.at(scored))
+    shares = (1, 0.5, 0)  # of the map's mean, the regions' departures from it, and the districts' from those
+    nearby = net.at_cells(net.joined([share * band for share, band in zip(shares, bands, strict=False)]), sites)
+    return score.copy(data=np.broadcast_to(nearby[0], values.shape).reshape(score.shape))
 
 
 def _refuse_other_settings(forecast: Record, skill: Record) -> None:

@@ -462,6 +462,7 @@ class Forecast(Section):
     categories: Annotated[list[str], Words] = _key(
         "Words for the outer terciles or for all three, such as `[early, late]`.", list(OutlookSettings.categories)
     )
+    mask: bool = _key("Whether the outlook is grey where the hindcasts have [no skill](outputs.md#the-outlook).", True)
     boundaries: str | None = _key("A file of polygons or lines, drawn in place of the coasts and borders.")
 
     @model_validator(mode="after")

@@ -125,7 +125,7 @@ def analyse(config: Config, inputs: Inputs, season: str, shelf: Shelf, warnings:
                 shelf.put(_skill(config, inputs, method, config.skill.reference, shelf.hindcast_keeper, watch))
             if config.forecast:
                 skill = _skill_of_forecast(config, inputs, config.forecast, results, watch)
-                shelf.put(with_skill(results[Kind.FORECAST], skill))
+                shelf.put(with_skill(results[Kind.FORECAST], skill, mask=config.forecast.mask))
     shelf.put(cell_details(config, inputs, watch, curves, kept.stride))
     if Kind.SYSTEMS in result_kinds(config) and Record.of(maps).systems and Record.of(maps).family == "gaussian":
         with stage(f"{season}: scoring systems"), under("skill"):

@@ -39,6 +39,7 @@ SLOW_MEMORY = 10
 ERROR_MEMORIES = (10, 1.5)
 # Slow variation is held by so many of its modes.
 SLOW_MODES = 12
+# In a hindcast, a later year that is nearer to the target than this would give away its slow variation.
 _LEAST_GAP = 3
 
 
@@ -123,7 +124,7 @@ def terms_of(whole_map: WholeMap, allowed: int, forced: int, has_ar1: bool) -> T
 def _persistent_columns(years: np.ndarray, memory: float) -> np.ndarray:
     """Columns F for which F F' is exp(-d / memory), with the largest last. The last of the years is the target.
 
-    A real forecast knows no later year. So in a hindcast, the later years do not correlate with those up to the target.
+    A real forecast knows no later year. So if one is close, the later years do not correlate with the earlier ones.
     """
     is_later = years > years[-1]
     correlations = np.exp(-np.abs(years[:, None] - years) / memory)
