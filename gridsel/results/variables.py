@@ -253,9 +253,7 @@ _SYSTEMS = {
 
 _PATTERNS = {
     "pattern_{pattern}": Variable("Correlation of the field of {pattern} with its pattern's series, times their link"),
-    "response_{pattern}": Variable(
-        "Correlation of the predictand with the series that goes with {pattern}, times their link"
-    ),
+    "response_{pattern}": Variable("Correlation of the predictand with the series of {pattern}, times their link"),
 }
 
 _CELLS = {
