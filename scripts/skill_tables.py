@@ -150,15 +150,15 @@ def trials(data: Data) -> Iterator[tuple[str, list[Trial]]]:
         yield f"South Asia rainfall, JJAS, K={count}", [data.trial(asia, count, initial_years=20, years=to_2013)]
         yield f"NCEP temperature, DJF, K={count}", [data.trial(ncep, count, initial_years=18, years=all_years)]
         yield f"Pure noise, K={count}", [trial.as_noise(seed) for seed, trial in enumerate(land)]
-        yield f"July SST†, K={count}", [data.trial(sst, count, initial_years=30, years=to_2013)]
-        yield f"New York June rainfall†, K={count}", [data.trial(stations, count, initial_years=20, years=all_years)]
+        yield f"July SST, K={count}", [data.trial(sst, count, initial_years=30, years=to_2013)]
+        yield f"New York June rainfall, K={count}", [data.trial(stations, count, initial_years=20, years=all_years)]
 
     cola = data.field("fields/tanzania_cola_hindcast.nc", None, "OND")
     with_cola = data.trial(tanzania, count=2, initial_years=20, years=all_years, model=cola)
-    yield "Tanzania with the COLA model†, K=3", [with_cola]
+    yield "Tanzania with the COLA model, K=3", [with_cola]
     cancm = data.field("fields/SEASONAL_CANCM4I_PRCP_HCST_JUN-SEP_None_2021-05.tsv", None, "JJAS")
     with_cancm = data.trial(asia, count=2, initial_years=20, years=slice(1980, None), model=cancm)
-    yield "South Asia with CanCM4i†, K=3", [with_cancm]
+    yield "South Asia with CanCM4i, K=3", [with_cancm]
 
 
 def table(header: list[str], rows: list[list[str]]) -> list[str]:

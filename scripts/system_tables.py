@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 import gridsel
 from benchmark import PAGE, rewrite
-from gridsel.forecasting import patterns
+from gridsel.forecasting import field_modes
 from gridsel.geography import area_weights
 from gridsel.settings import SCHEMES
 from skill_tables import table
@@ -143,7 +143,7 @@ def variants(cases: list[Case]) -> Iterator[np.ndarray]:
     for values in product(*CONSTANTS.values()):
         with ExitStack() as stack:
             for name, value in zip(CONSTANTS, values, strict=True):
-                stack.enter_context(mock.patch.object(patterns, name, value))
+                stack.enter_context(mock.patch.object(field_modes, name, value))
             yield np.array([[case.msss("pooled", scheme) for case in cases] for scheme in SCHEMES])
 
 
