@@ -107,7 +107,7 @@ class Sites:
 
     def spread(self, values: np.ndarray, points: Points) -> np.ndarray:
         """Values (..., point) at these cells, as (..., cell)."""
-        return np.ascontiguousarray((self.weights_from(points) @ values.T).T)
+        return (self.weights_from(points) @ values.T).T
 
     def gather(self, values: np.ndarray, points: Points) -> np.ndarray:
         """The area mean of values (row, cell) about each point, as (row, point). NaN is a gap, and is passed over."""

@@ -45,7 +45,7 @@ class Source:
             return own[:, sites.number.astype(int)]
         # Every fold asks for the same.
         if self not in sites.kept:
-            sites.kept[self] = sites.spread(own, self.points)
+            sites.kept[self] = np.ascontiguousarray(sites.spread(own, self.points))
         return sites.kept[self]
 
 
