@@ -135,7 +135,7 @@ def _range(low: float, high: float, forecast_decimals: int | None, style: HouseS
 
 
 def _rows(forecast: xr.Dataset, style: HouseStyle) -> list[dict[str, Any]]:
-    """Only a place with skill shows its chances."""
+    """A place that is grey for lack of skill shows no chances."""
     dim = names_dim(forecast)
     if dim is None:
         return []

@@ -59,7 +59,7 @@ CHANCE_SCALE = Scale("Probability, %", (0, 5, 10, 20, 35, 50, 65, 80, 100), Pale
 _PERCENTS_OF_NORMAL = (50, 75, 85, 95, 105, 115, 125, 150)
 # Percent. Each of a tercile's shades starts at one of these probabilities.
 LEVELS = (40, 50, 60, 70, 80)
-# One grey serves for both reasons to say nothing, as two would speckle the map. The skill beside it tells them apart.
+# One grey serves for both reasons to say nothing, as two would speckle the map.
 NO_LEANING = "#e2e2e2"
 TOO_DRY = "#8f8f8f"
 _HIT_COLOURS = {"hit": "#606060", "missed by one tercile": "#f3b8dc", "missed by two": "#c51b7d"}

@@ -123,7 +123,7 @@ def with_skill(forecast: xr.Dataset, skill: xr.Dataset, *, mask: bool = True) ->
     _refuse_other_observations(forecast, "last_observed", of_forecast.last_year, maps, of_skill.last_year)
 
     added = {name: maps[name].variable for name in HEADLINE_SCORES}
-    added["rpss_nearby"] = _nearby(maps["rpss"]).variable
+    added["rpss_nearby"] = _nearby(maps["rpss"], forecast["mean"]).variable
     summaries = [f"{name}_{summary}" for name in _SUMMARISED for summary in SUMMARIES]
     added |= {name: skill[name].variable for name in summaries if name in skill}
     record = replace(
@@ -141,21 +141,22 @@ def with_skill(forecast: xr.Dataset, skill: xr.Dataset, *, mask: bool = True) ->
     return greyed(issued, issued["rpss_nearby"] > 0) if mask else issued
 
 
-def _nearby(score: xr.DataArray) -> xr.DataArray:
+def _nearby(score: xr.DataArray, cells: xr.DataArray) -> xr.DataArray:
     """Halfway between a score's mean over the region about each cell and its mean over the map.
 
     A cell's own score is mostly chance. It tells less of that cell's next years than this does.
+    `cells` is a map of the forecast, which gives the positions and says which cells are empty.
     """
     values = score.values.ravel()
     scored = np.flatnonzero(np.isfinite(values))
     if not len(scored):
         return score
-    sites = Sites.of(score)
+    sites = Sites.of(cells)
     net = Net.over(sites.at(scored))
     bands = net.split(values[None, scored], sites.at(scored))
     shares = (1, 0.5, 0)  # of the map's mean, the regions' departures from it, and the districts' from those
     nearby = net.at_cells(net.joined([share * band for share, band in zip(shares, bands, strict=False)]), sites)
-    return score.copy(data=np.broadcast_to(nearby[0], values.shape).reshape(score.shape))
+    return cells.copy(data=np.broadcast_to(nearby[0], values.shape).reshape(cells.shape)).where(cells.notnull())
 
 
 def _refuse_other_settings(forecast: Record, skill: Record) -> None:
