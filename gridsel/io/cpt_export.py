@@ -19,7 +19,7 @@ _MISSING = -1
 
 def suits_cpt(result: xr.Dataset) -> bool:
     """Whether the result is small enough, and not on a curvilinear grid, which the format cannot hold."""
-    is_small = "year" not in result.dims or result["prob_below"].size <= MAX_VALUES
+    is_small = "year" not in result["prob_below"].dims or result["prob_below"].size <= MAX_VALUES
     return result["lat"].ndim == 1 and is_small
 
 

@@ -52,6 +52,8 @@ def forecast_lines(issued: xr.Dataset, saved_in: object) -> list[str]:
         return [f"No forecast: this cell {WHY[status]}."]
     rpss = "none" if issued["rpss"].isnull() else f"{float(issued['rpss']):.2f}"
     skill = f"{validation_word(record)} RPSS here: {rpss}"
+    if "rpss_nearby" in issued and issued["rpss_nearby"].notnull():
+        skill += f"; nearby: {float(issued['rpss_nearby']):.2f}"
     if issued["extrapolated"]:
         outside = [name for name, is_outside in by_predictor(issued, "outside").items() if is_outside]
         skill += f". Outside the training range: {', '.join(outside) or 'a predictor'}"

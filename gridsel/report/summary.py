@@ -23,6 +23,7 @@ from gridsel.results.record import Record
 from gridsel.results.schema import by_predictor, noise_methods
 from gridsel.results.status import WHY, Status
 from gridsel.results.variables import CATEGORIES
+from gridsel.results.verdicts import FAVOURING
 
 
 def summarise(results: Mapping[str, xr.Dataset]) -> str:
@@ -157,6 +158,16 @@ def _share_lines(issued: xr.Dataset) -> list[str]:
     return [f"  Shares of the systems: {', '.join(f'{system} {share:.0%}' for system, share in shares.items())}"]
 
 
+def _like_year_lines(issued: xr.Dataset) -> list[str]:
+    """Without a signal the weights differ little, and only by chance."""
+    if "year_weight" not in issued or not issued["outlook"].isin(FAVOURING).any():
+        return []
+    weights = issued["year_weight"].to_series()
+    if weights.max() < 2 / len(weights):
+        return []
+    return [f"  Past years with the most weight: {', '.join(map(str, weights.nlargest(3).index))}"]
+
+
 def _noise(noise: xr.Dataset) -> list[str]:
     record = Record.of(noise)
     areas = [["Area coloured", "real", "median of noise", "field p"]]
@@ -189,6 +200,7 @@ def _forecast(issued: xr.Dataset) -> list[str]:
         f"  Cells: {cell_counts(issued['status'].values)}",
         f"  Mean probabilities: {', '.join(chances) if issued['prob_below'].notnull().any() else 'none'}",
         *_share_lines(issued),
+        *_like_year_lines(issued),
         *(f"  Warning: {caution}" for caution in cautions(issued)),
         *outlook_lines(issued),
         _skill_heading(record, "this forecast's method"),
