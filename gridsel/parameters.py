@@ -5,14 +5,7 @@ import textwrap
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from gridsel.settings import (
-    DEFAULT_CRITERION,
-    DEFAULT_DIM,
-    DEFAULT_FORECAST_METHOD,
-    FoldSettings,
-    MethodSettings,
-    SelectionSettings,
-)
+from gridsel.settings import DEFAULT_DIM, DEFAULT_FORECAST_METHOD, FoldSettings, MethodSettings, SelectionSettings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,8 +20,7 @@ methods : str or iterable of str, optional
     The methods of selection, such as "aicc", "bic" or "loo". By default, the nine that Tippett compares or, for
     counts and for AR(1) errors, all that suit them.
 method : str, optional
-    "pooled", "cca", "average_aicc", "average_bic", or any method of `select`. By default
-    "{DEFAULT_FORECAST_METHOD}" or, for counts and for AR(1) errors, "{DEFAULT_CRITERION}".
+    "pooled", "cca", "average_aicc", "average_bic", or any method of `select`. By default "{DEFAULT_FORECAST_METHOD}".
 transform : {{"auto", "sqrt", "log", "gamma", "empirical", "clip", "none"}}, default "{MethodSettings.transform}"
     The scale on which the predictand is fitted. "auto" is "sqrt" if its name says that it is rainfall.
 dry_below : float, optional
@@ -54,8 +46,8 @@ family : {{"gaussian", "poisson", "negbin", "binomial", "betabinomial"}}, defaul
 trials : int or xarray.DataArray, optional
     The most that a binomial count can be. By default, the number of days that `seasonal` counted among.
 errors : {{"independent", "ar1"}}, default "{SelectionSettings.errors}"
-    With "ar1", each model's errors carry over from year to year, by a share `phi` that is fitted too. That suits a
-    Gaussian predictand, and the methods "aic", "aicc", "bic" and "lrt".
+    With "ar1", the errors of a Gaussian predictand carry over from year to year. "aic", "aicc", "bic" and "lrt" fit
+    that share as `phi`. A forecast may also be by "pooled".
 dim : str, default "{DEFAULT_DIM}"
     The dimension of the years.
 """

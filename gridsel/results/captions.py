@@ -44,8 +44,8 @@ def independence_sentences(record: Record) -> list[str]:
 
 
 def own_parts(issued: xr.Dataset) -> dict[str, xr.DataArray]:
-    """The parts that sum to a forecast's anomaly: each predictor's and, under AR(1) errors, the latest error's."""
-    carried_over = {"(latest error)": issued["carried_over"]} if "carried_over" in issued else {}
+    """The parts that sum to a forecast's anomaly: each predictor's and, under AR(1) errors, what carries over."""
+    carried_over = {"(recent errors)": issued["carried_over"]} if "carried_over" in issued else {}
     return by_predictor(issued, "contribution") | carried_over
 
 

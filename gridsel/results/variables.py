@@ -201,7 +201,7 @@ _FORECAST = {
     "year_weight": Variable("Weight of each training year in the forecast of the map's mean"),
     "system_contribution_{system}": Variable("Contribution of {system} to the mean", OWN),
     "inclusion_{predictor}": Variable("Probability that the model holds {predictor}, by the cell's own record"),
-    "model": _model("Model chosen or, in an average, the likeliest by the cell's own record"),
+    "model": _model("Model chosen or, where the method chooses none, the likeliest by the cell's own record"),
     "status": _STATUS,
     "extrapolated": Variable("1 where a local or learnt predictor is outside its training range", "", np.int8),
     "rpss_nearby": Variable("RPSS of the hindcasts, halfway between the means of the cell's region and of the map"),

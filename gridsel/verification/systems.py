@@ -1,6 +1,6 @@
 """What each forecast system is worth, alone and together, and beside CPT's method."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,6 @@ from gridsel.forecasting.hindcasts import HindcastPlan
 from gridsel.inputs.columns import Predictors, by_name
 from gridsel.inputs.pairing import pair
 from gridsel.inputs.systems import system_names, with_only_systems
-from gridsel.inputs.whole_fields import FieldsLearner
 from gridsel.parameters import shared_parameters
 from gridsel.results.kinds import Kind
 from gridsel.results.record import Record
@@ -46,7 +45,7 @@ def system_skill(
     """The skill of each system of a `MultiModel` alone, of all together, and of CPT's method on the same data.
 
     Every row is a hindcast by the default method, but for the one by "cca". So this takes as long as one hindcast for
-    each system, and four more. That method always uses whole fields, so it follows only the rules among the others.
+    each system, and four more. The rules hold in the row of all the predictors and in that of the others alone.
 
     Parameters
     ----------
@@ -86,15 +85,11 @@ def system_skill(
     selection = SelectionSettings.among({"min_years": min_years, "apart": apart, "requires": requires})
     # This refuses any rule that is wrong in itself.
     allowed_subsets(paired, selection)
-    of_fields = {
-        paired.names[place] for place, learner in paired.learners.items() if isinstance(learner, FieldsLearner)
-    }
     against_climatology = Against(DEFAULT_REFERENCE, is_brief=True)
 
-    def plan_of(some: dict[str, Any], method: str | None = None) -> HindcastPlan:
+    def plan_of(some: dict[str, Any], unruled: Collection[str], method: str | None = None) -> HindcastPlan:
         settings = MethodSettings.among({"method": method, "transform": transform, "dry_below": dry_below})
-        left_out = of_fields if some.keys() & others.keys() else paired.names
-        return HindcastPlan.of(paired.predictand, some, folds, settings, selection.without_rules_on(left_out), dim=dim)
+        return HindcastPlan.of(paired.predictand, some, folds, settings, selection.without_rules_on(unruled), dim=dim)
 
     def skill_of(plan: HindcastPlan) -> xr.Dataset:
         (skill,) = scores_of_plan(plan, [against_climatology])
@@ -102,20 +97,20 @@ def system_skill(
 
     def skill_alone(system: str) -> xr.Dataset | None:
         try:
-            return skill_of(plan_of(with_only_systems(of_systems, [system])))
+            return skill_of(plan_of(with_only_systems(of_systems, [system]), paired.names))
         except GridselError:
             # The settings have served all the predictors already, so this system has too few years.
             return None
 
-    against_others = [Against(plan_of(others), is_brief=True)] if others else []
-    skills = scores_of_plan(plan_of(everything), [against_climatology, *against_others])
+    against_others = [Against(plan_of(others, of_systems), is_brief=True)] if others else []
+    skills = scores_of_plan(plan_of(everything, ()), [against_climatology, *against_others])
     of_whole = skills[0]
     added = skills[-1]
     rows = {system.name: skill_alone(system.name) for system in paired.systems}
-    rows[ALL_SYSTEMS] = skill_of(plan_of(of_systems)) if others else of_whole
-    rows[BY_CCA] = skill_of(plan_of(of_systems, "cca"))
+    rows[ALL_SYSTEMS] = skill_of(plan_of(of_systems, paired.names)) if others else of_whole
+    rows[BY_CCA] = skill_of(plan_of(of_systems, paired.names, "cca"))
     if others:
-        rows[OTHERS] = skill_of(plan_of(others))
+        rows[OTHERS] = skill_of(plan_of(others, of_systems))
         rows[EVERYTHING] = of_whole
 
     variables = _table(rows)

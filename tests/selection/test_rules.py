@@ -293,15 +293,38 @@ def test_a_forecast_takes_no_skill_that_had_other_rules_or_errors(other):
         gridsel.with_skill(gridsel.forecast(y, x, 2006, "aicc"), skill)
 
 
-def test_the_table_of_systems_follows_the_rules_among_the_other_predictors():
+@pytest.mark.parametrize(
+    ("rules", "used"),
+    [
+        ({}, {"x1", "x2", "x3"}),
+        ({"apart": ["x1", "x2"]}, {"x1", "x3"}),
+        ({"apart": ["x1", "x2"], "always": "x2"}, {"x2", "x3"}),
+        ({"max_predictors": 0}, set()),
+        ({"max_predictors": 2}, {"x1", "x2"}),
+        ({"max_predictors": 2, "requires": {"x1": "x3"}}, {"x1", "x3"}),
+        ({"max_predictors": 1, "requires": {"x1": "x3"}}, {"x2"}),
+        ({"apart": ["x1", "x3"], "requires": {"x2": "x3"}}, {"x1"}),
+    ],
+)
+def test_pooled_uses_the_strongest_predictors_that_the_rules_allow(rules, used):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(81, 3))
+    y, predictors = labelled(x, (x @ [3, 2, 1])[:, None] + rng.normal(size=(81, 6)))
+    issued = gridsel.forecast(y[:-1], predictors, **rules)
+    assert {name for name in predictors if abs(issued[f"contribution_{name}"]).max() > 1e-9} == used
+    mask = sum(1 << place for place, name in enumerate(predictors) if name in used)
+    assert not (issued.model & ~mask).any()
+
+
+def test_the_table_of_systems_follows_the_rules():
     y, field = world()
     others = {"x1": field().mean(["lat", "lon"]), "x2": field().mean(["lat", "lon"]), "trend": gridsel.Trend()}
     predictors = {"models": gridsel.MultiModel({"one": field()})} | others
     skills = gridsel.system_skill(y, predictors, apart=["x1", "x2", "models"], requires={"x1": "trend"})
     alone = gridsel.score(gridsel.hindcast(y, others, apart=["x1", "x2"], requires={"x1": "trend"}))
     assert skills.msss_mean.sel(forecast="other predictors alone") == pytest.approx(float(alone.msss_mean), abs=1e-9)
-    with pytest.raises(GridselError, match="always uses the fields of models"):
-        gridsel.hindcast(y, predictors, apart=["x1", "models"])
+    whole = gridsel.score(gridsel.hindcast(y, predictors, apart=["x1", "x2", "models"], requires={"x1": "trend"}))
+    assert skills.msss_mean[-1] == pytest.approx(float(whole.msss_mean), abs=1e-9)
 
 
 def test_a_product_pairs_each_part_by_its_own_season():

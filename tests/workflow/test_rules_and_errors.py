@@ -122,11 +122,27 @@ def test_independent_years_raise_no_alarm(tmp_path):
     assert "Residuals correlate from year to year at" in output and "ar1" not in output
 
 
-def test_a_run_with_correlated_errors_has_every_stage(tmp_path):
-    sections = {"diagnostics": {}, "skill": {"reference": "persistence"}, "noise": {"surrogates": 19}, "forecast": {}}
+@pytest.mark.parametrize("method", [None, "aicc"])
+def test_a_run_with_correlated_errors_has_every_stage(tmp_path, method):
+    sections = {"diagnostics": {}, "skill": {"reference": "persistence"}, "noise": {"surrogates": 19}}
+    sections["forecast"] = {"method": method}
     config = project(tmp_path, red_field(0.7), selection={"errors": "ar1"}, figures=["forecast_c*"], **sections)
-    assert "by aicc" in command("run", config)
-    assert "(latest error)" in command("explain", config, "--lat", 0, "--lon", 0)
+    assert f"Forecast for Dec 2001-Feb 2002 by {method or 'pooled'}" in command("run", config)
+    assert "(recent errors)" in command("explain", config, "--lat", 0, "--lon", 0)
+    issued = xr.load_dataset(tmp_path / "results" / "forecast.nc")
+    parts = issued.contribution_nino + issued.contribution_trend + issued.carried_over
+    np.testing.assert_allclose(parts, issued["mean"] - issued.climatology, atol=1e-9)
+
+
+def test_counts_are_forecast_by_pooled_in_whole_numbers(tmp_path):
+    field = monthly_field()
+    counts = field.copy(data=np.random.default_rng(0).poisson(np.exp(field - 15.5))).drop_attrs()
+    predictand = {"path": "field.nc", "season": "DJF", "how": "total"}
+    config = project(tmp_path, counts, predictand=predictand, selection={"family": "poisson"}, skill={}, forecast={})
+    output = command("run", config)
+    assert "Forecast for Dec 2001-Feb 2002 by pooled" in output and "skill of pooled" in output
+    issued = xr.load_dataset(tmp_path / "results" / "forecast.nc")
+    assert (issued.lower_95 >= 0).all() and (issued.upper_95 % 1 == 0).all()
 
 
 @pytest.mark.parametrize(

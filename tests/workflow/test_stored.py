@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -8,7 +9,7 @@ import gridsel
 from gridsel.results.captions import predictor_sources, skill_mismatch
 from gridsel.results.record import Record
 from gridsel.settings import REFERENCES
-from samples import command
+from samples import command, monthly_field, project
 
 
 @pytest.fixture
@@ -46,6 +47,27 @@ def test_results_of_version_2_gain_their_outlook_and_cautions(stored_2):
     observed = gridsel.seasonal(gridsel.open_field(stored_2 / "sst.nc"), "NDJFM")
     assert gridsel.verify(plain, observed).coloured_hit_rate == pytest.approx(opened["verification"].coloured_hit_rate)
     assert (gridsel.verify(plain.assign(rpss_mean=-0.01), observed).outlook == -1).all()
+
+
+def test_a_forecast_of_version_2_stays_grey_where_the_cell_itself_had_no_skill(stored_2):
+    issued = xr.load_dataset(stored_2 / "results/2011-10/forecast.nc")
+    issued["rpss"][1, 1] = -0.01
+    issued.to_netcdf(stored_2 / "unlucky.nc")
+    with gridsel.open_result(stored_2 / "unlucky.nc") as opened:
+        assert opened.outlook[1, 1] == -1 and (opened.outlook == 1).sum() == 11
+
+
+def test_plot_writes_the_table_of_version_2_again_to_agree_with_the_bulletin(tmp_path):
+    stations = monthly_field().stack(station=["lat", "lon"]).reset_index("station")
+    stations = stations.assign_coords(station=[f"S{number}" for number in range(12)])
+    command("run", project(tmp_path, stations, forecast={"method": "aicc", "mask": False}))
+    results = tmp_path / "results"
+    old = xr.load_dataset(results / "forecast.nc").drop_vars(["outlook", "rpss_nearby"])
+    old = old.assign(rpss=old.rpss.copy(data=[-0.1] + 11 * [0.1]), rpss_mean=0.08)
+    old.assign_attrs(format_version=2, gridsel_version="0.2.0").to_netcdf(results / "forecast.nc")
+    assert "no skill" not in (results / "outlook.csv").read_text("utf-8")
+    command("plot", results, "outlook")
+    assert pd.read_csv(results / "outlook.csv").query("remark == 'no skill'").station.tolist() == ["S0"]
 
 
 def test_the_config_of_version_2_gives_the_same_maps(stored_2):
