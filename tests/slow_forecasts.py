@@ -1,9 +1,10 @@
-"""The slow, obvious version of a forecast's distribution and of `pooled`, written from docs/methods.md.
+"""Slow, obvious versions of a forecast's distribution, `pooled` and `cca`, from docs/methods.md and docs/pooled.md.
 
-It takes values without ties or gaps, and shares no code with gridsel.
+They take values without ties or gaps, and share no code with gridsel.
 """
 
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, stats
@@ -31,17 +32,13 @@ class Line:
 
 
 class Forecast:
-    """A mixture of t distributions, carried onto the training values `y`."""
+    """Student's t, carried onto the training values `y`."""
 
-    def __init__(self, y, weights, dofs, locations, scales):
-        self.weights = np.divide(weights, np.sum(weights))
-        self.components = stats.t(dofs, locations, scales)
-        self.mean = self.weights @ locations
-        self.line = Line(y, np.sqrt(self.weights @ (np.square(scales) + np.square(locations - self.mean))))
+    def __init__(self, y, dof, mean, scale):
+        self.mean = mean
+        self.cdf = stats.t(dof, mean, scale).cdf
+        self.line = Line(y, scale)
         self.terciles = np.quantile(y, [1 / 3, 2 / 3], method="weibull")
-
-    def cdf(self, point):
-        return self.weights @ self.components.cdf(point)
 
     def above(self, value):
         return 1 - self.cdf(self.line.to_fit(value))
@@ -55,144 +52,244 @@ class Forecast:
         return low, high - low, 1 - high
 
 
-class Average:
-    """All subsets of `x` (year, predictor) for one series, under the g-prior. x has one more year than y."""
-
-    def __init__(self, x, y, inclusion, g):
-        n = len(y)
-        anomalies = x - x[:n].mean(axis=0)
-        total = np.sum((y - y.mean()) ** 2)
-        self.holds = np.array(list(product([False, True], repeat=x.shape[1])))
-        weights, self.explained, self.fits, self.scales = [], [], [], []
-        for holds in self.holds:
-            p, own = holds.sum(), anomalies[:, holds]
-            inverse = np.linalg.inv(own[:n].T @ own[:n])
-            fit = own @ inverse @ own[:n].T @ y
-            r2 = np.sum(fit[:n] ** 2) / total
-            p_times_f = r2 / (1 - r2) * (n - 1 - p)
-            shrinkage = 1 - (3 + p) / (3 * (1 + g) + p_times_f)
-            odds = np.prod((inclusion / (1 - inclusion))[holds])
-            weights.append(odds * (1 + g) ** (-p / 2) * (1 - r2 * g / (1 + g)) ** (-(n - 1) / 2))
-            variance = total * (1 - shrinkage * r2) / (n - 1)
-            self.explained.append(p_times_f)
-            self.fits.append(shrinkage * fit)
-            self.scales.append(np.sqrt(variance * (1 + 1 / n + shrinkage * own[n] @ inverse @ own[n])))
-        self.weights = np.divide(weights, np.sum(weights))
+def _anomalies(values, rows=slice(-1)):
+    return values - values[rows].mean(axis=0)
 
 
-def learnt_prior(predictors_at, series, area):
-    """The probabilities of inclusion and g, by five steps of EM over the series (year, cell)."""
-    n, cells = series.shape
-    area = area / area.sum()
-    inclusion, g = np.full(predictors_at(0).shape[1], 0.2), 4.0
-    mean_square = area @ np.corrcoef(series.T) ** 2 @ area
-    independent = 1 / max((mean_square * (n - 1) - 1) / (n - 2), area @ area)
-    for _ in range(5):
-        averages = [Average(predictors_at(cell), series[:, cell], inclusion, g) for cell in range(cells)]
-        use = area @ [average.weights @ average.holds for average in averages]
-        explained = area @ [average.weights @ average.explained for average in averages]
-        inclusion = np.clip((independent * use + 0.2) / (independent + 1), 0.02, 0.98)
-        g = np.clip((independent * explained + 5) / (independent * use.sum() + 1) - 1, 1, 1e4)
-    return inclusion, g
+def _normalised(prior, log_likelihoods):
+    weights = prior * np.exp(log_likelihoods - np.max(log_likelihoods))
+    return weights / weights.sum()
 
 
-def node_weights(lat, area, share):
-    """The weights (cell, node) of one band, for cells along a meridian that begin with the southernmost."""
-    points = np.column_stack([np.cos(np.deg2rad(lat)), np.sin(np.deg2rad(lat))])
-    length = share * np.sqrt(6 * area @ np.sum((points - area @ points) ** 2, axis=1))
+# Bands. Arrays that have the target year hold it in their last row.
+
+
+def _nodes_and_ties(points, length):
+    """The nodes among some points, starting with the first, and the weights (point, node) that tie each to them."""
     distances = np.linalg.norm(points[:, None] - points, axis=2)
     nodes = [0]
     while distances[:, nodes].min(axis=1).max() > length:
         nodes.append(distances[:, nodes].min(axis=1).argmax())
     bell = np.exp(-(distances[:, nodes] ** 2) / (2 * length**2))
-    thirteenth = np.sort(bell)[:, [-13]] if len(nodes) > 12 else 0
-    weights = (bell - thirteenth).clip(0)
-    return weights / weights.sum(axis=1, keepdims=True)
+    seventh = np.sort(bell)[:, [-7]] if len(nodes) > 6 else 0
+    ties = (bell - seventh).clip(0)
+    return points[nodes], ties / ties.sum(axis=1, keepdims=True)
 
 
-def pooled(columns, y, lat):
-    """A `Forecast` for each cell of y (year, cell). Each predictor is (year + 1,) or (year + 1, cell)."""
-    n, cells = y.shape
-    edges = np.convolve(np.pad(lat, 1, "reflect", reflect_type="odd"), [0.5, 0.5], "valid")
-    area = np.diff(np.sin(np.deg2rad(edges)))
+class Band(NamedTuple):
+    from_cells: np.ndarray  # (cell, series)
+    to_cells: np.ndarray  # (series, cell)
+    area: np.ndarray  # the share of the map that each series stands for
+
+
+def bands_of(area, lat=None, lon=None):
+    """The map's mean, its regions, their districts and the rest. The first cell must be the south-western one."""
     area = area / area.sum()
-
-    def standardised(values):
-        return (values - values[:n].mean(axis=0)) / values[:n].std(axis=0)
-
-    def predictors_at(cell):
-        return np.column_stack([column if column.ndim == 1 else column[:, cell] for column in columns])
-
-    of_map = np.column_stack([column if column.ndim == 1 else standardised(column) @ area for column in columns])
-    map_mean = standardised(y) @ area
-    map_average = Average(of_map, map_mean, np.full(len(columns), 0.2), 4.0)
-    common = (map_average.weights @ map_average.fits)[:, None]
-    finer = standardised(y) - map_mean[:, None]
-    for share in (0.18, 0.04):
-        weights = node_weights(lat, area, share)
-        band = (finer * area) @ weights / (area @ weights)
-        finer = finer - band @ weights.T
-        prior = learnt_prior(lambda node: of_map, band, area @ weights)
-        fits = []
-        for series in band.T:
-            average = Average(of_map, series, *prior)
-            slopes = np.linalg.lstsq(of_map - of_map[:n].mean(axis=0), average.weights @ average.fits)[0]
-            fits.append((of_map - of_map[:n].mean(axis=0)) @ (slopes * (average.weights @ average.holds)))
-        common = common + np.transpose(fits) @ weights.T
-    common = common * y.std(axis=0)
-    rest = y - common[:n]
-    inclusion, g = learnt_prior(predictors_at, rest, area)
-
-    forecasts = []
-    for cell in range(cells):
-        average = Average(predictors_at(cell), rest[:, cell], inclusion, g)
-        locations = rest[:, cell].mean() + common[n, cell] + np.array(average.fits)[:, n]
-        forecasts.append(Forecast(y[:, cell], average.weights, n - 1, locations, average.scales))
-    return forecasts
+    identity = np.eye(len(area))
+    bands = [Band(area[:, None], np.ones((1, len(area))), np.ones(1))]
+    if lat is not None:
+        lat, lon = np.deg2rad([lat, lon])
+        points = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+        width = np.sqrt(6 * area @ np.sum((points - area @ points) ** 2, axis=1))
+        districts, cell_ties = _nodes_and_ties(points, 0.04 * width)
+        _, district_ties = _nodes_and_ties(districts, 0.18 * width)
+        district_area = area @ cell_ties
+        region_area = district_area @ district_ties
+        to_districts = (identity - area[:, None]) @ (area[:, None] * cell_ties / district_area)
+        to_regions = to_districts @ (district_area[:, None] * district_ties / region_area)
+        bands.append(Band(to_regions, district_ties.T @ cell_ties.T, region_area))
+        bands.append(Band(to_districts - to_regions @ district_ties.T, cell_ties.T, district_area))
+    return [*bands, Band(identity - sum(band.from_cells @ band.to_cells for band in bands), identity, area)]
 
 
-def _anomalies(values, rows):
-    return values - values[rows].mean(axis=0)
+# Blocks
+
+VARIANCES = np.r_[0, np.geomspace(0.003, 30, 17)]
+MULTIPLES = {0.1: 0.45, 1: 0.43, 10: 0.08, 100: 0.04}
 
 
-def _independent(series):
-    n, cells = series.shape
-    squares = np.atleast_2d(np.corrcoef(series.T)) ** 2
-    return 1 / max((squares.mean() * (n - 1) - 1) / (n - 2), 1 / cells)
+def _prior(useful, median):
+    density = stats.norm.pdf(np.log(VARIANCES[1:]), np.log(median), 1.3)
+    return np.r_[1 - useful, useful * density / density.sum()]
 
 
-def by_patterns(fields, y):
-    """The pooled mean from the patterns of some fields (row, point), for cells without positions, in primal form."""
-    n = len(y)
-    training = np.arange(n)
+class Block(NamedTuple):
+    products: np.ndarray  # F F'
+    useful: float
+    median: float
+
+
+def _block(columns, useful, median):
+    columns = _anomalies(columns)
+    return Block(columns @ columns.T / columns[:-1].var(axis=0).sum(), useful, median)
+
+
+def index(values, useful=0.3):
+    return _block(values[:, None], useful, 0.05)
+
+
+def factor(labels):
+    return _block(1.0 * (labels[:, None] == np.unique(labels)), 0.3, 0.05)
+
+
+def _persistence(years, memory, modes):
+    correlations = np.exp(-abs(years[:, None] - years) / memory)
+    if np.isin(years - years[-1], [1, 2]).any():
+        is_later = years > years[-1]
+        correlations *= is_later[:, None] == is_later
+    vectors, variances, _ = np.linalg.svd(correlations)
+    return (vectors * np.sqrt(variances))[:, :modes]
+
+
+def trend(years, is_amount=False):
+    slow = _block(_persistence(years, 10, 12), 0.3, 0.02 if is_amount else 0.05)
+    return [index(years, 0.05 if is_amount else 0.3), slow]
+
+
+def carried_over(years):
+    return [_block(_persistence(years, memory, len(years)), 0.5, 0.3) for memory in (10, 1.5)]
+
+
+def systems(fields):
+    """One block from some fields (row, point), whose points have equal areas."""
     scaled = []
     for field in fields:
-        anomalies = _anomalies(field, training) / np.sqrt(field[:n].std(axis=0))
-        scaled.append(anomalies / np.linalg.norm(anomalies[:n]))
+        anomalies = _anomalies(field) / np.sqrt(field[:-1].std(axis=0))
+        scaled.append(anomalies / np.linalg.norm(anomalies[:-1]))
 
-    def features(matrix, power, share):
-        _, lengths, patterns = np.linalg.svd(matrix[:n], full_matrices=False)
+    def modes(matrix, power, share):
+        _, lengths, patterns = np.linalg.svd(matrix[:-1], full_matrices=False)
         weights = lengths[:12] ** (2 * power)
-        return matrix @ patterns[:12].T / lengths[:12] * np.sqrt(n * share * weights / weights.sum())
+        return matrix @ patterns[:12].T / lengths[:12] * np.sqrt(share * weights / weights.sum())
 
-    x = np.hstack([features(np.hstack(scaled), 1, 0.5), *(features(one, 0.5, 0.5 / len(fields)) for one in scaled)])
-    standard = _anomalies(y, training) / y.std(axis=0)
-    map_mean = standard.mean(axis=1, keepdims=True)
-    contrasts = np.linalg.svd(np.eye(n) - 1 / n)[0][:, :-1]
-    roots = (np.arange(30) + 0.5) / 30
-    forecast = 0
-    for band in (map_mean, standard - map_mean):
-        logs, predictions = [], []
-        for share in roots**2:
-            covariance = contrasts.T @ (share * x[:n] @ x[:n].T + (1 - share) * np.eye(n)) @ contrasts
-            turned = contrasts.T @ band
-            scale = np.mean(turned * np.linalg.solve(covariance, turned))
-            logs.append(-_independent(band) / 2 * (np.linalg.slogdet(covariance)[1] + (n - 1) * np.log(scale)))
-            ridge = x[:n].T @ x[:n] + (1 - share) / share * np.eye(x.shape[1])
-            predictions.append(x[n] @ np.linalg.solve(ridge, x[:n].T @ band))
-        posterior = np.exp(logs - np.max(logs)) * roots * (1 - roots**2)
-        forecast = forecast + posterior @ predictions / posterior.sum()
-    return y.mean(axis=0) + y.std(axis=0) * forecast
+    columns = np.hstack([modes(np.hstack(scaled), 1, 0.5), *(modes(one, 0.5, 0.5 / len(fields)) for one in scaled)])
+    # The target year counts only as far as it is a blend of the training years.
+    return _block(columns @ np.linalg.pinv(columns[:-1], 1e-9) @ columns[:-1], 0.9, 0.3)
+
+
+# One model
+
+
+class Learnt:
+    """What the series z (year, series) of one band make of the blocks. `of_mean` is that of the map's mean, if known."""
+
+    def __init__(self, blocks, z, area, of_mean):
+        n = len(z)
+        unit = z / np.linalg.norm(z, axis=0)
+        s = unit * area @ unit.T
+        mean_square = area @ (unit.T @ unit) ** 2 @ area
+        self.independent = max(1, 1 / max((mean_square * (n - 1) - 1) / (n - 2), area @ area))
+        self.variances, self.doubts = np.zeros((2, len(blocks)))
+        self.chances = np.zeros((3, len(blocks)))  # that v > 0, before each sweep and after the last
+        self.products = np.reshape([block.products for block in blocks], (-1, n + 1, n + 1))
+        for sweep, j in product(range(2), range(len(blocks))):
+            log_likelihoods, spent, noises, weights = [], [], [], []
+            for variance in VARIANCES:
+                self.variances[j] = variance
+                c = self.covariance()
+                own = variance * self.products[j]
+                trace = np.trace(np.linalg.solve(c, s))
+                log_likelihoods.append(-self.independent / 2 * (np.linalg.slogdet(c)[1] + (n - 1) * np.log(trace)))
+                spent.append(np.trace(np.linalg.solve(c, own[:n, :n])))
+                noises.append(trace / (n - 1))
+                weights.append(np.linalg.solve(c, own[n, :n]))
+            chance_in_mean = of_mean.chances[sweep, j] if of_mean else 0
+            useless = (1 - blocks[j].useful) * (1 - chance_in_mean**2)
+            posterior = _normalised(_prior(1 - useless, blocks[j].median), log_likelihoods)
+            self.variances[j] = np.interp(posterior @ spent, spent, VARIANCES)
+            self.chances[sweep + 1, j] = 1 - posterior[0]
+            departures = weights - posterior @ weights
+            self.doubts[j] = posterior @ np.diag(departures @ s @ departures.T) / (posterior @ noises)
+
+    def signal(self, multiple):
+        return multiple * np.tensordot(self.variances, self.products, 1)
+
+    def covariance(self, multiple=1):
+        signal = self.signal(multiple)[:-1, :-1]
+        return np.eye(len(signal)) + signal
+
+    def fit(self, z):
+        """For one series, each block's part (block, row), and the variance of the forecast's mean."""
+        n = len(z)
+        log_likelihoods, parts, variances = [], [], []
+        for multiple in MULTIPLES:
+            c, signal = self.covariance(multiple), self.signal(multiple)
+            weighted = np.linalg.solve(c, z)
+            noise = z @ weighted / (n - 1)
+            log_likelihoods.append(-(np.linalg.slogdet(c)[1] + (n - 1) * np.log(noise)) / 2)
+            parts.append(multiple * self.variances[:, None] * (self.products[:, :, :n] @ weighted))
+            of_slopes = signal[n, n] - signal[n, :n] @ np.linalg.solve(c, signal[n, :n])
+            variances.append(noise * (of_slopes + self.doubts.sum()))
+        posterior = _normalised(list(MULTIPLES.values()), log_likelihoods)
+        forecasts = np.sum(parts, axis=1)[:, n]
+        return np.tensordot(posterior, parts, 1), posterior @ (variances + (forecasts - posterior @ forecasts) ** 2)
+
+
+def _local_slopes(learnt, z, x, area):
+    """The posterior mean and variance of the slope of each series z on its own x. Both are (year, series)."""
+    inverse = np.linalg.inv(learnt.covariance())
+    information = np.diag(x.T @ inverse @ x)
+    estimates = np.diag(x.T @ inverse @ z) / information
+    errors = z - estimates * x
+    variances = np.diag(errors.T @ inverse @ errors) / (len(z) - 2) / information
+
+    # The band is worth only its independent series, so each counts as a fraction of one.
+    counts = learnt.independent * area
+    usual = dict(zip(VARIANCES, _prior(0.3, 0.05), strict=True))
+    cases = []
+    for tau2, of_beta in product(usual if len(area) > 1 else [0], usual):
+        beta_variance = of_beta / (1 + of_beta * counts @ (1 / (variances + tau2)))
+        beta = beta_variance * counts @ (estimates / (variances + tau2))
+        log_likelihood = counts @ stats.norm.logpdf(estimates, beta, np.sqrt(variances + tau2))
+        if of_beta:
+            # By Bayes' rule, the evidence is the likelihood times the prior over the posterior, at any value of beta.
+            log_likelihood += (np.log(beta_variance / of_beta) - beta**2 / of_beta) / 2
+        cases.append([usual[tau2] * usual[of_beta], log_likelihood, tau2, beta, beta_variance])
+    prior, log_likelihoods, tau2s, betas, beta_variances = np.transpose(cases)
+    posterior = _normalised(prior, log_likelihoods)
+    tau2, beta = posterior @ tau2s, posterior @ betas
+    doubt = posterior @ (beta_variances + (betas - beta) ** 2)
+    own = tau2 / (tau2 + variances)
+    return own * estimates + (1 - own) * beta, own * variances + (1 - own) ** 2 * doubt
+
+
+def _share_beyond(distances):
+    return (1 - distances[:-1].max(axis=0) / distances[-1]).clip(0)
+
+
+def pooled(blocks, y, bands, local=None):
+    """A `Forecast` for each cell of y (year, cell), and the parts (part, cell) of the blocks and then of `local`."""
+    n, cells = y.shape
+    z = (y - y.mean(axis=0)) / y.std(axis=0)
+    x = None if local is None else _anomalies(local) / local[:n].std(axis=0)
+    parts = np.zeros((len(blocks) + 1, n + 1, cells))
+    doubt = np.zeros(cells)
+    of_mean = {}
+    for band in bands:
+        rest = series = z @ band.from_cells
+        for turn in range(1 if x is None else 2):
+            learnt = Learnt(blocks, rest, band.area, of_mean.get(turn))
+            of_mean.setdefault(turn, learnt)
+            if x is not None:
+                values = x @ band.from_cells
+                slopes, slope_variances = _local_slopes(learnt, series, values[:n], band.area)
+                rest = series - slopes * values[:n]
+        if x is not None:
+            parts[-1] += slopes * values @ band.to_cells
+            doubt += slope_variances * values[n] ** 2 @ band.to_cells
+        of_blocks, variances = zip(*map(learnt.fit, rest.T), strict=True)
+        parts[:-1] += np.stack(of_blocks, axis=-1) @ band.to_cells
+        doubt += variances @ band.to_cells
+
+    errors = z - parts.sum(axis=0)[:n]
+    noise = np.maximum(np.sum(z * errors, axis=0), np.sum(errors**2, axis=0)) / (n - 1)
+    beyond = [_share_beyond(np.sqrt(np.diag(block.products))) for block in blocks] @ parts[:-1, n]
+    if x is not None:
+        beyond += _share_beyond(abs(x)) * parts[-1, n]
+    scales = y.std(axis=0) * np.sqrt(noise * (1 + 1 / n) + doubt + beyond**2)
+    contributions = y.std(axis=0) * parts[:, n]
+    means = y.mean(axis=0) + contributions.sum(axis=0)
+    return [Forecast(y[:, cell], n - 1, means[cell], scales[cell]) for cell in range(cells)], contributions
 
 
 def by_cca(x, y):

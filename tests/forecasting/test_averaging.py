@@ -34,7 +34,7 @@ def slow_average(columns, y, masks, method):
     weights /= weights.sum()
     mean = weights @ means
     scale = np.sqrt(weights @ (squared_scales + (means - mean) ** 2))
-    return slow_forecasts.Forecast(y[rows], [1], [round(weights @ dofs)], np.array([mean]), [scale]), weights
+    return slow_forecasts.Forecast(y[rows], round(weights @ dofs), mean, scale), weights
 
 
 def assert_as_slow(issued, columns, y, masks, method):

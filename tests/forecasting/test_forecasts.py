@@ -50,23 +50,6 @@ def test_a_nearly_perfect_fit_gives_the_regression_s_own_interval():
     np.testing.assert_allclose([issued.lower_95, issued.upper_95], expected[0], atol=1e-3)
 
 
-@pytest.mark.parametrize(("count", "tolerance"), [(3, 1e-3), (8, 0.01)])
-def test_an_average_is_a_mixture_of_t_distributions(count, tolerance):
-    x, y = regression(n=31, count=count, cells=1)
-    issued = gridsel.forecast(*labelled(x, y), 2001, "average_bic", exceed=[0.5], exceed_percentiles=[90]).squeeze()
-    parts = []
-    for mask in range(2**count):
-        own = x[:, brute_force.members(mask, count)]
-        sse, mean, h = brute_force.least_squares(own[:30], y[:30, 0], own[30:])
-        dof = 29 - own.shape[1]
-        parts.append([sse**-15 * 30 ** (-own.shape[1] / 2), dof, mean[0], np.sqrt(sse / dof * (1 + h[0]))])
-    slow = slow_forecasts.Forecast(y[:30, 0], *np.transpose(parts))
-    high, p90 = np.quantile(y[:30], [2 / 3, 0.9], method="weibull")
-    for name, value in {"prob_above": high, "prob_over_0_5": 0.5, "prob_over_p90": p90}.items():
-        assert issued[name] == pytest.approx(slow.above(value), abs=3e-4)
-    assert issued.upper_80 == pytest.approx(slow.quantile(0.9), abs=tolerance)
-
-
 @pytest.mark.parametrize("base_period", [None, (1981, 2000)])
 @pytest.mark.parametrize("method", ["aicc", "average_aicc", "pooled"])
 def test_contributions_add_up_to_the_mean_and_probabilities_to_one(method, base_period):

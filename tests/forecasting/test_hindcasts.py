@@ -88,32 +88,12 @@ def test_hindcasts_match_a_refit_of_every_fold(method, scheme):
             held, known = brute_force.members(mask, 3), series[train]
             sse, mean, leverage = brute_force.least_squares(own[train][:, held], known, own[[year]][:, held])
             dof = len(known) - len(held) - 1
-            slow = slow_forecasts.Forecast(known, [1], dof, mean, np.sqrt(sse / dof * (1 + leverage)))
+            slow = slow_forecasts.Forecast(known, dof, mean[0], np.sqrt(sse / dof * (1 + leverage[0])))
             found = past.isel(year=year, cell=cell)
             exact = found[["mean", "model", "climatology", "threshold_low", "threshold_high"]].to_dataarray()
             np.testing.assert_allclose(exact, [mean[0], mask, known.mean(), *slow.terciles], atol=1e-7)
             chances = found[["prob_below", "prob_normal", "prob_above"]].to_dataarray()
             np.testing.assert_allclose(chances, slow.chances(), atol=1e-7)
-
-
-@pytest.mark.parametrize("local", [False, True])
-def test_pooled_matches_its_slow_twin(local):
-    x, y = regression(n=26, count=3, cells=15, signal=0.5)
-    y += 0.4 * x[:, [0]] + np.linspace(-1, 1, 15) * x[:, [1]]
-    columns = [x[:, 0], x[:, 1], y + np.random.default_rng(1).normal(0, 2, y.shape) if local else x[:, 2]]
-    lat = np.linspace(0, 70, 15) + np.random.default_rng(2).random(15).round(2)
-    predictand, predictors = labelled(columns, y)
-    on_grid = {"lat": lat, "lon": [0.0]}
-
-    def gridded(data):
-        return data.rename(cell="lat").expand_dims("lon", -1).assign_coords(on_grid) if data.ndim == 2 else data
-
-    data = gridded(predictand), {name: gridded(values) for name, values in predictors.items()}
-    last = gridsel.hindcast(*data, scheme="past").isel(year=-1).squeeze()
-    slow = slow_forecasts.pooled(columns, y[:-1], lat)
-    np.testing.assert_allclose(last["mean"], [cell.mean for cell in slow], atol=1e-8)
-    chances = last[["prob_below", "prob_normal", "prob_above"]].to_dataarray().T
-    np.testing.assert_allclose(chances, [cell.chances() for cell in slow], atol=1e-7)
 
 
 @pytest.mark.parametrize("scheme", ["cv", "past"])

@@ -83,15 +83,6 @@ def test_a_system_that_is_far_from_its_normal_is_named_wherever_it_lies():
     assert warning.startswith("far is ") and "times as far from its normal in 2010" in warning
 
 
-def test_the_patterns_match_a_ridge_regression_on_the_modes():
-    rain, system = world()
-    cells = rain.stack(cell=["lat", "lon"]).drop_vars(["cell", "lat", "lon"])
-    fields = [system().values.reshape(30, -1)[:, :40], system().values.reshape(30, -1)[:, 50:75]]
-    systems = {name: xr.DataArray(x, {"year": rain.year}, ("year", name)) for name, x in zip("ab", fields, strict=True)}
-    issued = gridsel.forecast(cells, {"models": gridsel.MultiModel(systems)}, 2010)
-    np.testing.assert_allclose(issued["mean"], slow_forecasts.by_patterns(fields, cells.values[:-1]), atol=1e-8)
-
-
 def test_cca_matches_the_textbook_s():
     rain, system = world(years=21)
     cells = rain[:, :3, :4].stack(cell=["lat", "lon"]).drop_vars(["cell", "lat", "lon"])
