@@ -8,6 +8,7 @@ import xarray as xr
 
 from gridsel.errors import GridselError
 from gridsel.forecasting.field_modes import likeness
+from gridsel.forecasting.pooled.terms import FIELDS
 from gridsel.inputs.columns import Predictors
 from gridsel.inputs.pairing import Paired, pair
 from gridsel.inputs.subsample import representative_cells
@@ -102,9 +103,14 @@ def _covarying_modes(paired: Paired, training: TrainingSet, place: int) -> Itera
 
 def _covarying_series(of_field: np.ndarray, of_predictand: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The two series of maximum covariance analysis, from each side's products (year, year), F F' and Z Z'."""
-    strengths, vectors = np.linalg.eig(of_field @ of_predictand)
+    strengths, vectors = np.linalg.eig(of_field @ _weighed(of_field, of_predictand))
     series = vectors[:, np.argmax(strengths.real)].real
     return series, of_predictand @ series
+
+
+def _weighed(of_field: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """C⁻¹ times the values, as in `pooled`. Otherwise a large mode that predicts nothing hides one that does."""
+    return np.linalg.solve(np.eye(len(of_field)) + FIELDS.typical * of_field, values)
 
 
 def _link(of_field: np.ndarray, of_predictand: np.ndarray) -> float:
@@ -115,8 +121,9 @@ def _link(of_field: np.ndarray, of_predictand: np.ndarray) -> float:
         others = np.arange(years) != year
         centring = np.eye(years) - others / others.sum()
         field, predictand = (centring @ products @ centring.T for products in (of_field, of_predictand))
-        series, partner = _covarying_series(field[np.ix_(others, others)], predictand[np.ix_(others, others)])
-        pairs[year] = field[year, others] @ partner, predictand[year, others] @ series
+        known = np.ix_(others, others)
+        series, partner = _covarying_series(field[known], predictand[known])
+        pairs[year] = field[year, others] @ _weighed(field[known], partner), predictand[year, others] @ series
     with np.errstate(invalid="ignore"):
         correlation = np.sum(pairs.prod(axis=1)) / np.linalg.norm(pairs, axis=0).prod()
     return float(np.fmax(correlation, 0))
