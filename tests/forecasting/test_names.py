@@ -152,4 +152,6 @@ def test_a_system_of_another_quantity_may_run_against_the_predictand(method):
         past = gridsel.hindcast(rain, {"models": gridsel.MultiModel({"m": sst.assign_attrs(units=units)})}, method)
         return gridsel.score(past, resamples=0).msss_mean
 
-    assert skill("degC") == skill("K") > 0.2 > skill("kg m-2 s-1") == skill("mm/day")
+    assert skill("degC") == skill("K") > 0.2 and skill("kg m-2 s-1") == skill("mm/day")
+    # A system of the same quantity gives its local value, which is never reversed. Only pooled adds its patterns.
+    assert (skill("mm/day") > 0.2) == (method == "pooled")

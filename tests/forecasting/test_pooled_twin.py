@@ -86,7 +86,7 @@ def test_a_hindcast_hides_slow_variation_only_if_a_later_year_is_close(strip, le
 
 def test_amounts_have_their_own_priors_for_a_trend(strip):
     rain = strip.on_map(strip.y + 50).rename("precip").assign_attrs(units="mm")
-    issued = gridsel.forecast(rain, {"trend": gridsel.Trend()}, 2006, transform="none")
+    issued = gridsel.forecast(rain, {"trend": gridsel.Trend()}, 2006, transform="clip")
     forecasts, _ = slow.pooled(slow.trend(YEARS, is_amount=True), strip.y[:-1] + 50, strip.bands)
     assert_as_slow(issued, forecasts)
 
