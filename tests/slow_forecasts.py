@@ -171,7 +171,7 @@ def systems(fields):
 
 
 class Learnt:
-    """What the series z (year, series) of one band make of the blocks. `of_mean` is that of the map's mean, if known."""
+    """What the series z (year, series) of one band make of the blocks. `of_mean` is the first band's, or None."""
 
     def __init__(self, blocks, z, area, of_mean):
         n = len(z)

@@ -26,6 +26,8 @@ _TILE = 2000
 _FEWEST_SCORED = 15
 # A correlation swings with whether the folds find a signal at all, which no year left out of the score can show.
 _CORRELATION_REFITTING = {"cv": 1.4, "past": 1.1}
+# A forecast's members lie between the climatology's values. That smoothing alone gains up to this much CRPSS.
+_SMOOTHING_GAIN = 0.001
 
 
 class CellScores(NamedTuple):
@@ -192,7 +194,8 @@ def _margins(
     margins = {}
     for name, half_width in half_widths.items():
         is_an_error = SCORES[name].most == np.inf
-        margins[name] = _Margins(half_width, half_width if is_an_error else stretch * half_width)
+        unearned = _SMOOTHING_GAIN if name == "crpss" and half_width > 0 else 0
+        margins[name] = _Margins(half_width + unearned, half_width if is_an_error else stretch * half_width)
     return margins
 
 
