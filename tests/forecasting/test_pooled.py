@@ -1,5 +1,8 @@
 """What the default forecast promises."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -137,6 +140,10 @@ def test_the_pattern_of_a_field_that_predicts_nothing_is_faint():
 
     assert np.mean([strongest(seed, is_related=False) for seed in range(8)]) < 0.15
     assert strongest(0, is_related=True) > 0.7
+
+
+def test_patterns_may_be_the_first_function_that_is_imported():
+    subprocess.run([sys.executable, "-c", "from gridsel import patterns"], check=True)
 
 
 def some_of_each_kind(seed):
