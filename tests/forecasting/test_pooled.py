@@ -50,7 +50,8 @@ def test_the_interval_widens_enough_for_an_extreme_predictor(deviations, least):
         # The chance that the interval holds the year has less sampling error than one draw of it.
         truth = stats.norm(0.5 * deviations)
         chances.append(np.mean(truth.cdf(issued.upper_80) - truth.cdf(issued.lower_80)))
-    assert least - 2 * stats.sem(chances) < np.mean(chances) < 0.88
+    # The means of these runs have standard errors of 0.014 and 0.03.
+    assert least < np.mean(chances) < 0.88
 
 
 @pytest.mark.parametrize("options", [{"family": "poisson"}, {"errors": "ar1"}], ids=str)
@@ -75,8 +76,8 @@ def test_a_corner_without_the_map_s_signal_loses_little():
         index = rng.normal(size=40)
         noise = ndimage.gaussian_filter(rng.normal(size=(40, 24, 24)), (0, 1.5, 1.5), mode="wrap")
         skills.append(msss(labelled(index[:, None, None] * slopes + noise / noise.std()), {"index": labelled(index)}))
-    in_corner = np.array(skills)[:, slopes == 0].mean(axis=1)
-    assert in_corner.mean() > -0.07 - 2 * stats.sem(in_corner) and np.mean(skills, where=slopes > 0) > 0.2
+    # Over many runs, the corner scores -0.07.
+    assert np.mean(skills, where=slopes == 0) > -0.08 and np.mean(skills, where=slopes > 0) > 0.2
 
 
 def test_the_years_weights_give_the_forecast_of_the_map_s_mean():
