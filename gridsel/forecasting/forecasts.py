@@ -10,9 +10,9 @@ import xarray as xr
 from gridsel.errors import GridselError
 from gridsel.forecasting.driver import Driver, FoldForecast
 from gridsel.forecasting.methods.interface import MapMethod, Prediction
+from gridsel.forecasting.methods.pooled.method import Pooled
 from gridsel.forecasting.normals import Observations
 from gridsel.forecasting.outlooks import Outlook
-from gridsel.forecasting.pooled.method import Pooled
 from gridsel.forecasting.ranges import (
     after_lazy_checks,
     check_ranges,

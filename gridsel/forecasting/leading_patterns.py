@@ -8,7 +8,7 @@ import xarray as xr
 
 from gridsel.errors import GridselError
 from gridsel.forecasting.field_modes import likeness
-from gridsel.forecasting.pooled.terms import FIELDS
+from gridsel.forecasting.methods.pooled.terms import FIELDS
 from gridsel.inputs.columns import Predictors
 from gridsel.inputs.pairing import Paired, pair
 from gridsel.inputs.subsample import representative_cells
@@ -34,8 +34,8 @@ class _Mode(NamedTuple):
 def patterns(predictand: xr.DataArray, predictors: Predictors, *, dim: str = DEFAULT_DIM) -> xr.Dataset:
     """Maps of the patterns behind each system, `Pattern` and EOF, and of how the predictand goes with them.
 
-    For a system or a `Pattern`, the pattern is the blend of its leading modes that covaries most with the predictand.
-    Some blend always does, so both maps are multiplied by the correlation that it keeps in years that were left out.
+    For a system or a `Pattern`, the pattern is the blend of its leading modes that best predicts the predictand.
+    Some blend always seems to, so both maps are multiplied by the correlation that it keeps in years that were left out.
     A field that predicts nothing therefore has faint maps, or blank ones.
 
     Parameters

@@ -176,8 +176,8 @@ class MultiModel:
     """The ensemble means of several forecast systems, as one predictor.
 
     The default forecast uses the systems' large-scale patterns, and their mean value at each cell. That value never
-    counts with a reversed sign, and a system that is clearly above normal at a cell never lowers the forecast there.
-    Methods that select or average subsets see only the local value. A system that lacks some year is left out of it.
+    counts with a reversed sign, though a pattern may. Methods that select or average subsets see only the local
+    value. A system that lacks some year is left out of it.
 
     Parameters
     ----------

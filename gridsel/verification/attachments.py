@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from gridsel.errors import GridselError
-from gridsel.forecasting.pooled.bands import Net
+from gridsel.forecasting.methods.pooled.bands import Net
 from gridsel.inputs.grids import on_cells_of
 from gridsel.results.kinds import Kind
 from gridsel.results.migrations import upgraded

@@ -8,7 +8,7 @@ from gridsel.forecasting.methods.count_model import CountModel
 from gridsel.forecasting.methods.criterion_average import AiccAverage, BicAverage
 from gridsel.forecasting.methods.interface import ForecastMethod
 from gridsel.forecasting.methods.one_model import OneModel
-from gridsel.forecasting.pooled.method import Pooled
+from gridsel.forecasting.methods.pooled.method import Pooled
 from gridsel.selection.methods import METHODS
 
 

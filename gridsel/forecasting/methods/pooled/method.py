@@ -7,10 +7,10 @@ import numpy as np
 
 from gridsel.forecasting.distributions import Baseline, Distribution, Regression
 from gridsel.forecasting.methods.interface import Evidence, MapMethod, Prediction, Training, WholeMap
+from gridsel.forecasting.methods.pooled.evidence import own_evidence
+from gridsel.forecasting.methods.pooled.pool import Band, Fit, Pool
+from gridsel.forecasting.methods.pooled.terms import Block, Terms, terms_of
 from gridsel.forecasting.normals import Normals
-from gridsel.forecasting.pooled.evidence import own_evidence
-from gridsel.forecasting.pooled.pool import Band, Fit, Pool
-from gridsel.forecasting.pooled.terms import Block, Terms, terms_of
 from gridsel.forecasting.signals import Signal
 from gridsel.forecasting.transforms import Transform
 from gridsel.forecasting.whole_counts import WholeCounts

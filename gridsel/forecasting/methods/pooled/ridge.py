@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridsel.forecasting.pooled.bands import Moment, centred
-from gridsel.forecasting.pooled.terms import VARIANCES, Terms
+from gridsel.forecasting.methods.pooled.bands import Moment, centred
+from gridsel.forecasting.methods.pooled.terms import VARIANCES, Terms
 
 SWEEPS = 2
 MULTIPLES = np.array([0.1, 1, 10, 100])

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridsel.forecasting.pooled.bands import Moment, Net
-from gridsel.forecasting.pooled.local import SlopePrior, Slopes, learn_slope_prior
-from gridsel.forecasting.pooled.ridge import Ridge, Strengths, learn_strengths
-from gridsel.forecasting.pooled.terms import Terms
+from gridsel.forecasting.methods.pooled.bands import Moment, Net
+from gridsel.forecasting.methods.pooled.local import SlopePrior, Slopes, learn_slope_prior
+from gridsel.forecasting.methods.pooled.ridge import Ridge, Strengths, learn_strengths
+from gridsel.forecasting.methods.pooled.terms import Terms
 from gridsel.inputs.whole_fields import standardised
 from gridsel.kernels.rules import mask_of
 from gridsel.kernels.sample import Sample

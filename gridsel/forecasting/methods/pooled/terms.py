@@ -1,16 +1,13 @@
 """Each predictor as the model takes it: a block of columns with a prior, or a local value, or both."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gridsel.forecasting.field_modes import likeness
+from gridsel.forecasting.methods.interface import WholeMap
 from gridsel.inputs.whole_fields import FoldField, SystemsLearner
 from gridsel.kernels.rules import places_in
-
-if TYPE_CHECKING:
-    # Its package holds the table of methods, which imports this module.
-    from gridsel.forecasting.methods.interface import WholeMap
 
 # The variances that a block may explain, in units of the noise's.
 VARIANCES = np.r_[0, np.geomspace(0.003, 30, 17)]
@@ -78,7 +75,7 @@ class Terms(NamedTuple):
         return np.repeat(np.arange(len(sizes)), sizes)
 
 
-def terms_of(whole_map: "WholeMap", allowed: int, forced: int, has_ar1: bool) -> Terms:
+def terms_of(whole_map: WholeMap, allowed: int, forced: int, has_ar1: bool) -> Terms:
     """`allowed` and `forced` are masks of predictors."""
     sample = whole_map.sample
     rows = np.append(np.flatnonzero(np.isfinite(sample.y).any(axis=1)), len(sample.y))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from gridsel.forecasting.methods.interface import Evidence
-from gridsel.forecasting.pooled.bands import centred
+from gridsel.forecasting.methods.pooled.bands import centred
 from gridsel.kernels.rules import places_in
 from gridsel.kernels.sample import Sample
 from gridsel.kernels.subsets import Subsets

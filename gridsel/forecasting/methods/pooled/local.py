@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridsel.forecasting.pooled.bands import centred
-from gridsel.forecasting.pooled.ridge import Ridge, posterior_of
-from gridsel.forecasting.pooled.terms import USUAL, VARIANCES, Local
+from gridsel.forecasting.methods.pooled.bands import centred
+from gridsel.forecasting.methods.pooled.ridge import Ridge, posterior_of
+from gridsel.forecasting.methods.pooled.terms import USUAL, VARIANCES, Local
 
 # The value of climate models at a cell is expected to have this slope, and never a negative one.
 SYSTEM_SLOPE = 0.05
