@@ -96,7 +96,7 @@ def with_skill(forecast: xr.Dataset, skill: xr.Dataset, *, mask: bool = True) ->
     skill : xarray.Dataset
         The result of `score`, for the same predictand, predictors and method, in years before the forecast's. Give
         its hindcast the forecast's `base_period`; if that or the reference differs, the outlook says so.
-    mask : bool
+    mask : bool, default True
         Whether the outlook is grey where there is no skill.
 
     Returns

@@ -62,9 +62,9 @@ def _hindcast_cost(config: Config, inputs: Inputs, method: str, cells: int) -> f
     """In microseconds, with the scores."""
     plan = hindcast_plan(config, inputs, method)
     fit = plan.driver.method.cost
-    one_fold = 3000 + cells * (fit + 3.5)
+    one_fold = 1500 + cells * (fit + 1.2)
     if isinstance(plan.driver.method, MapMethod):
-        one_fold += 7000 + min(6 * cells, 2500) * fit
+        one_fold += 4000 + 2 * min(cells, 8192)
     return len(plan.folds) * one_fold
 
 
