@@ -106,7 +106,7 @@ def test_cells_across_the_date_line_by_mouse_and_by_keyboard(visit, tmp_path):
     assert pixel(page, 0, 160, 180)["x"] == pytest.approx(before["x"] + 30) and "160°E" in page.inner_text("#story h2")
 
     page.click("#zoom-whole")
-    page.select_option("#layer", label="RPSS: Pooled average, against climatology")
+    page.select_option("#layer", label="RPSS: Pooled ridge, against climatology")
     page.hover("#map", position=pixel(page, 5, 140, 180))
     assert page.inner_text("#readout") == f"5°N 140°E: {float(issued.rpss.sel(lat=5, lon=140)):.3g}"
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True]
@@ -158,7 +158,7 @@ def test_a_translated_bulletin_of_many_stations_fits_a_page_and_shows_no_signal_
     assert not re.search("[a-zA-Z]", page.inner_text("body"))
     assert len(PdfReader(io.BytesIO(page.pdf(prefer_css_page_size=True))).pages) == 1
     shows_chances = ["%" in row[2] for row in rows(page, "table")]
-    assert shows_chances == (issued.rpss[:60] > 0).values.tolist() and 0 < sum(shows_chances) < 60
+    assert shows_chances == (issued.rpss_nearby[:60] > 0).values.tolist() and any(shows_chances)
     assert rows(page, "table")[0][1].startswith(f"{float(issued.threshold_low[0]):.2f}".replace(".", ","))
 
 

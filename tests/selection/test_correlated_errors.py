@@ -136,20 +136,22 @@ def test_a_forecast_carries_over_the_latest_error(lag):
     assert issued["mean"] == pytest.approx(issued.climatology + issued.contribution_x1 + issued.carried_over)
 
 
+@pytest.mark.parametrize("method", ["pooled", "aicc"])
 @pytest.mark.parametrize("phi", [0, 0.7])
-def test_forecasts_of_red_noise_have_their_stated_coverage_and_the_skill_of_persistence(phi):
+def test_forecasts_of_red_noise_have_their_stated_coverage_and_the_skill_of_persistence(phi, method):
     y, x = labelled(regression(n=46, count=1)[0], red_noise(phi, 46, 6000))
-    issued = gridsel.forecast(y, x, 2016, errors="ar1")
+    issued = gridsel.forecast(y, x, 2016, method, errors="ar1")
     covered = ((y[-1] > issued.lower_80) & (y[-1] < issued.upper_80)).mean()
-    assert issued.attrs["method"] == "aicc" and 0.765 < covered < 0.83
-    past = gridsel.hindcast(y[:, :500], x, scheme="past", errors="ar1")
+    assert 0.765 < covered < 0.83
+    past = gridsel.hindcast(y[:, :500], x, method, scheme="past", errors="ar1")
     assert phi**2 - 0.12 < gridsel.score(past, resamples=0).msss_mean < phi**2 + 0.003
 
 
+@pytest.mark.parametrize("method", ["pooled", "aicc"])
 @pytest.mark.parametrize("scheme", ["cv", "past"])
-def test_a_hindcast_does_not_see_its_own_year(scheme):
+def test_a_hindcast_does_not_see_its_own_year(scheme, method):
     y, x = labelled(regression(n=34)[0], red_noise(0.7, 34, 5))
-    options = {"scheme": scheme, "errors": "ar1"}
+    options = {"method": method, "scheme": scheme, "errors": "ar1"}
     before = gridsel.hindcast(y, x, **options)
     y[25 if scheme == "cv" else slice(25, None)] += 10
     after = gridsel.hindcast(y, x, **options)
@@ -174,10 +176,10 @@ def test_tests_use_the_correlated_likelihood_and_diagnostics_what_is_new_each_ye
     ("options", "message"),
     [
         ({"method": "loo"}, "loo makes no sense for errors: ar1. Use: aic, aicc, bic, lrt"),
-        ({"method": "pooled"}, "pooled makes no sense for errors: ar1"),
+        ({"method": "cca"}, "cca makes no sense for errors: ar1"),
         ({"family": "poisson"}, "for the gaussian family"),
         ({"errors": "ar2"}, "Did you mean 'ar1'"),
-        ({}, "past the limit of 65,536 for errors: ar1"),
+        ({"method": "aicc"}, "past the limit of 65,536 for errors: ar1"),
     ],
 )
 def test_what_is_not_supported_is_refused(options, message):

@@ -121,7 +121,7 @@ def test_a_poisson_forecast_and_its_checks_match_statsmodels():
     linear = fit.get_prediction([[1, *x[-1]]], which="linear")
     means = np.exp(linear.predicted + linear.se * stats.norm.ppf(np.arange(1, 4000, 2) / 4000))
     options = {"family": "poisson", "always": ["x1", "x2"]}
-    issued = gridsel.forecast(*labelled(x, y), 2010, exceed=[8], **options).squeeze()
+    issued = gridsel.forecast(*labelled(x, y), 2010, "aicc", exceed=[8], **options).squeeze()
     assert issued["mean"] == pytest.approx(means.mean(), rel=1e-4)
     # The record's own shape counts for a part, so its sampling error does too.
     assert issued.prob_over_8 == pytest.approx(stats.poisson.sf(8, means).mean(), abs=0.06)
@@ -137,22 +137,23 @@ def test_a_poisson_forecast_is_on_average_the_true_distribution(slope):
     x[-1] = 1
     y = rng.poisson(8 * np.exp(slope * x)).astype(float)
     points = stats.poisson.ppf([0.1, 0.5, 0.9], 8 * np.exp(slope))
-    issued = gridsel.forecast(*labelled([x], y), 2031, family="poisson", always="x1", exceed=points)
+    issued = gridsel.forecast(*labelled([x], y), 2031, "aicc", family="poisson", always="x1", exceed=points)
     chances = [issued[f"prob_over_{point:.0f}"].mean() for point in points]
     np.testing.assert_allclose(chances, stats.poisson.sf(points, 8 * np.exp(slope)), atol=0.025)
 
 
+@pytest.mark.parametrize("method", ["pooled", "aicc"])
 @pytest.mark.parametrize("family", ["poisson", "negbin", "binomial", "betabinomial"])
-def test_count_hindcasts_are_reliable_and_do_not_leak(family):
+def test_count_hindcasts_are_reliable_and_do_not_leak(family, method):
     predictand, predictors = labelled(*counts(family, cells=20, spread=0.05 * (family[0] in "n" or "beta" in family)))
-    options = {"family": family, "trials": TRIALS.get(family)}
+    options = {"method": method, "family": family, "trials": TRIALS.get(family)}
     past = gridsel.hindcast(predictand, predictors, **options)
     assert past.prob_above.mean() == pytest.approx(float((past.observed > past.threshold_high).mean()), abs=0.03)
     assert gridsel.score(past, "trend", resamples=0).crpss_mean > 0.05
     moved = gridsel.hindcast(predictand.where(predictand.year != 1990, 0), predictors, **options)
     xr.testing.assert_equal(*(own[["mean", "prob_below", "prob_above"]].sel(year=1990) for own in (past, moved)))
-    with pytest.raises(gridsel.GridselError, match="pooled makes no sense"):
-        gridsel.hindcast(predictand, predictors, "pooled", **options)
+    with pytest.raises(gridsel.GridselError, match="cca makes no sense"):
+        gridsel.hindcast(predictand, predictors, **(options | {"method": "cca"}))
 
 
 def test_a_year_without_trials_must_have_no_count():

@@ -27,7 +27,7 @@ def test_a_rerun_archives_the_forecast_that_it_replaces(tmp_path):
     assert set(archived(results)) == {"forecast.nc", "forecast_cpt.tsv"}
     assert archived(results)["forecast.nc"].read_bytes() == issued
     command("run", config, "--set", "forecast=false")
-    assert [gridsel.open_result(path).year for path in sorted(results.rglob("forecast.nc"))] == [2001, 2002]
+    assert [gridsel.open_result(path).attrs["year"] for path in sorted(results.rglob("forecast.nc"))] == [2001, 2002]
 
 
 def test_another_season_and_another_verification_lose_nothing(tmp_path):

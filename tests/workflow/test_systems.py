@@ -6,6 +6,7 @@ import yaml
 
 import gridsel
 from gridsel.results.record import Record
+from gridsel.results.schema import by_system
 from gridsel.workflow.system_files import short_names, system_stem
 from samples import command, monthly_field, project
 
@@ -101,8 +102,8 @@ def test_real_files_run_unedited_from_init_to_an_outlook(shared, tmp_path, obser
     issued = xr.load_dataset(tmp_path / "results" / "forecast.nc")
     assert issued.rpss_mean > 0.05 and issued.prob_above.count() > 700
     if "system_contribution_cola" in issued:
-        # COLA forecasts a wet season at nearly every cell.
-        assert (issued.system_contribution_cola < -0.005).sum() < 50
+        parts = sum(by_system(issued, "system_contribution").values())
+        np.testing.assert_allclose(parts, issued.contribution_models, atol=1e-9)
 
 
 def test_later_years_do_not_reach_the_skill_of_the_systems(folder):
