@@ -83,7 +83,7 @@ JOBS = (
     Job("K=10", 10_000, candidates=10),
     Job("K=13", 10_000, candidates=13),
     Job("K=30", 10_000, candidates=30),
-    Job("K=3, 450 years", 1000, years=450),
+    Job("K=3, 200 years", 1000, years=200),
     Job("Three global systems at 1°", 1000, systems=3),
     Job("Thirty such systems", 1000, systems=30),
     Job("A global `Pattern` at 0.25°", 1000, systems=1, degrees=0.25, is_pattern=True),

@@ -201,7 +201,8 @@ class ForecastPlan:
 
             later = dask.delayed(method.year_weights)(context[0].learnt, len(years))
             weights = dask.array.from_delayed(later, years.shape, float)
-        return xr.DataArray(weights, {"year": years})
+        # A dimension called "year" would hide the attribute of that name, which is the target.
+        return xr.DataArray(weights, {"training_year": years})
 
     def at(self, cells: np.ndarray) -> tuple[xr.Dataset, xr.Dataset]:
         """The forecast at some places of the flattened map, along `cell`; and its curves of exceedance there."""

@@ -35,7 +35,7 @@ def patterns(predictand: xr.DataArray, predictors: Predictors, *, dim: str = DEF
     """Maps of the patterns behind each system, `Pattern` and EOF, and of how the predictand goes with them.
 
     For a system or a `Pattern`, the pattern is the blend of its leading modes that best predicts the predictand.
-    Some blend always seems to, so both maps are multiplied by the correlation that it keeps in years that were left out.
+    Some blend always seems to, so both maps are multiplied by the correlation that it keeps in years left out.
     A field that predicts nothing therefore has faint maps, or blank ones.
 
     Parameters

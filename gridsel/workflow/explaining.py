@@ -158,7 +158,8 @@ def _explain_season(config: Config, inputs: Inputs, place: str, draft: Draft) ->
 
 def _at_cell(result: xr.Dataset, cell: xr.DataArray) -> xr.Dataset | None:
     """None if its maps do not hold the cell."""
-    maps = result[[name for name, values in result.data_vars.items() if values.ndim and "year" not in values.dims]]
+    result = result.drop_dims(["year", "training_year"], errors="ignore")
+    maps = result[[name for name, values in result.data_vars.items() if values.ndim]]
     try:
         return on_cells_of(maps, cell, None, "").squeeze().load()
     except GridselError:

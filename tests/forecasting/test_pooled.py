@@ -91,7 +91,7 @@ def test_the_years_weights_give_the_forecast_of_the_map_s_mean():
     # Each cell takes its own multiple of the last band, so that band's mean is only nearly zero.
     forecast_of_map = ((issued["mean"] - mean) / deviation).mean()
     assert issued.year_weight.values @ of_map.values == pytest.approx(forecast_of_map.item(), abs=0.005)
-    by_index = gridsel.forecast(cells, {"index": index}, 2010).year_weight
+    by_index = gridsel.forecast(cells, {"index": index}, 2010).year_weight.rename(training_year="year")
     assert xr.corr(by_index, index[:-1] * (index[-1].item() - index[:-1].mean())) == pytest.approx(1)
 
 

@@ -165,7 +165,9 @@ def test_the_running_record_is_that_of_its_definitions():
         forecasts.append(gridsel.forecast(gridsel.seasonal(field, "OND", known_by=issue), {"nino": nino}))
     observed = gridsel.seasonal(field, "OND")
     record = gridsel.verify(forecasts, [gridsel.seasonal(field, "MAM"), observed])
-    joined = xr.concat([one.drop_dims("year") for one in forecasts], "year", data_vars="all", combine_attrs="drop")
+    joined = xr.concat(
+        [one.drop_dims("training_year") for one in forecasts], "year", data_vars="all", combine_attrs="drop"
+    )
     values = observed.sel(year=slice(1996, 1999)).values
     below, above = values < joined.threshold_low.values, values > joined.threshold_high.values
     chance = np.select([below, above], [joined.prob_below, joined.prob_above], joined.prob_normal)

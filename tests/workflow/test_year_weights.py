@@ -26,7 +26,7 @@ def test_the_summary_names_the_years_most_like_the_target(tmp_path):
     config = project(tmp_path, field_with(1), predictors=predictors, forecast={"year": peak + 1})
     assert f"{LINE}{', '.join(map(str, alike))}\n" in command("run", config)
     weights = xr.load_dataset(tmp_path / "results/forecast.nc").year_weight
-    assert weights.sum() == pytest.approx(1) and weights.year.values.tolist() == list(range(1971, peak + 1))
+    assert weights.sum() == pytest.approx(1) and weights.training_year.values.tolist() == list(range(1971, peak + 1))
 
 
 def test_a_forecast_without_signal_names_no_years(tmp_path):
